@@ -1,0 +1,130 @@
+"""Observe the public surface of whichever detoxeval is imported, as values that JSON can hold."""
+
+import inspect
+import json
+import warnings
+from contextlib import chdir
+from enum import Enum
+from pathlib import Path
+
+import polars as pl
+import typer
+from typer.testing import CliRunner
+
+import detoxeval
+from detoxeval.cli.app import app
+
+CONFIG = ("--config", "config/config.yaml")
+TEST_SET = ("--test-set", "test.tsv")
+ALPHA, BETA = "submissions/alpha.tsv", "submissions/beta.tsv"
+
+
+def invoke(*words, code=0):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.stdout
+
+
+def commands():
+    """Each command's flags, with their defaults and choices, and its arguments by position."""
+    found = {}
+    for name, command in typer.main.get_command(app).commands.items():
+        options = [each for each in command.params if each.param_type_name == "option"]
+        arguments = [each for each in command.params if each not in options]
+        found[name] = {flag: _parameter(option) for option in options for flag in option.opts}
+        found[name] |= {str(at): _parameter(argument) for at, argument in enumerate(arguments)}
+    return found
+
+
+def required_parameters():
+    return sorted(
+        f"{name} {parameter.opts[0] if parameter.param_type_name == 'option' else at}"
+        for name, command in typer.main.get_command(app).commands.items()
+        for at, parameter in enumerate(command.params)
+        if parameter.required
+    )
+
+
+def signatures():
+    """Each public callable's parameters: position or keyword, and default."""
+    scorer, results = detoxeval.Scorer, detoxeval.Results
+    methods = (scorer.score, scorer.score_frame, scorer.rerank, scorer.compare, results.table)
+    callables = (scorer, results, detoxeval.Difference, detoxeval.read_results, *methods)
+    return {
+        function.__qualname__: {
+            name: [
+                at if each.kind == each.POSITIONAL_OR_KEYWORD else each.kind.name,
+                _default(each),
+            ]
+            for at, (name, each) in enumerate(inspect.signature(function).parameters.items())
+        }
+        for function in callables
+    }
+
+
+def command_outputs(campaign, scratch):
+    """What the commands print for programs, and the tables that they write."""
+    found = {}
+    with chdir(campaign):
+        rows = ("--output", scratch / "rows.parquet")
+        found["score"] = _json(invoke("score", ALPHA, *TEST_SET, *CONFIG, "--json", *rows))
+        found["score --output"] = _columns(pl.read_parquet(rows[1]))
+        found["validate"] = _json(invoke("validate", BETA, *TEST_SET, "--json"))
+        refused = invoke("validate", "submissions/broken.tsv", *TEST_SET, "--json", code=1)
+        found["validate, refused"] = _json(refused)
+        official = invoke("score", "--submission", ALPHA, "--reference", "test.tsv", *CONFIG)
+        found["official table"] = official
+        invoke("check", BETA, *TEST_SET, *CONFIG, "--max-violations", "0", *rows, code=1)
+        found["check --output"] = _columns(pl.read_parquet(rows[1]))
+        invoke("audit", *TEST_SET, *CONFIG, *rows)
+        found["audit --output"] = _columns(pl.read_parquet(rows[1]))
+        tira = invoke("tira", "-i", "test.tsv", "-p", ALPHA, *CONFIG).split('"')
+        found["tira"] = dict(zip(tira[1::4], map(float, tira[3::4]), strict=True))
+        for folder, name in (("ref", "test.tsv"), ("res", ALPHA)):
+            (scratch / folder).mkdir()
+            (scratch / folder / "file.tsv").write_bytes(Path(name).read_bytes())
+        invoke("scoring-program", scratch, scratch / "scores", *CONFIG)
+        found["scoring-program"] = json.loads((scratch / "scores/scores.json").read_text())
+    return found
+
+
+def api_outputs(campaign):
+    """With nothing cached, so that the models and the formulas are both held to their values."""
+    segments = detoxeval.read_results(campaign).segments
+    alpha, beta = (segments.filter(team=team) for team in ("alpha", "beta"))
+    sources, about = alpha["source"], (alpha["reference"], alpha["lang"])
+    found = {}
+    with warnings.catch_warnings(action="ignore"):
+        for protocol in ("pan2024", "pan2025-paper", "pan2025"):
+            scorer = detoxeval.Scorer(protocol, config=campaign / CONFIG[1], cache=False)
+            found[scorer.protocol] = _columns(scorer.score(sources, alpha["output"], *about))
+        difference = scorer.compare(sources, alpha["output"], beta["output"], *about)
+        return found | {
+            "score_frame": _columns(scorer.score_frame(beta, source="source", output="output")),
+            "rerank": _columns(scorer.rerank(sources[0], alpha["output"])),
+            "compare.means": _columns(difference.means),
+            "compare.rows": _columns(difference.rows),
+        }
+
+
+def _parameter(parameter):
+    default = parameter.default
+    choices = type(default) if isinstance(default, Enum) else ()
+    return {"default": str(default), **{str(choice): True for choice in choices}}
+
+
+def _default(parameter):
+    return None if parameter.default is parameter.empty else repr(parameter.default)
+
+
+def _columns(frame):
+    return {"columns": frame.columns, "values": frame.to_dict(as_series=False)}
+
+
+def _json(text):
+    """A finding's wording may improve, and further findings may be added."""
+    found = json.loads(text)
+    by_code = {
+        each["code"]: each | {"message": bool(each["message"])} for each in found["findings"]
+    }
+    return found | {"findings": by_code}

@@ -1,0 +1,184 @@
+"""What commit 51f60e9 stored opens whole, and what it made public is still there."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+import yaml
+from released import surface
+
+import detoxeval
+
+pytestmark = pytest.mark.xdist_group("released")
+
+HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / "surface.json").read_text())
+BOARDS = ("single/results", "plural/results/final/pan2024", "plural/results/final/lite")
+TARGETS = ("all", "judge", "meta_eval", "metamorphic", "pdf", "figures")
+
+
+def assert_kept(before, after, place="", tolerance=1e-5):
+    """`after` has all that `before` has. It may have further keys, and further columns."""
+    if isinstance(before, dict):
+        for key, value in before.items():
+            assert key in after, f"{place}: {key} is gone"
+            if key == "columns":
+                assert [name for name in after[key] if name in value] == value, place
+            else:
+                assert_kept(value, after[key], f"{place}/{key}", tolerance)
+    else:
+        assert after == pytest.approx(before, abs=tolerance), place
+
+
+def unpack(folder):
+    with tarfile.open(HERE / "format1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def contents(folder, pattern="**/*"):
+    files = (path for path in folder.glob(pattern) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def table(name, data):
+    frame = pl.read_parquet(data) if name.endswith(".parquet") else pl.read_csv(io.BytesIO(data))
+    return {"columns": frame.columns, "values": frame.to_dict(as_series=False)}
+
+
+def command(campaign, *words, code=0):
+    words = [sys.executable, "-m", "detoxeval", words[0], "-d", campaign, *words[1:]]
+    done = subprocess.run(words, cwd=campaign.parent, capture_output=True, text=True)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """Only to be read."""
+    return unpack(tmp_path_factory.mktemp("stored"))
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    """After a plain run of each campaign, with some partitions to be made from the cache."""
+    folder = unpack(tmp_path_factory.mktemp("upgraded"))
+    for board in BOARDS:
+        shutil.rmtree(folder / board / "scores/alpha")
+    for name in ("single", "plural"):
+        command(folder / name, "run")
+    return folder
+
+
+def test_the_results_and_the_frozen_copy_open_as_they_are(stored):
+    opened = [
+        detoxeval.read_results(stored / "single"),
+        detoxeval.read_results(stored / "single/frozen/final"),
+        detoxeval.read_results(stored / "plural", test_set="final", protocol="lite"),
+    ]
+    for results in opened:
+        assert set(results.leaderboard["team"]) == set(results.segments["team"]) > {"alpha", "beta"}
+        assert results.summary.height and results.findings.height
+        tables = [name for name in results.record["outputs"] if name.endswith((".csv", ".parquet"))]
+        assert all(results.table(name).width for name in tables)
+    assert (detoxeval.WORKFLOW / "Snakefile").is_file()
+    with pytest.raises(detoxeval.DetoxevalError):
+        detoxeval.read_results(stored)
+
+
+@pytest.mark.workflow
+def test_nothing_in_the_cache_is_computed_again(stored, upgraded):
+    for pattern in ("single/cache/**/*", "*/config/*"):
+        assert contents(upgraded, pattern) == contents(stored, pattern)
+    for board in BOARDS:
+        models = json.loads((upgraded / board / "run.json").read_text())["models"]
+        assert {model["computed"] for model in models.values()} == {0}
+
+
+@pytest.mark.workflow
+@pytest.mark.parametrize("board", BOARDS)
+def test_every_file_column_and_number_is_published_again(stored, upgraded, board):
+    before, after = contents(stored / board), contents(upgraded / board)
+    drawings = {name for name in before if name.startswith(("pdf/", "figures/"))}
+    assert set(before) - drawings <= set(after)
+    for name in (name for name in before if name.endswith((".csv", ".parquet"))):
+        old, new = table(name, before[name]), table(name, after[name])
+        if name == "findings.csv":  # Their wording may improve, and more may be found.
+            keys = ("team", "severity", "code", "lang", "row")
+            found = [set(zip(*map(each["values"].get, keys), strict=True)) for each in (old, new)]
+            assert old["columns"] == new["columns"] and found[0] <= found[1]
+        else:
+            assert_kept(old, new, name, tolerance=1e-9)
+
+
+@pytest.mark.workflow
+@pytest.mark.parametrize("board", BOARDS)
+def test_the_record_keeps_its_keys_and_signatures(stored, upgraded, board):
+    before, after = (
+        json.loads((root / board / "run.json").read_text()) for root in (stored, upgraded)
+    )
+    assert set(before) <= set(after) and set(before["versions"]) <= set(after["versions"])
+    for key in ("finished", "device", "versions", "code", "outputs", "stamp"):
+        del before[key]
+    for role, model in before["models"].items():
+        assert set(model) <= set(after["models"][role])
+        for key in ("computed", "reused", "seconds", "device"):
+            del model[key]
+    assert_kept(before, after)
+
+
+@pytest.mark.workflow
+def test_each_target_works_and_the_frozen_copy_shows_no_other_score(stored, upgraded, tmp_path):
+    campaign = shutil.copytree(upgraded / "single", tmp_path / "single")
+    drawn = {"figures", *["pdf"] * bool(shutil.which("pdflatex"))}
+    command(campaign, "run", *(set(TARGETS) - {"pdf"} | drawn))
+    for folder in drawn:
+        assert set(contents(stored / "single/results" / folder)) <= set(
+            contents(campaign / "results" / folder)
+        )
+    assert contents(campaign / "cache") == contents(stored / "single/cache")
+    words = [sys.executable, "-m", "detoxeval", "freeze", "--diff", "-d", campaign]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.stdout and not done.stderr
+    assert not any(change in done.stdout for change in ("AvgP:", "AvgNP:", "other scores"))
+
+
+@pytest.mark.workflow
+def test_the_trained_models_are_not_trained_again(stored, tmp_path):
+    campaign = unpack(tmp_path) / "single"
+    assert "up to date" in command(campaign, "train")
+    assert contents(campaign / "trained") == contents(stored / "single/trained")
+
+
+def test_the_commands_and_flags_remain():
+    assert_kept(RELEASED["commands"], surface.commands())
+    old = [
+        name for name in surface.required_parameters() if name.split()[0] in RELEASED["commands"]
+    ]
+    assert set(old) <= set(RELEASED["required"])
+
+
+def test_the_functions_and_their_arguments_remain():
+    assert_kept(RELEASED["signatures"], surface.signatures())
+
+
+@pytest.mark.parametrize("keys", list(yaml.safe_load_all((HERE / "every_key.yaml").read_text())))
+def test_the_config_keys_remain(keys, tmp_path):
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text(yaml.safe_dump(keys))
+    assert str(tmp_path / keys.get("cache", "cache")) in surface.invoke("cache", "-d", tmp_path)
+
+
+def test_the_commands_give_the_same_keys_columns_and_numbers(tmp_path):
+    found = surface.command_outputs(unpack(tmp_path) / "single", tmp_path)
+    assert_kept(RELEASED["command_outputs"], found)
+
+
+def test_the_api_computes_the_same_numbers_from_the_stored_models(stored):
+    assert_kept(RELEASED["api_outputs"], surface.api_outputs(stored / "single"))
