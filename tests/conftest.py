@@ -7,6 +7,9 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("support")
 
 from support.campaigns import Campaign  # noqa: E402
+from support.fakes.fake_models import FAKED, FakeModel  # noqa: E402
+
+from detoxeval.models.kinds import load_model  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -42,3 +45,14 @@ def scored_once(tmp_path_factory):
 def scored(scored_once, tmp_path):
     """The same campaign after one run."""
     return scored_once.copy(tmp_path / "scored")
+
+
+@pytest.fixture
+def fake_models(tmp_path, monkeypatch):
+    """Fake models in this process, and a user's cache of the test's own."""
+
+    def load(kind, *rest, **options):
+        return (FakeModel if kind in FAKED else load_model)(kind, *rest, **options)
+
+    monkeypatch.setattr("detoxeval.models.resolved.load_model", load)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))

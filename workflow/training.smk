@@ -1,7 +1,10 @@
 # What `detoxeval train` runs.
 import sys
 
+from detoxeval.pipeline.run import check_config_files
 from detoxeval.pipeline.training import Training
+
+check_config_files(workflow)
 
 
 configfile: "config/config.yaml"

@@ -1,3 +1,5 @@
+import numpy as np
+import polars as pl
 import pytest
 from support.tables import answers, make_rows
 
@@ -42,6 +44,8 @@ def test_reranking_and_comparing(scorer):
         ((["a", "b"], ["c"]), "2 sources and 1 outputs"),
         ((["a", " "], ["c", "d"]), r"sources\[1\] is empty"),
         ((["a"], {"a": "b"}), "must be a list of texts, not dict"),
+        ((np.array("a"), ["b"]), "must be a list of texts, not ndarray"),
+        ((["a"], ["b"], [np.array("c")]), r"references\[0\]\[0\] is ndarray"),
         ((["a"], None), "must be a list of texts"),
         ((["a"], ["\ud83d"]), "half of a character"),
         ((["a"], [7]), r"outputs\[0\] is int"),
@@ -71,3 +75,22 @@ def test_results_keep_names_as_they_are_and_refuse_an_edited_file(campaign):
         results.table("summary.csv")
     with pytest.raises(detoxeval.DetoxevalError, match="Choose one"):
         detoxeval.read_results(campaign.root, protocol="lite")
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pl.LazyFrame({"toxic_sentence": ["a"]}), r"frame.collect\(\)"),
+        ({"toxic_sentence": ["a"]}, "DataFrame, not dict"),
+        (None, "DataFrame, not NoneType"),
+        (pl.DataFrame({"toxic_sentence": ["a"]}), "has no 'neutral_sentence'"),
+    ],
+)
+def test_what_is_no_frame_is_named(scorer, frame, message):
+    with pytest.raises(detoxeval.DetoxevalError, match=message):
+        scorer.score_frame(frame)
+
+
+def test_references_given_as_outputs_draw_a_warning(scorer):
+    with pytest.warns(UserWarning, match="outputs equal their references"):
+        scorer.score(SOURCES, REFERENCES, REFERENCES)

@@ -1,6 +1,7 @@
 from detoxeval.baselines.rules import without
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.ingest.corpora import read_lexicon
+from detoxeval.ingest.kinds import SUBMISSION
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
 
@@ -11,11 +12,11 @@ def test_words_are_lower_cased_and_the_lexicon_is_not():
 
 
 def test_it_equals_the_tasks_own_baseline(shared):
-    def read(purpose, name):
-        return Reader(purpose, Reading()).read(read_upload(shared / "data" / name, Limits()))
+    def read(name):
+        return Reader(SUBMISSION, Reading()).read(read_upload(shared / "data" / name, Limits()))
 
     lexicon = read_lexicon(read_upload(shared / "data/lexicon", Limits()), Limits())
-    theirs = read("submission", "pan2025/submissions/baseline_delete_dev.zip")
+    theirs = read("pan2025/submissions/baseline_delete_dev.zip")
     assert len(theirs) == 9_000
     assert [
         row.line for row in theirs if without(lexicon, row.source, row.lang) != row.texts[0]

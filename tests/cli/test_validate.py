@@ -22,7 +22,7 @@ def validate(tmp_path):
 
 
 def test_a_warning_is_exit_0_and_names_its_line(validate):
-    done = validate(tsv([*ROWS[:-1], (ROWS[-1][0], "", "it")]))
+    done = validate(tsv([*answers(ROWS[:-1], "nice"), (ROWS[-1][0], "", "it")]))
     assert done.exit_code == 0
     assert "mine.tsv, line 13" in done.output and "12 rows, with 1 warning" in done.output
 

@@ -74,4 +74,4 @@ def test_a_file_for_another_test_set_is_refused_with_the_share_that_matched():
 def test_surplus_and_mislabelled_rows_are_warnings():
     submission = submit(tsv([(*ROWS[0][:2], "de"), *ROWS[1:], ("new", "x", "en")]), rows=ROWS)
     assert outputs(submission) == [output for _, output, _ in ROWS]
-    assert codes(submission) == {"unknown_rows", "wrong_language"}
+    assert codes(submission) == {"unknown_rows", "wrong_language", "copied_reference"}

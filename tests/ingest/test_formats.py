@@ -86,7 +86,7 @@ def test_languages_by_their_english_names():
 
 def test_other_column_names_can_be_given():
     data = tsv(AWKWARD, ("mine", "ours", "lang"))
-    assert "columns: {toxic_sentence: NAME" in refusal(submit(data))
+    assert "columns: {output: NAME" in refusal(submit(data))
     columns = {"toxic_sentence": "mine", "neutral_sentence": "ours"}
     assert outputs(submit(data, columns=columns)) == EXPECTED
 
@@ -133,8 +133,9 @@ def test_labels_go_through_the_same_reader():
         return read_labels([File("labels.csv", data)], Reading(), []).rows()
 
     assert read("1", "0,5", "") == [("one", "en", "rude", "nan", 0.5, 1.0, None, None, None)]
+    assert read("1", "0,5", "NaN") == read("1", "0,5", "")
     with pytest.raises(InputError, match="line 2: 'fluency_score' must be from 0 to 1"):
-        read("1", "1", "nan")
+        read("1", "1", "good")
     with pytest.raises(InputError, match="has no column 'team'"):
         read_labels([File("labels.tsv", tsv(AWKWARD))], Reading(), [])
 

@@ -95,5 +95,8 @@ def test_a_teams_name_is_its_folders_or_its_files_less_known_suffixes(tmp_path):
     for name in ("nikita.s.zip", "a.TSV.gz", "late.zip.part", ".DS_Store", "README.md"):
         (tmp_path / name).touch()
     (tmp_path / "v1.json").mkdir()
-    uploads, unfinished = find_uploads(tmp_path)
-    assert (set(uploads), unfinished) == ({"nikita.s", "a", "v1.json"}, ["late.zip.part"])
+    (tmp_path / "Metadata").mkdir()
+    uploads = find_uploads(tmp_path)
+    assert set(uploads.by_team) == {"nikita.s", "a", "v1.json", "Metadata"}
+    unfinished, paperwork = (finding.message for finding in uploads.findings)
+    assert "not over: late.zip.part" in unfinished and "submissions: README.md" in paperwork

@@ -27,7 +27,7 @@ def sources(files, **settings):
 @pytest.mark.parametrize("header", [b"", b"toxic_sentence\tneutral_sentence\n"])
 def test_a_quoted_file_with_one_slip_is_not_read_literally(header):
     data = tsv([row[:2] for row in GIVEN], None if header else HEADER[:2], quoting=csv.QUOTE_ALL)
-    for damaged in (data.replace(b"nice en remark 3", b'a \\"b\\" c'), data[:-4]):
+    for damaged in (data.replace(b"nice en remark 3", b'a "b" c'), data[:-4]):
         assert refusal(submit(header + damaged, "en.tsv", ROWS)).startswith("malformed")
 
 

@@ -8,14 +8,17 @@ from support.reading import codes, outputs, refusal
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.submissions import check_submission
+from detoxeval.ingest.named_files import NamedFiles
 
 
 @pytest.fixture
 def check(shared):
     def run(submission, test_set="pan2025/test.tsv", **settings):
         data = shared / "data"
-        return check_submission(data / submission, str(data / test_set), Reading(**settings))
+        _, (read,) = NamedFiles(Reading(**settings)).read(
+            str(data / test_set), (), [data / submission]
+        )
+        return read
 
     return run
 

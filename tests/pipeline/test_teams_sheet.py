@@ -63,7 +63,7 @@ def test_a_workbook(tmp_path):
         ("team,status\nalpha.zip,late", "Did you mean 'alpha'"),
         ("team,name\nalpha,Beta Team", "would both be shown as 'Beta Team'"),
         ("team,name\nalpha,A,late", "line 2: 3 cells"),
-        ('team,name\nalpha,"A\n2025,B', "line 2: a quoted cell does not end"),
+        ('team,name\nalpha,"A\n2025,B', "line 2: a quotation mark opens a cell"),
         ("team,run_of\nalpha,Acme\n2025,ACME", "both 'ACME' and 'Acme'"),
         ("team,run_of\nalpha,Acme\n2025,Acme", "'Acme' has 0 declared runs"),
         ("team,run_of,declared\nalpha,Acme,yes\n2025,Acme,x", "'Acme' has 2 declared runs"),

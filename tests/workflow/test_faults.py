@@ -50,6 +50,25 @@ def test_a_run_killed_at_each_other_stage_in_turn_still_ends_right(campaign, sco
     assert campaign.published() == scored_once.published()
 
 
+def test_sigterm_ends_inference_and_the_small_jobs_and_the_next_run_resumes(campaign, scored_once):
+    def terminate(process):
+        process.terminate()
+        # Left alone, the hanging job would go on for two minutes.
+        assert process.wait(60) != 0
+        return campaign.finish(process, process.returncode)
+
+    campaign.behave(hang_after=2)
+    process = campaign.start()
+    kind = campaign.wait_for("hang", process)["kind"]
+    before = terminate(process).computed(kind)
+    campaign.behave_well()
+    process = campaign.start()
+    wait_until(lambda: any(campaign.root.glob("results/scores/*/*/*.parquet")), pause=0.002)
+    assert before and not set(before) & set(terminate(process).computed(kind))
+    campaign.run()
+    assert campaign.published() == scored_once.published()
+
+
 def test_a_damaged_part_is_set_aside_and_computed_again(scored):
     before = scored.published()
     folders = [scored.root / "cache" / m["signature"] for m in scored.record()["models"].values()]

@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from support.campaigns import Campaign
 from support.chat_server import chat_server, completion, failure, texts_of
 from support.tables import HEADER, answers, make_rows, tsv
 
@@ -104,3 +105,24 @@ def test_labels_give_a_leaderboard_and_measure_every_metric(scored, server):
 def test_an_official_judge_needs_its_own_template(scored):
     scored.configure(judges={"official": {"name": "textdetox/Llama-pairwise-content-evaluator"}})
     assert "'judges.official.content.template'" in scored.run("judge", code=1).text
+
+
+def test_gaps_in_the_labels_are_charged_to_no_team(tmp_path):
+    rows = make_rows(("en", "de", "ru"), size=2)
+    campaign = Campaign.create(tmp_path / "campaign", rows, teams=("whole", "skipped"))
+    campaign.submit("english", answers(rows[:2], "english"))
+    content = {"en": 0.5, "de": 0.49}
+    labelled = {"whole": rows[:4], "skipped": rows[:2], "english": rows[:2]}
+    labels = [
+        (team, *row, content[row[2]], 1, 1)
+        for team, part in labelled.items()
+        for row in answers(part, team)
+    ]
+    campaign.write("labels.tsv", tsv([*labels, ("whole", *rows[4], "NaN", "NA", "")], LABELS))
+    campaign.configure(human_labels="labels.tsv")
+    campaign.run()
+    board = campaign.table("human/leaderboard.csv").select("team", "AvgP").rows()
+    assert board == [("whole", 0.495), ("english", 0.25), ("skipped", None)]
+    found = campaign.table("findings.csv").filter(pl.col("code").str.starts_with("unlabelled"))
+    assert found["team"].to_list() == [None, "skipped"]
+    assert "mean over de, en" in found["message"][0] and "no labels in de" in found["message"][1]

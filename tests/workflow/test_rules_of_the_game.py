@@ -159,3 +159,19 @@ def test_a_config_error_stops_before_anything_runs(campaign):
     campaign.configure(submisions="elsewhere")
     assert "Did you mean 'submissions'?" in campaign.run(code=1).text
     assert not campaign.results.exists()
+
+
+def test_a_key_given_twice_stops_the_run(campaign):
+    config = campaign.root / "config/config.yaml"
+    config.write_text(config.read_text() + "protocol: lite\n")
+    assert "lines 1 and 12: 'protocol' is given twice" in campaign.run(code=1).text
+
+
+def test_line_files_make_a_campaign_and_a_name_that_no_file_has_is_reported(campaign, scored_once):
+    for folder, column in (("sources", 0), ("references", 1)):
+        for lang in ("en", "de", "it"):
+            texts = (row[column] for row in ROWS if row[2] == lang)
+            campaign.write(f"{folder}/test.{lang}", "\n".join(texts).encode())
+    campaign.configure(test_set="sources", references="references", columns={"output": "nosuch"})
+    assert "No submission has a column 'nosuch'" in campaign.run().text
+    assert campaign.table("summary.csv").equals(scored_once.table("summary.csv"))

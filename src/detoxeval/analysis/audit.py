@@ -7,9 +7,7 @@ import polars as pl
 
 from detoxeval.core.findings import Finding, count, some
 from detoxeval.core.teams import REFERENCES
-from detoxeval.ingest.audit import MANY_ROWS, folded
-
-TWIN_SHARE = 0.9
+from detoxeval.ingest.audit import MANY_ROWS, NEARLY_ALL, folded
 
 
 def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
@@ -42,7 +40,7 @@ def _twins(lang: str, segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
         same = (texts == texts[at]) & answered[at]
         same[at] = False
         shared = same.sum(1)
-        close = np.flatnonzero(shared >= max(MANY_ROWS, TWIN_SHARE * answered[at].sum()))
+        close = np.flatnonzero(shared >= max(MANY_ROWS, NEARLY_ALL * answered[at].sum()))
         if team != REFERENCES and len(close):
             others = [f"{teams[other]} ({count(int(shared[other]), 'row')})" for other in close]
             examples = rows[at][same[close[0]]].tolist()

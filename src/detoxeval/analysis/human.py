@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import J, summarise
+from detoxeval.analysis.leaderboard import Groups, J, groups_present, leaderboard, ranked, summarise
 from detoxeval.analysis.segments import SEGMENTS
+from detoxeval.core.findings import Finding
 from detoxeval.protocols.base import METRICS
 
 
@@ -23,3 +24,27 @@ def human_segments(labels: pl.DataFrame, test_rows: pl.DataFrame) -> pl.DataFram
 def human_summary(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
     """A system's J is the product of its three means, over the rows that have all three labels."""
     return summarise(segments.drop_nulls("j"), languages).with_columns(j=J)
+
+
+def human_leaderboard(
+    summary: pl.DataFrame, languages: Sequence[str], groups: Groups, left_out: set[tuple[str, str]]
+) -> tuple[pl.DataFrame, list[tuple[str | None, Finding]]]:
+    """The leaderboard over the labelled languages, and findings by team on its gaps.
+
+    A gap in the labelling is the organisers', and is never charged to a team. A language that a
+    team `left_out` of its own submission counts as 0, as it does everywhere.
+    """
+    labelled = groups_present(groups, summary["lang"].to_list())
+    board = leaderboard(summary, languages, labelled)
+    findings: list[tuple[str | None, Finding]] = []
+    for group, codes in labelled.items():
+        if codes and codes != groups_present(groups, languages)[group]:
+            message = f"The human {group} is the mean over {', '.join(codes)}: no other has labels."
+            findings.append((None, Finding("warning", "unlabelled_languages", message)))
+        for line in board.iter_rows(named=True):
+            team = line["team"]
+            if gaps := [c for c in codes if line[c] is None and (team, c) not in left_out]:
+                message = f"{team} has no labels in {', '.join(gaps)}, so it has no human {group}."
+                findings.append((team, Finding("warning", "unlabelled_team", message, gaps[0])))
+                board = board.with_columns(pl.when(pl.col("team") != team).then(group))
+    return ranked(board, [*groups, *languages]), findings

@@ -1,6 +1,6 @@
 """The workflow's steps in the calling process: read, fill the cache, measure, apply formulas."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,19 +11,14 @@ from detoxeval.analysis.provenance import score_signature
 from detoxeval.analysis.segments import segments_of
 from detoxeval.api.settings import Settings
 from detoxeval.cache.store import ModelCache
-from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.core.errors import ConfigError
 from detoxeval.core.findings import Finding, some
-from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.audit import is_many
-from detoxeval.ingest.hub import read_location
-from detoxeval.ingest.submissions import read_submission
-from detoxeval.ingest.testsets import load_test_set, sources_of
-from detoxeval.ingest.uploads import File, read_upload
+from detoxeval.ingest.named_files import NamedFiles, System
 from detoxeval.models.base import Input, Model
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.lock import RevisionLock
 from detoxeval.models.resolved import ResolvedModel, Resolver
-from detoxeval.protocols.registry import get_protocol
+from detoxeval.protocols.registry import get_protocol, unused_models
 from detoxeval.scoring.inference import fill
 from detoxeval.scoring.measuring import apply_metric, lines_of, measure_lines, model_inputs
 from detoxeval.scoring.probes import Probe, get_probe, probe_rows
@@ -36,39 +31,25 @@ class Engine:
         self.config, self.cache, self._settings = settings.config, settings.cache, settings
         (name,) = self.config.protocol_names
         self.protocol = get_protocol(name, self.config.model_choices(name))
-        self.findings: list[Finding] = []
+        self.findings = unused_models(self.config, [self.protocol])
         """Those that are no system's."""
         self._lock = RevisionLock(settings.borrowed_lock or settings.cache / "models.lock")
         self._digests = FolderDigests(settings.cache / "digests.json")
         self.resolver = Resolver(settings.root, self._lock, self._digests)
+        self.named = NamedFiles(
+            self.config, settings.typed_columns, self._lock.commit, self.findings
+        )
         self._resident = resident
         self._loaded: dict[str, Model] = {}
 
-    def files(self, location: str) -> list[File]:
-        return read_location(location, self.config.limits, self._lock.commit)
-
-    def test_set(self, location: str) -> pl.DataFrame:
-        test_set = load_test_set(location, self.config, self._lock.commit)
-        self.findings += test_set.findings
-        return test_set.rows
-
-    def own_sources(self, submission: Path) -> pl.DataFrame:
-        """A test set with no references, from a file that has sources beside its outputs."""
-        rows = sources_of(read_upload(submission, self.config.limits), self.config)
-        message = f"No test set is given: {submission.name} is scored without references."
-        self.findings.append(Finding("note", "no_test_set", message))
-        if is_many(repeats := rows.height - rows.n_unique(["lang", "source"]), rows.height):
-            message = f"{repeats:,} rows repeat a source. Are these several systems' outputs?"
-            self.findings.append(Finding("warning", "repeated_sources", message))
-        return rows
-
-    def submission(self, path: Path, aligner: Aligner) -> tuple[pl.Series, list[Finding]]:
-        submission = read_submission(read_upload(path, self.config.limits), aligner, self.config)
-        if submission.outputs is None:
-            errors = [finding for finding in submission.findings if finding.severity == "error"]
-            reasons = " ".join(finding.message for finding in errors)
-            raise InputError(errors[0].code, f"{path} is refused. {reasons}", errors[0].line)
-        return submission.outputs, submission.findings
+    def read(
+        self,
+        test_set: str | None,
+        references: Sequence[str] | None,
+        submissions: Sequence[Path] = (),
+    ) -> tuple[pl.DataFrame, list[System]]:
+        """The test rows and each submission's outputs."""
+        return self.named.accepted(test_set, references or self._settings.references, submissions)
 
     def languages(self, rows: pl.DataFrame) -> list[str]:
         return order_languages(rows["lang"].unique().to_list(), self.config.language_groups)

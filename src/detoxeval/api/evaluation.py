@@ -10,8 +10,6 @@ from detoxeval.analysis.audit import audit_segments
 from detoxeval.analysis.leaderboard import leaderboard, summarise
 from detoxeval.api.engine import Engine
 from detoxeval.core.findings import Finding
-from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.uploads import team_name
 
 
 @dataclass(frozen=True)
@@ -34,14 +32,19 @@ class Evaluation:
     """On the test set."""
 
 
-def evaluate(engine: Engine, submissions: Sequence[Path], test_set: str | None) -> Evaluation:
+def evaluate(
+    engine: Engine,
+    submissions: Sequence[Path],
+    test_set: str | None,
+    references: Sequence[str] | None = None,
+) -> Evaluation:
     """Every file is read before any model is loaded."""
-    rows = engine.test_set(test_set) if test_set else engine.own_sources(submissions[0])
-    aligner, languages = Aligner(rows), engine.languages(rows)
-    read = [(team_name(path.absolute()), *engine.submission(path, aligner)) for path in submissions]
-    scored = engine.segments(rows, [(name, outputs) for name, outputs, _ in read])
+    rows, read = engine.read(test_set, references, submissions)
+    languages = engine.languages(rows)
+    scored = engine.segments(rows, [(system.name, system.outputs) for system in read])
     systems = []
-    for (name, _, remarks), segments in zip(read, scored, strict=True):
+    for system, segments in zip(read, scored, strict=True):
+        name, remarks = system.name, system.findings
         summary = summarise(segments, languages)
         board = leaderboard(summary, languages, engine.config.language_groups)
         audited = [*remarks, *(finding for _, finding in audit_segments(segments))]

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.core.errors import InputError
+from detoxeval.core.errors import InputError, suggest
 from detoxeval.core.languages import language_code
 from detoxeval.ingest.testsets import SCHEMA, check_references
 
@@ -40,6 +40,7 @@ def rows_of(
         [None] * len(texts),
         texts,
         lists,
+        [None] * len(texts),
     ]
     rows = pl.DataFrame(dict(zip(SCHEMA, columns, strict=True)), SCHEMA)
     for (lang,), own in rows.group_by("lang", maintain_order=True):
@@ -61,8 +62,8 @@ def texts_of(given: Texts, name: str, size: int | None = None) -> pl.Series:
 
 def _listed(given: Iterable[Any], name: str, size: int | None) -> list[Any]:
     # Each of these can be iterated over, and gives something else than its texts in their order.
-    wrong = isinstance(given, str | bytes | Mapping | Set) or hasattr(given, "columns")
-    if wrong or not isinstance(given, Iterable):
+    wrong = isinstance(given, str | bytes | Mapping | Set) or hasattr(type(given), "columns")
+    if wrong or not _is_iterable(given):
         raise InputError(
             "malformed", f"{name} must be a list of texts, not {type(given).__name__}."
         )
@@ -73,9 +74,36 @@ def _listed(given: Iterable[Any], name: str, size: int | None) -> list[Any]:
 
 
 def _references(given: Any, at: int) -> list[str]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
+    several = _is_iterable(given) and not isinstance(given, str)
     texts = texts_of(given if several else [given], f"references[{at}]")
     return [text for text in texts.drop_nulls() if text.strip()]
+
+
+def columns_of(frame: Any, *names: str | None) -> list[Any]:
+    """The named columns of a polars or pandas frame. A name that is None gives None."""
+    known = column_names(frame)
+    for name in names:
+        if name is not None and name not in known:
+            hint = suggest(str(name), map(str, known))
+            raise InputError("missing_column", f"The frame has no '{name}'. {hint}")
+    return [None if name is None else frame[name] for name in names]
+
+
+def column_names(frame: Any) -> list[Any]:
+    if isinstance(frame, pl.LazyFrame):
+        raise InputError("malformed", "The frame is a LazyFrame. Pass `frame.collect()`.")
+    if not (hasattr(frame, "columns") and hasattr(frame, "__getitem__")):
+        raise InputError(
+            "malformed",
+            f"The frame must be a polars or pandas DataFrame, not {type(frame).__name__}. "
+            "For lists, call `score`.",
+        )
+    return list(frame.columns)
+
+
+def _is_iterable(value: object) -> bool:
+    """An array of no dimensions claims to be, and is not."""
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
 
 
 def _is_absent(value: object) -> bool:

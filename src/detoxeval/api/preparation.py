@@ -11,6 +11,8 @@ from detoxeval.api.engine import Engine
 from detoxeval.core.scripts import words_of
 from detoxeval.ingest.audit import folded
 from detoxeval.ingest.corpora import read_corpus, read_lexicon
+from detoxeval.ingest.kinds import CORPUS
+from detoxeval.ingest.reader import Reader
 from detoxeval.scoring.probes import language_warnings
 
 Range = tuple[float | None, float | None]
@@ -31,7 +33,9 @@ def prepare(engine: Engine, corpus: str, sieve: Sieve) -> Iterator[tuple[str, pl
     """Each step, and the `source` and `lang` of the texts that are left after it."""
     require_judge(engine, sieve.judge)
     source = pl.col("source")
-    texts = read_corpus(engine.files(corpus), engine.config, engine.findings)
+    reader = Reader(CORPUS, engine.config, findings=engine.findings)
+    texts = read_corpus(reader, engine.named.files(corpus))
+    engine.named.check_columns(reader.headings_met, None)
     yield "read", texts
     texts = texts.with_columns(source.map_elements(cleaned, pl.String))
     yield "with words, once cleaned", (texts := texts.filter(source.str.contains(r"\p{L}")))
@@ -44,7 +48,7 @@ def prepare(engine: Engine, corpus: str, sieve: Sieve) -> Iterator[tuple[str, pl
         if ends != (None, None):
             yield f"within the limits of {unit}", (texts := texts.filter(_within(size, ends)))
     if sieve.lexicon:
-        entries = read_lexicon(engine.files(sieve.lexicon), engine.config.limits)
+        entries = read_lexicon(engine.named.files(sieve.lexicon), engine.config.limits)
         lexicon = set(map(spelled, entries)) - {""}
         listed = source.map_elements(lambda text: has_entry(lexicon, text), pl.Boolean)
         yield "with a word of the lexicon", (texts := texts.filter(listed))

@@ -12,9 +12,11 @@ import polars as pl
 from detoxeval.analysis.difference import Difference, difference
 from detoxeval.analysis.segments import SEGMENTS
 from detoxeval.api.engine import Engine
-from detoxeval.api.lists import References, Texts, rows_of, texts_of
+from detoxeval.api.lists import References, Texts, column_names, columns_of, rows_of, texts_of
 from detoxeval.api.settings import load_settings
-from detoxeval.core.errors import ConfigError, InputError, suggest
+from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.ingest.audit import wrong_column
+from detoxeval.ingest.testsets import leftovers_in_test_rows
 
 Languages = str | Iterable[str] | None
 
@@ -73,15 +75,10 @@ class Scorer:
         lang: str | None = None,
     ) -> pl.DataFrame:
         """`score` on a polars or pandas frame. A column 'lang' need not be named."""
-        known = list(map(str, frame.columns))
-        lang = lang or ("lang" if "lang" in known else None)
-        for name in filter(None, (source, output, reference, lang)):
-            if name not in known:
-                raise InputError(
-                    "missing_column", f"The frame has no '{name}'. {suggest(name, known)}"
-                )
-        references, languages = (frame[name] if name else None for name in (reference, lang))
-        return self.score(frame[source], frame[output], references, languages)
+        lang = lang or ("lang" if "lang" in column_names(frame) else None)
+        if output in (source, reference):
+            warnings.warn(f"The column '{output}' is scored against itself.", stacklevel=2)
+        return self.score(*columns_of(frame, source, output, reference or None, lang))
 
     def rerank(self, source: str, candidates: Texts, reference: str | None = None) -> pl.DataFrame:
         """The candidates' scores, the highest J first. `row` is a candidate's position."""
@@ -115,6 +112,9 @@ class Scorer:
             with tempfile.TemporaryDirectory() as folder:
                 engine.cache = Path(folder)
                 scored = engine.segments(rows, outputs)
+        engine.findings += leftovers_in_test_rows(rows)
+        for _, texts in outputs:
+            engine.findings += wrong_column(rows.with_columns(output=texts))
         remarks = [finding.message for finding in engine.findings]
         if any(own["truncated"].any() for own in scored):
             remarks.append("A text reached a model's limit of tokens, and its rest was not read.")

@@ -7,14 +7,17 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from detoxeval.config.files import read_config
 from detoxeval.config.schema import Config
-from detoxeval.config.validation import read_config, validate_config
+from detoxeval.config.validation import validate_config
 from detoxeval.core.errors import ConfigError
+from detoxeval.ingest.hub import SCHEME
 
 DEFAULT_PROTOCOL = "pan2025"
 
 # An override of one of these changes the entries that it names, and leaves the others.
 _SECTIONS = ("models", "columns", "metamorphic", "statistics", "limits")
+_CAMPAIGN_KEYS = ("references",)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Settings:
     cache: Path
     borrowed_lock: Path | None
     """A campaign's record of model revisions, so that the numbers are that campaign's."""
+    typed_columns: tuple[str, ...]
+    """The keys of `columns` that come from the call, and not from a file."""
+    references: list[str]
+    """Those that the config gives for the call's test set."""
 
 
 def load_settings(
@@ -34,8 +41,12 @@ def load_settings(
     keys = read_config(config_file) if config_file else {}
     folder = config_file.absolute().parent if config_file else Path()
     root = folder.parent if folder.name == "config" else folder
-    keys |= _phase_keys(keys.get("test_sets"), root, test_set)
-    for key, value in overrides.items():
+    if named := [key for key in _CAMPAIGN_KEYS if overrides.get(key)]:
+        raise ConfigError(f"`{named[0]}` is a campaign's key, and would have no effect here.")
+    phase = _phase_of(keys, root, test_set)
+    from_phase = [(key, phase[key]) for key in ("language", "columns") if key in phase]
+    keys["references"] = phase.get("references", ())
+    for key, value in (*from_phase, *overrides.items()):
         if value is not None:
             nested = key in _SECTIONS and all(
                 isinstance(own, dict) for own in (keys.get(key), value)
@@ -54,17 +65,19 @@ def load_settings(
         root,
         own_cache if "cache" in keys else user_cache_path("detoxeval"),
         lock if config_file and lock.is_file() else None,
+        tuple(overrides.get("columns") or ()),
+        [
+            name if name.startswith(SCHEME) else str(root / Path(name).expanduser())
+            for name in config.references
+        ],
     )
 
 
-def _phase_keys(phases: object, root: Path, test_set: str | None) -> dict[str, Any]:
-    """How the phase that has this test set reads its files."""
-    for phase in phases.values() if isinstance(phases, dict) else ():
-        own = str(phase.get("test_set")) if isinstance(phase, dict) else None
-        if (
-            own
-            and test_set
-            and (own == test_set or (root / own).resolve() == Path(test_set).resolve())
-        ):
-            return {key: phase[key] for key in ("language", "columns") if key in phase}
+def _phase_of(keys: dict[str, Any], root: Path, test_set: str | None) -> dict[str, Any]:
+    """The keys of the phase that has this test set. A config without `test_sets` is one phase."""
+    phases = keys.get("test_sets")
+    for phase in phases.values() if isinstance(phases, dict) else [keys]:
+        name = str(phase.get("test_set")) if isinstance(phase, dict) and test_set else None
+        if name and (name == test_set or (root / name).resolve() == Path(str(test_set)).resolve()):
+            return dict(phase)
     return {}

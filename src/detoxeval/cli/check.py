@@ -23,6 +23,7 @@ class Relation(StrEnum):
 def check(
     submission: Annotated[Path, typer.Argument(help="A system's outputs.")],
     test_set: options.TestSet,
+    reference: options.References = None,
     max_violations: Annotated[
         str, typer.Option(metavar="N|N%", help="How many rows may violate the relation.")
     ] = "5%",
@@ -44,25 +45,20 @@ def check(
     from detoxeval.analysis.metamorphic import count_violations
     from detoxeval.api.relations import apply_relations
     from detoxeval.core.parquet import write_parquet
-    from detoxeval.ingest.alignment import Aligner
-    from detoxeval.ingest.uploads import team_name
     from detoxeval.protocols.relations import severity
     from detoxeval.report.systems import show_violations
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():
-        options.check_output(output, ".parquet", submission, test_set)
+        options.check_output(output, ".parquet", submission, test_set, *(reference or ()))
         given = {key: own for key, own in (("alpha", alpha), ("beta", beta)) if own is not None}
         engine = options.engine(protocol, config, test_set, language, column, metamorphic=given)
-        test_rows = engine.test_set(test_set)
+        test_rows, (system,) = engine.read(test_set, reference, [submission])
         allowed = _allowed(max_violations, test_rows.height)
-        outputs, findings = engine.submission(submission, Aligner(test_rows))
-        segments, signature = apply_relations(
-            engine, test_rows, {team_name(submission.absolute()): outputs}
-        )
+        segments, signature = apply_relations(engine, test_rows, {system.name: system.outputs})
         if output:
             write_parquet(output, segments, {"format": RESULTS_FORMAT, "signature": signature})
-    show_findings(console(stderr=True), [*engine.findings, *findings])
+    show_findings(console(stderr=True), [*engine.findings, *system.findings])
     out, thresholds = console(), engine.config.metamorphic
     show_frame(out, count_violations(segments, engine.languages(test_rows)).drop("team"))
     out.print(f"Signature: {signature}", soft_wrap=True)

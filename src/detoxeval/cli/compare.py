@@ -12,6 +12,7 @@ def compare(
     a: Annotated[Path, typer.Argument(help="One system's outputs: file, archive or folder.")],
     b: Annotated[Path, typer.Argument(help="The other system's.")],
     test_set: options.TestSet,
+    reference: options.References = None,
     protocol: options.Protocol = None,
     config: options.ConfigFile = None,
     rows: Annotated[
@@ -28,7 +29,11 @@ def compare(
     from detoxeval.report.text import visible
 
     engine = options.engine(protocol, config, test_set, language, column)
-    found, out, errors = evaluate(engine, [a, b], test_set), console(), console(stderr=True)
+    found, out, errors = (
+        evaluate(engine, [a, b], test_set, reference),
+        console(),
+        console(stderr=True),
+    )
     show_findings(errors, found.findings)
     for letter, path, system in zip("AB", (a, b), found.systems, strict=True):
         out.print(f"{letter}: {visible(str(path))}", style="bold", soft_wrap=True)

@@ -62,6 +62,7 @@ def prepare(
 
 def audit(
     test_set: options.TestSet,
+    reference: options.References = None,
     judge: Judge = None,
     protocol: options.Protocol = None,
     config: options.ConfigFile = None,
@@ -74,9 +75,9 @@ def audit(
     from detoxeval.core.parquet import write_parquet
     from detoxeval.report.terminal import console, show_findings, show_frame
 
-    options.check_output(output, ".parquet", test_set)
+    options.check_output(output, ".parquet", test_set, *(reference or ()))
     engine = options.engine(protocol, config, test_set, language, column)
-    rows = engine.test_set(test_set)
+    rows, _ = engine.read(test_set, reference)
     lines, signature = corpus_audit.audit(engine, rows, judge)
     show_findings(console(stderr=True), engine.findings)
     if output:

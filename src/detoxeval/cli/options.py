@@ -18,6 +18,12 @@ Directory = Annotated[Path, typer.Option("--directory", "-d", help="The campaign
 TestSet = Annotated[
     str, typer.Option("--test-set", metavar="FILE", help="A file, a folder or an hf:// path.")
 ]
+References = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--reference", metavar="FILE", help="References in a file of their own. Repeat it for more."
+    ),
+]
 Language = Annotated[
     str | None, typer.Option(metavar="CODE", help="The language of files that name none.")
 ]
@@ -46,7 +52,11 @@ def reading_keys(language: str | None, columns: list[str] | None) -> dict[str, A
         role, separator, name = column.partition("=")
         if not separator:
             raise ConfigError(f"Write --column as ROLE=NAME, such as toxic_sentence={column}.")
-        keys.setdefault("columns", {})["toxic_sentence" if role == "text" else role] = name
+        role = "toxic_sentence" if role == "text" else role
+        if keys.setdefault("columns", {}).setdefault(role, name) != name:
+            raise ConfigError(
+                f"--column names {role} twice: '{keys['columns'][role]}' and '{name}'."
+            )
     return keys
 
 

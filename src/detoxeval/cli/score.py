@@ -35,9 +35,7 @@ def score(
     submitted: Annotated[
         Path | None, typer.Option("--submission", rich_help_panel=_OFFICIAL)
     ] = None,
-    reference: Annotated[
-        str | None, typer.Option(help="The test set.", rich_help_panel=_OFFICIAL)
-    ] = None,
+    reference: options.References = None,
     batch_size: Annotated[
         int | None, typer.Option("--batch_size", help=_IGNORED, rich_help_panel=_OFFICIAL)
     ] = None,
@@ -58,16 +56,19 @@ def score(
     from detoxeval.report.terminal import console, show_findings
     from detoxeval.report.text import visible
 
-    path, alone = submission or submitted, test_set is None and reference is None
-    test_set = test_set or reference
-    if path is None or (submission and submitted) or (not test_set and (submitted or not alone)):
+    path, references = submission or submitted, reference or []
+    if path is None or (submission and submitted) or "" in (test_set, *references):
         raise DetoxevalError(
             "Write `score FILE`, `score FILE --test-set FILE` or "
             "`score --submission FILE --reference FILE`."
         )
-    options.check_output(output, ".parquet", path, test_set or path)
-    engine = options.engine(protocol, config, test_set, language, column, device=device)
-    found = evaluate(engine, [path], test_set)
+    if submitted and not (test_set or references):
+        raise DetoxevalError("--submission needs --reference or --test-set. Or write `score FILE`.")
+    alone = not (test_set or references)
+    options.check_output(output, ".parquet", path, test_set or path, *references)
+    named = test_set or next(iter(references), None)
+    engine = options.engine(protocol, config, named, language, column, device=device)
+    found = evaluate(engine, [path], test_set, references)
     (system,) = found.systems
     show_findings(console(stderr=True), [*found.findings, *system.findings])
     line = system.leaderboard.row(0, named=True)
@@ -82,8 +83,8 @@ def score(
         write_parquet(output, system.segments.with_columns(protocol=pl.lit(found.protocol)), note)
     if as_json:
         print(json.dumps(_as_json(found, averages), indent=2))
-    elif submitted or reference:
-        print(official_table(system.summary))
+    elif submitted or (references and not test_set):
+        print(official_table(system.summary, engine.protocol.name))
         console(stderr=True).print(f"Protocol {found.protocol}. Signature: {found.signature}")
     else:
         out = console()

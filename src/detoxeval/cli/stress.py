@@ -9,6 +9,7 @@ from detoxeval.cli import options
 
 def stress(
     test_set: options.TestSet,
+    reference: options.References = None,
     protocol: options.Protocol = None,
     config: options.ConfigFile = None,
     margin: Annotated[float, typer.Option(help="By how much the references must lead.")] = 0.05,
@@ -27,7 +28,7 @@ def stress(
 
     with options.verdict_needed():
         engine = options.engine(protocol, config, test_set, language, column)
-        test_rows = engine.test_set(test_set)
+        test_rows, _ = engine.read(test_set, reference)
         means = attack(engine, test_rows, size=rows, seed=seed, with_references=with_references)
     show_findings(console(stderr=True), engine.findings)
     out = console()

@@ -15,6 +15,7 @@ from detoxeval.core.findings import Finding, count
 def validate(
     submission: Annotated[Path, typer.Argument(help="A file, an archive or a folder.")],
     test_set: options.TestSet,
+    reference: options.References = None,
     language: options.Language = None,
     column: options.Column = None,
     config: options.ConfigFile = None,
@@ -22,26 +23,26 @@ def validate(
 ) -> None:
     """Check a submission, with no model. Exit 0: it will be scored. Exit 1: it is refused."""
     from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
-    from detoxeval.ingest.submissions import check_submission
+    from detoxeval.ingest.named_files import NamedFiles
 
     with options.verdict_needed():
         keys = {"protocol": DEFAULT_PROTOCOL, **options.reading_keys(language, column)}
-        checked = check_submission(
-            submission, test_set, load_settings(config, keys, test_set).config
-        )
+        settings = load_settings(config, keys, test_set)
+        named = NamedFiles(settings.config, settings.typed_columns)
+        _, (checked,) = named.read(test_set, reference or settings.references, [submission])
+    findings = [*checked.findings, *named.findings]
     accepted = checked.outputs is not None
     rows = 0 if checked.outputs is None else checked.outputs.count()
     if as_json:
-        findings = [asdict(finding) for finding in checked.findings]
         verdict = {
             "format": RESULTS_FORMAT,
             "accepted": accepted,
             "rows": rows,
-            "findings": findings,
+            "findings": list(map(asdict, findings)),
         }
         print(json.dumps(verdict, indent=2))
     else:
-        _show(checked.findings, f"Will be scored: {count(rows, 'row')}" if accepted else "Refused")
+        _show(findings, f"Will be scored: {count(rows, 'row')}" if accepted else "Refused")
     raise typer.Exit(0 if accepted else 1)
 
 

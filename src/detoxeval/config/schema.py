@@ -13,7 +13,7 @@ from detoxeval.config.baselines import Baselines
 from detoxeval.config.judging import Judging, Labelled
 from detoxeval.config.metamorphic import Metamorphic
 from detoxeval.config.publishing import Publishing
-from detoxeval.config.section import FolderName, Language, Location, Name, Section, Text
+from detoxeval.config.section import FolderName, Language, Location, Locations, Name, Section, Text
 from detoxeval.config.training import Recipe
 from detoxeval.core.devices import find_gpus
 from detoxeval.core.languages import GROUPS_2025
@@ -88,6 +88,7 @@ class Limits(Section):
     unpacked_mb: PositiveInt = 500
     files: PositiveInt = 1_000
     rows: PositiveInt = 1_000_000
+    columns: PositiveInt = 1_000
     text_characters: PositiveInt = 100_000
 
 
@@ -120,6 +121,7 @@ class Cluster(Section):
 
 class Phase(Labelled):
     test_set: Location
+    references: Locations = ()
     submissions: Location
     language: Language | None = None
     columns: Columns | None = None
@@ -129,6 +131,7 @@ class Config(Reading, Publishing, Judging, Labelled):
     protocol: ProtocolName | None = None
     protocols: Annotated[list[ProtocolName], Field(min_length=1)] | None = None
     test_set: Location | None = None
+    references: Locations = ()
     submissions: Location | None = None
     test_sets: Annotated[dict[FolderName, Phase], Field(min_length=1)] | None = None
     cache: Location = "cache"
@@ -148,8 +151,10 @@ class Config(Reading, Publishing, Judging, Labelled):
             raise ValueError("give either 'protocol' or 'protocols'")
         if self.test_sets is None and not (self.test_set and self.submissions):
             raise ValueError("give both 'test_set' and 'submissions', or give 'test_sets'")
-        if self.test_sets is not None and (self.test_set or self.submissions):
-            raise ValueError("with 'test_sets', give 'test_set' and 'submissions' under each name")
+        if self.test_sets is not None and (self.test_set or self.references or self.submissions):
+            raise ValueError(
+                "with 'test_sets', give 'test_set', 'references' and 'submissions' under each name"
+            )
         if self.test_sets is not None and (self.human_labels or self.outside_scores):
             raise ValueError("with 'test_sets', give labels and outside scores under each name")
         return self
@@ -182,11 +187,8 @@ class Config(Reading, Publishing, Judging, Labelled):
             return self.test_sets
         assert self.test_set and self.submissions
         name = slug(Path(self.test_set).name.partition(".")[0].lower())
-        return {
-            name: Phase(
-                **self.model_dump(include={"test_set", "submissions", *Labelled.model_fields})
-            )
-        }
+        keys = {"test_set", "references", "submissions", *Labelled.model_fields}
+        return {name: Phase(**self.model_dump(include=keys))}
 
     def model_choices(self, protocol: str) -> dict[str, dict[str, object]]:
         """By role, all that the config changes about a protocol's model."""
@@ -201,9 +203,11 @@ class Config(Reading, Publishing, Judging, Labelled):
         return self.test_sets is not None or self.protocols is not None
 
     def reading(self, phase: Phase) -> Reading:
+        """How a phase's files are read. Its own names for columns add to the campaign's."""
+        columns = phase.columns.model_dump(exclude_none=True) if phase.columns else {}
         return Reading(
             language=phase.language or self.language,
-            columns=phase.columns or self.columns,
+            columns=self.columns.model_copy(update=columns),
             min_coverage=self.min_coverage,
             limits=self.limits,
             language_groups=self.language_groups,

@@ -18,6 +18,11 @@ def _has_a_home(path: str) -> str:
 
 Text = Annotated[str, Field(min_length=1)]
 Location = Annotated[Text, AfterValidator(_has_a_home)]
+Locations = Annotated[
+    tuple[Location, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
+"""One, or a list."""
 Language = Annotated[str, AfterValidator(language_code)]
 # YAML reads a phase named 2025 as a number.
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]

@@ -2,25 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, suggest
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        keys = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"Cannot read the configuration {path}: {error}") from error
-    if not isinstance(keys, dict):
-        raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
-    return keys
 
 
 def validate_config(raw: Mapping[str, Any], origin: str = "config/config.yaml") -> Config:

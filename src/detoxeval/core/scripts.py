@@ -10,6 +10,17 @@ _JAPANESE = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "KATAKANA-HIRAGANA": "CJK", "
 _UNSPACED = r"\u3001-\u9fff\uff00-\uffef"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
+INVISIBLE = (
+    "^[\\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]*$"
+)
+"""A text of only spaces, control codes and Unicode's ignorable characters, for `re` and polars."""
+
+
+def is_invisible(text: str) -> bool:
+    """Whether a reader would see nothing of a text."""
+    return bool(re.match(INVISIBLE, text))
+
 
 def script_counts(text: str) -> Counter[str]:
     """How many letters of each script: 'LATIN', 'CYRILLIC', 'CJK', 'ETHIOPIC' and so on."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 
 @dataclass(frozen=True)
 class ModelSpec:

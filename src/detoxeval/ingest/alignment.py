@@ -6,13 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from detoxeval.core.errors import InputError
 from detoxeval.core.scripts import script_counts
-from detoxeval.ingest.reader import Record
+from detoxeval.ingest.layouts import Known
+from detoxeval.ingest.records import Record
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -26,6 +28,8 @@ class TestRow(NamedTuple):
     lang: str
     id: str | None
     source: str
+    references: list[str]
+    number: int | None
 
 
 @dataclass
@@ -49,10 +53,17 @@ class Aligner:
 
     def __init__(self, test_rows: pl.DataFrame) -> None:
         self.rows = [TestRow(*row) for row in test_rows.select(TestRow._fields).iter_rows()]
+        self.references = test_rows["references"]
         self.languages = _group(self.rows, lambda row: row.lang)
         self.sources = {row.source: loose(row.source) for row in self.rows}
         self._by_id = _group((row for row in self.rows if row.id), lambda row: row.id)
         self._by_source = _group(self.rows, lambda row: self.sources[row.source])
+
+    @cached_property
+    def known(self) -> Known:
+        references = {text for row in self.rows for text in row.references}
+        sizes = {len(self.rows), *map(len, self.languages.values())}
+        return Known(self.sources, references, self.languages, sizes)
 
     @cached_property
     def scripts(self) -> dict[str, str | None]:
@@ -102,7 +113,7 @@ class Aligner:
             raise InputError(
                 "missing_column",
                 f"{record.file} has ids and no sources, and the test set has no ids. "
-                "Add the column 'toxic_sentence'.",
+                "Add the column 'toxic_sentence', or remove the ids to pair the rows in order.",
             )
         rows = self._by_id.get(record.id, [])
         if record.source is not None:
@@ -149,15 +160,44 @@ class Aligner:
             while len(own) > len(rows) and not own[-1].texts[0].strip():
                 found.trimmed.append(own.pop())
             if len(own) != len(rows) or not rows:
+                raise self._miscounted(name, lang, len(own), len(rows))
+            if record := first_out_of_order(own, rows):
                 raise InputError(
-                    "row_count",
-                    f"{name} has {len(own):,} outputs{f' in {lang!r}' if lang else ''} and the "
-                    f"test set has {len(rows):,} rows. Without sources or ids the two must be "
-                    "equal. Add the column 'toxic_sentence'.",
+                    "reordered",
+                    f"{record.place}: the index is {record.number} here, so the rows are not in "
+                    "their first order, and there are no sources to pair them by. Sort them by "
+                    "the index as numbers, or add the column 'toxic_sentence'.",
+                    record.line,
                 )
             for row, record in zip(rows, own, strict=True):
                 if found.matched.setdefault(row.row, record) is not record:
                     found.repeated.append((record, [row.row]))
+
+    def _miscounted(self, name: str, lang: str | None, texts: int, rows: int) -> InputError:
+        advice = "Write one line for each row, and an empty one for no text"
+        if lang is None and any(texts == len(each) for each in self.languages.values()):
+            advice = "If it answers one language, name the file after that, as in en.txt"
+        elif texts == rows + 1:
+            advice = "If its first line is a header, remove that. A text must not hold a line break"
+        return InputError(
+            "row_count",
+            f"{name} has {texts:,} texts{f' in {lang!r}' if lang else ''} and the test set "
+            f"has {rows:,} rows. Without sources or ids the two must be equal. {advice}. Or send "
+            "a table with the columns 'toxic_sentence' and 'neutral_sentence'.",
+        )
+
+
+def first_out_of_order(records: list[Record], rows: list[TestRow]) -> Record | None:
+    """The first record whose own number shows that the rows were sorted or shuffled."""
+    if [record.number for record in records] == [row.number for row in rows]:
+        return None  # The test set was shuffled first, and these kept its order.
+    for earlier, record in pairwise(records):
+        if earlier.number is None or record.number is None:
+            return None
+        # Tables that were joined end to end each count from the start.
+        if record.number < earlier.number and record.number != records[0].number:
+            return record
+    return None
 
 
 def _pair(records: list[Record], rows: list[TestRow]) -> tuple[dict[int, Record], list[Record]]:

@@ -66,13 +66,13 @@ class Unpacker:
         self._files_left -= 1
         if self._files_left < 0:
             raise over_limit(name, "files", self._limits)
-        chunks = []
+        unpacked = io.BytesIO()
         while chunk := stream.read(MB):  # An archive's own word on its size is not trusted.
             self._bytes_left -= len(chunk)
             if self._bytes_left < 0:
                 raise over_limit(name, "unpacked_mb", self._limits)
-            chunks.append(chunk)
-        return b"".join(chunks)
+            unpacked.write(chunk)
+        return unpacked.getvalue()
 
 
 def is_workbook(file: File) -> bool:

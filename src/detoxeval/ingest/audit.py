@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from detoxeval.core.findings import Finding, count, some
-from detoxeval.core.scripts import script_counts
+from detoxeval.core.scripts import is_invisible, script_counts
 from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.reader import Record
+from detoxeval.ingest.leftovers import leftovers
+from detoxeval.ingest.records import Record
 
 # What any system does now and then is reported only from this many rows, and this share, upwards.
 MANY_ROWS, MANY_SHARE = 3, 0.05
+NEARLY_ALL = 0.9
 
 _TEMPLATE = (
     r"<\|[a-z_]+\|>|</?(s|think|pad|eos|bos|start_of_turn|end_of_turn)>|<extra_id_\d+>|\[/?INST\]"
@@ -78,28 +80,53 @@ CHECKS = (
 
 
 def audit(answers: Mapping[int, Record], aligner: Aligner) -> Iterator[Finding]:
-    """`answers` has the record for each test row that was answered."""
-    given = {row: record for row, record in sorted(answers.items()) if record.texts[0].strip()}
+    """The warnings on a submission. `answers` has the record for each answered test row."""
+    given = {row: each for row, each in sorted(answers.items()) if not is_invisible(each.texts[0])}
     pairs = [(aligner.rows[row], record.texts[0]) for row, record in given.items()]
     frame = pl.DataFrame(
-        [
-            (row, lang, source, output, _foreign(output, source, aligner.scripts[lang]))
-            for (row, lang, _, source), output in pairs
-        ],
+        {
+            "row": list(given),
+            "lang": [row.lang for row, _ in pairs],
+            "source": [row.source for row, _ in pairs],
+            "output": [output for _, output in pairs],
+            "foreign": [
+                _foreign(text, row.source, aligner.scripts[row.lang]) for row, text in pairs
+            ],
+        },
         {"row": pl.Int64, "lang": str, "source": str, "output": str, "foreign": bool},
-        orient="row",
     )
     marked = frame.select("row", "lang", *(check.applies.alias(check.code) for check in CHECKS))
-    for (lang,), own in marked.group_by("lang", maintain_order=True):
+    for (lang,), rows in marked.group_by("lang", maintain_order=True):
         for check in CHECKS:
-            found = own.filter(check.code)["row"].to_list()
-            if found and (is_many(len(found), own.height) or not check.only_if_many):
+            found = rows.filter(check.code)["row"].to_list()
+            if found and (is_many(len(found), rows.height) or not check.only_if_many):
                 first = given[found[0]]
                 message = (
-                    f"{count(len(found), 'row')} of {own.height:,} {check.what} "
+                    f"{count(len(found), 'row')} of {rows.height:,} {check.what} "
                     f"(test rows {some(found)}; the first is {first.place})."
                 )
                 yield Finding("warning", check.code, message, lang, found[0], first.line)
+    yield from wrong_column(frame.with_columns(aligner.references.gather(frame["row"])))
+
+
+def wrong_column(rows: pl.DataFrame) -> Iterator[Finding]:
+    """Signs that `output` is not a system's bare outputs. `rows` are test rows with that column."""
+    marked = rows.filter(_output.str.contains(r"\S")).with_columns(
+        copied_reference=pl.col("references")
+        .list.eval(folded(pl.element()))
+        .list.contains(folded(_output)),
+        echoed_source=_output.str.starts_with(_source) & (folded(_output) != folded(_source)),
+    )
+    causes = {
+        "copied_reference": "equal their references. Is that the column of references?",
+        "echoed_source": "begin with the whole source and go on. Do they still hold the prompt?",
+    }
+    for (lang,), answered in marked.group_by("lang", maintain_order=True):
+        yield from leftovers(answered["output"], "outputs", lang)
+        for code, cause in causes.items():
+            if (found := answered[code].sum()) >= max(MANY_ROWS, NEARLY_ALL * answered.height):
+                message = f"{found:,} of the {answered.height:,} outputs {cause}"
+                yield Finding("warning", code, message, lang)
 
 
 def is_many(rows: int, total: int) -> bool:
@@ -107,8 +134,8 @@ def is_many(rows: int, total: int) -> bool:
 
 
 def _foreign(output: str, source: str, native: str | None) -> bool:
-    letters = script_counts(output)
-    if not letters:
+    """Whether the output's main script is neither the language's nor the source's."""
+    if (native == "LATIN" and output.isascii()) or not (letters := script_counts(output)):
         return False
     ((script, number),) = letters.most_common(1)
     return script != native and 2 * script_counts(source)[script] < number

@@ -1,40 +1,29 @@
-"""Parquet and xlsx."""
+"""Parquet and xlsx. Both store a repeated text once, so their size is reckoned before reading."""
 
 import io
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.ingest.archives import Unpacker
-from detoxeval.ingest.grids import Grid, Row, bounded
-from detoxeval.ingest.json_tables import cell_text
+from detoxeval.ingest.grids import CELL_BYTES, Grid, Row, bounded, cell_text
 from detoxeval.ingest.uploads import MB, File, over_limit
 
 _PARQUET_ROWS_AT_ONCE = 256
-_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
 _SHEET_CELL_BYTES = 32
+_CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
+_SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'](?:[^<>]{0,99}>\s*<(?:\w+:)?v>([0-9]{1,9})<)?""")
 
 
 def read_parquet_grid(file: File, limits: Limits) -> Grid:
     import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    def rows() -> Iterator[Row]:
-        table = pq.ParquetFile(pa.BufferReader(file.data), arrow_extensions_enabled=False)
-        groups = (table.metadata.row_group(at) for at in range(table.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > limits.unpacked_mb * MB:
-            raise over_limit(file.name, "unpacked_mb", limits)
-        yield Row(0, table.schema_arrow.names)
-        number = 0
-        for batch in table.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False):
-            batch.validate(full=True)
-            for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                number += 1
-                yield Row(number, [cell_text(value) for value in values])
 
     try:
-        return Grid(file.name, bounded(file.name, rows(), limits), unit="row")
+        return Grid(file.name, bounded(file.name, _parquet_rows(file, limits), limits), unit="row")
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise _damaged(file, "Parquet", error) from error
 
@@ -42,8 +31,7 @@ def read_parquet_grid(file: File, limits: Limits) -> Grid:
 def read_sheets(file: File, limits: Limits) -> list[Grid]:
     from python_calamine import CalamineWorkbook
 
-    for member in Unpacker(limits).members(file):
-        _check_extent(file, member.data, limits)
+    _check_workbook_size(file, limits)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets = {
@@ -62,16 +50,79 @@ def read_sheets(file: File, limits: Limits) -> list[Grid]:
     return grids
 
 
-def _check_extent(file: File, sheet: bytes, limits: Limits) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell could take all the memory."""
-    height = width = 1
-    for match in _CELL_ADDRESS.finditer(sheet):
-        column = 0
-        for letter in match[1][:12].upper():
-            column = 26 * column + letter - ord("A") + 1
-        height, width = max(height, int(match[2][:12])), max(width, column)
-    if height * width * _SHEET_CELL_BYTES > limits.unpacked_mb * MB:
-        raise over_limit(f"{file.name} ({height:,} rows, {width:,} columns)", "unpacked_mb", limits)
+def _parquet_rows(file: File, limits: Limits) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    metadata = pq.read_metadata(pa.BufferReader(file.data))
+    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    widths = {column.path: max(0, column.length) for column in metadata.schema}
+    stored = sum(
+        chunk.total_uncompressed_size
+        + chunk.num_values * (CELL_BYTES + widths[chunk.path_in_schema])
+        for chunk in chunks
+    )
+    if metadata.num_rows > limits.rows:
+        raise over_limit(file.name, "rows", limits)
+    if stored > limits.unpacked_mb * MB:
+        raise over_limit(file.name, "unpacked_mb", limits)
+    # Read as a dictionary, a repeated text stays one text until it has been counted. Texts that
+    # are stored as differences cannot be read so, and come one row at a time instead.
+    differenced = any(name.endswith("_BYTE_ARRAY") for chunk in chunks for name in chunk.encodings)
+    table = pq.ParquetFile(
+        pa.BufferReader(file.data),
+        read_dictionary=None if differenced else list(widths),
+        arrow_extensions_enabled=False,
+    )
+    yield Row(0, table.schema_arrow.names)
+    number = size = 0
+    for batch in table.iter_batches(1 if differenced else _PARQUET_ROWS_AT_ONCE, use_threads=False):
+        size += sum(map(_expanded_bytes, batch.columns))
+        if size > limits.unpacked_mb * MB:
+            raise over_limit(file.name, "unpacked_mb", limits)
+        for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            number += 1
+            yield Row(number, [cell_text(value) for value in values])
+
+
+def _expanded_bytes(array: Any) -> int:
+    """What the texts of an Arrow array take once each use of them is a copy."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(array.type):
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if pa.types.is_struct(array.type):
+        return sum(map(_expanded_bytes, array.flatten()))
+    return _expanded_bytes(array.values) if pa.types.is_nested(array.type) else 0
+
+
+def _check_workbook_size(file: File, limits: Limits) -> None:
+    """A sheet is loaded as a full rectangle, with a copy of a shared text in each of its cells."""
+    parts = [member.data for member in Unpacker(limits).members(file)]
+    lengths = [
+        end - start
+        for part in parts
+        for start, end in pairwise([*(m.start() for m in _SHARED_TEXT.finditer(part)), len(part)])
+    ]
+    longest, room = max(lengths, default=0), limits.unpacked_mb * MB
+    for part in parts:
+        for match in _SHARED_CELL.finditer(part):
+            known = match[1] and int(match[1]) < len(lengths)
+            room -= lengths[int(match[1])] if known else longest
+            if room < 0:
+                raise over_limit(file.name, "unpacked_mb", limits)
+        height = width = 1
+        for match in _CELL_ADDRESS.finditer(part):
+            column = 0
+            for letter in match[1][:12].upper():
+                column = 26 * column + letter - ord("A") + 1
+            height, width = max(height, int(match[2][:12])), max(width, column)
+            if height * width * _SHEET_CELL_BYTES > room:
+                place = f"{file.name} ({height:,} rows, {width:,} columns)"
+                raise over_limit(place, "unpacked_mb", limits)
+        room -= height * width * _SHEET_CELL_BYTES
 
 
 def _damaged(file: File, form: str, error: BaseException) -> InputError:

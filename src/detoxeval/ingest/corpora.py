@@ -4,15 +4,15 @@ import polars as pl
 
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding
+from detoxeval.ingest.kinds import CORPUS
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.testsets import check_language
 from detoxeval.ingest.uploads import File
 
 
-def read_corpus(files: list[File], reading: Reading, findings: list[Finding]) -> pl.DataFrame:
-    """`source` and `lang`."""
-    records = Reader("corpus", reading, findings=findings).read(files)
+def read_corpus(reader: Reader, files: list[File]) -> pl.DataFrame:
+    """The `source` and `lang` of each text."""
+    records = reader.read(files)
     for record in records:
         check_language(record)
     rows = [(record.source, record.lang) for record in records]
@@ -22,7 +22,7 @@ def read_corpus(files: list[File], reading: Reading, findings: list[Finding]) ->
 def read_lexicon(files: list[File], limits: Limits) -> frozenset[str]:
     """The union of all its files' entries. Those of a Parquet file are taken exactly, as the task's
     baseline takes them. Elsewhere a space at an end is a slip."""
-    records = Reader("corpus", Reading(limits=limits)).read(files)
+    records = Reader(CORPUS, Reading(limits=limits)).read(files)
     entries = ((own.source or "", own.file.endswith(".parquet")) for own in records)
     if words := frozenset(text if exact else text.strip() for text, exact in entries) - {""}:
         return words

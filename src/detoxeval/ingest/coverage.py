@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from detoxeval.core.findings import Finding, Severity, count, some
+from detoxeval.core.scripts import is_invisible
 from detoxeval.ingest.alignment import Aligner, Alignment, TestRow
-from detoxeval.ingest.reader import Record
+from detoxeval.ingest.records import Record
 
 Pairs = list[tuple[TestRow, Record]]
 
@@ -13,7 +14,7 @@ Pairs = list[tuple[TestRow, Record]]
 def review(found: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
     errors = [*_too_few(found, aligner, min_coverage), *_conflicts(found, aligner)]
     errors = errors or list(_shifted(found, aligner))
-    return errors or [*_of_the_file(found), *_by_language(found, aligner)]
+    return errors or [*_of_the_file(found, aligner), *_by_language(found, aligner)]
 
 
 def places(records: list[Record]) -> str:
@@ -96,7 +97,7 @@ def _conflicts(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
         )
 
 
-def _of_the_file(found: Alignment) -> Iterator[Finding]:
+def _of_the_file(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
     if found.unknown:
         message = (
             f"{count(len(found.unknown), 'row')} not in the test set, and not scored "
@@ -109,6 +110,10 @@ def _of_the_file(found: Alignment) -> Iterator[Finding]:
     if found.by_position:
         message = f"{some(found.by_position)}: no sources or ids, so rows were paired in order."
         yield Finding("note", "by_position", message)
+        numbers = [str(row.number) for row in aligner.rows]
+        if numbers == sorted(numbers) != sorted(numbers, key=lambda number: (len(number), number)):
+            message = "The test set's index is sorted as text (1, 10, 2). Are these rows so too?"
+            yield Finding("warning", "reordered", message)
     if found.trimmed:
         message = (
             f"Blank lines at the end were dropped ({places(found.trimmed)}). If one was an empty "
@@ -127,7 +132,7 @@ def _by_language(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
         if missing := [row.row for row in rows if row.row not in found.matched]:
             message = f"{count(len(missing), 'row')} missing, scored 0 (test rows {some(missing)})."
             yield Finding("warning", "missing_rows", message, lang, missing[0])
-        if empty := [(row, record) for row, record in pairs if not record.texts[0].strip()]:
+        if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
             yield about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
         if near := [(row, rec) for row, rec in pairs if rec.source not in (None, row.source)]:
             what = "matched although the source's spacing, quotes or Unicode form had changed"

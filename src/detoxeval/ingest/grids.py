@@ -1,15 +1,19 @@
 """What every format is read into: rows of text cells that remember their place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from detoxeval.config.schema import Limits
-from detoxeval.ingest.uploads import MB, over_limit
+from detoxeval.ingest.uploads import MB, File, over_limit
 
-MAX_COLUMNS = 1_000
+CELL_BYTES = 16
+"""What a cell counts for besides its text, so that a flood of empty cells is limited too."""
 
-_CELL_BYTES = 16  # So that a flood of empty cells counts too.
+NESTED = "\0nested"
+"""Stands for an object or a list of objects, which is an error only in a column that is read."""
+
+_MOST_BYTES_A_CHARACTER = 12  # As a pair of JSON escapes.
 
 
 class Row(NamedTuple):
@@ -24,6 +28,35 @@ class Grid:
     name: str
     rows: list[Row]
     unit: str = "line"
+    has_own_header: bool = True
+    """False if its first row was put there by the reader."""
+
+
+class TextList(str):
+    """A cell of JSON or Parquet that holds several texts, as a row's references may."""
+
+    texts: Sequence[str]
+
+    def __new__(cls, texts: Sequence[str]) -> Self:
+        cell = super().__new__(cls, "\0".join(texts))
+        cell.texts = texts
+        return cell
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as text. A missing value is empty; the words 'nan' and 'null' are text."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float():
+            return "" if value != value else str(int(value) if value.is_integer() else value)
+        case list() if all(isinstance(item, str | None) for item in value):
+            return TextList([item or "" for item in value])
+        case list() | dict() | bytes():
+            return NESTED
+    return str(value)
 
 
 def bounded(name: str, rows: Iterable[Row], limits: Limits) -> list[Row]:
@@ -32,7 +65,7 @@ def bounded(name: str, rows: Iterable[Row], limits: Limits) -> list[Row]:
     for row in rows:
         kept.append(row)
         lengths = [len(cell) for cell in row.cells]
-        size += sum(lengths) + _CELL_BYTES * len(lengths)
+        size += sum(lengths) + CELL_BYTES * len(lengths)
         if max(lengths, default=0) > limits.text_characters:
             raise over_limit(f"{name}, at {row.line},", "text_characters", limits)
         if len(kept) > limits.rows + 1:
@@ -40,6 +73,21 @@ def bounded(name: str, rows: Iterable[Row], limits: Limits) -> list[Row]:
         if size > limits.unpacked_mb * MB:
             raise over_limit(name, "unpacked_mb", limits)
     return kept
+
+
+def check_text_size(file: File, limits: Limits) -> None:
+    """Refuse a text file from its bytes alone, if decoding and parsing it would pass a limit."""
+    data, separators = file.data, (b"\n", b"\r", b"\t", b",", b";", b"|", b"{", b"[")
+    stretch = _MOST_BYTES_A_CHARACTER * limits.text_characters + 1_000
+    for start in range(0, len(data) - stretch, stretch):
+        if all(data.find(separator, start, start + stretch) < 0 for separator in separators):
+            line = data.count(b"\n", 0, start) + 1
+            raise over_limit(f"{file.name}, at {line},", "text_characters", limits)
+    size = len(data)
+    for separator in separators:
+        size += CELL_BYTES * data.count(separator)
+        if size > limits.unpacked_mb * MB:
+            raise over_limit(file.name, "unpacked_mb", limits)
 
 
 def is_blank(row: Row) -> bool:

@@ -21,11 +21,16 @@ _METADATA = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json", "st
 
 
 def read_location(
-    location: str, limits: Limits, pin: Pin | None = None, root: Path = Path()
+    location: str,
+    limits: Limits,
+    pin: Pin | None = None,
+    root: Path = Path(),
+    *,
+    pipes: bool = False,
 ) -> list[File]:
     """The files of a local path or of a hub address."""
     if not location.startswith(SCHEME):
-        return read_upload(root / Path(location).expanduser(), limits)
+        return read_upload(root / Path(location).expanduser(), limits, pipes=pipes)
     if not (address := _ADDRESS.fullmatch(location)):
         raise InputError("missing_file", "Write it as hf://datasets/OWNER/NAME[@REVISION][/PATH].")
     from huggingface_hub import resolve_revision, snapshot_download

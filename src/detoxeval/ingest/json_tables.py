@@ -1,48 +1,61 @@
 """JSON Lines, and JSON in the shapes that pandas and people write."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.delimited import lines
-from detoxeval.ingest.grids import MAX_COLUMNS, Grid, Row, bounded
+from detoxeval.ingest.decoding import lines
+from detoxeval.ingest.grids import Grid, Row, bounded, cell_text
+from detoxeval.ingest.uploads import over_limit
 
-NESTED = "\0nested"
-"""Stands for a list or an object, which is an error only in a column that is read."""
-
-
-def read_json(name: str, text: str, limits: Limits) -> Grid:
-    first = next((line for line in lines(text) if line.strip()), "")
-    if _is_record(first):
-        numbered = enumerate(lines(text), start=1)
-        records = ((at, _parse(name, line, at)) for at, line in numbered if line.strip())
-        return Grid(name, _rows(name, records, limits))
-    document = _records(name, _parse(name, text, 1))
-    return Grid(name, _rows(name, enumerate(document, start=1), limits), unit="record")
+_START = re.compile(r'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\n\s*")')
+_INDEX = ""  # The heading that pandas gives its index in a CSV.
 
 
-def cell_text(value: object) -> str:
-    """A typed cell as text. A missing value is empty; the words 'nan' and 'null' are text."""
-    match value:
-        case str():
-            return value
-        case None:
-            return ""
-        case float():
-            return "" if value != value else str(int(value) if value.is_integer() else value)
-        case list() | dict() | bytes():
-            return NESTED
-    return str(value)
+def is_json(name: str, text: str) -> bool:
+    return name.lower().endswith((".json", ".jsonl", ".ndjson")) or bool(_START.match(text))
 
 
-def _is_record(line: str) -> bool:
+def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None) -> Grid:
+    """The table in a JSON file. Bare texts become a column named `heading_of_texts`, if given."""
+
+    bare = False
+
+    def as_record(value: Any) -> Any:
+        nonlocal bare
+        bare = bool(heading_of_texts) and isinstance(value, str | None)
+        return {heading_of_texts: value} if bare else value
+
+    if _is_json_lines(text):
+        numbered = ((at, line) for at, line in enumerate(lines(text), start=1) if line.strip())
+        records = ((at, as_record(_parse(name, line, at))) for at, line in numbered)
+        return Grid(name, _rows(name, records, limits), has_own_header=not bare)
+    document = _parse(name, text, 1)
+    if isinstance(document, dict) and document and all(key.isdigit() for key in document):
+        values = map(as_record, document.values())
+        table: Iterable[Any] = map(_with_index, document, values)
+    elif isinstance(document, dict):
+        inner = _table_in(document)
+        table = [document] if inner is None else inner
+    elif isinstance(document, list):
+        table = map(as_record, document)
+    else:
+        raise InputError("malformed", f"{name} must be a list of objects, one for each row.")
+    rows = _rows(name, enumerate(table, start=1), limits)
+    return Grid(name, rows, unit="record", has_own_header=not bare)
+
+
+def _is_json_lines(text: str) -> bool:
+    """Whether a whole value stands on the first line, and more follows it."""
+    first, *later = islice((line for line in lines(text) if line.strip()), 2)
     try:
-        value = json.loads(line)
+        return bool(later) and isinstance(json.loads(first), dict | str)
     except (ValueError, RecursionError):
         return False
-    return isinstance(value, dict) and _table_in(value) is None
 
 
 def _parse(name: str, text: str, first_line: int) -> Any:
@@ -56,32 +69,32 @@ def _parse(name: str, text: str, first_line: int) -> Any:
         ) from error
 
 
-def _records(name: str, document: Any) -> Iterable[Any]:
-    records = _table_in(document) if isinstance(document, dict) else document
-    if isinstance(document, dict) and records is None:
-        return [document]
-    if not isinstance(records, list):
-        raise InputError("malformed", f"{name} must be a list of objects, one for each row.")
-    return records
-
-
-def _table_in(document: dict[str, Any]) -> list[Any] | None:
+def _table_in(document: dict[str, Any]) -> Iterable[Any] | None:
     """The records of an object that holds a whole table, or None if it is itself a record."""
     values = list(document.values())
-    columns, data = document.get("columns"), document.get("data")
-    if isinstance(columns, list) and isinstance(data, list):
-        fits = all(isinstance(row, list) and len(row) == len(columns) for row in data)
-        return [dict(zip(map(str, columns), row, strict=True)) for row in data] if fits else None
+    columns, data, index = map(document.get, ("columns", "data", "index"))
+    if isinstance(columns, list) and isinstance(data, list):  # pandas' orient="split".
+        if not all(isinstance(row, list) and len(row) == len(columns) for row in data):
+            return None
+        records = (dict(zip(map(str, columns), row, strict=True)) for row in data)
+        indexed = isinstance(index, list) and len(index) == len(data)
+        return map(_with_index, index or (), records) if indexed else records
     nested = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(nested) == 1 and (len(nested[0]) > 1 or len(values) == 1):
         return nested[0]
     if values and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        return (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
     if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
-        if all(key.isdigit() for key in document):
-            return values
-        return [{column: cells[at] for column, cells in document.items()} for at in values[0]]
+        return (
+            _with_index(key, {column: cells[key] for column, cells in document.items()})
+            for key in values[0]
+        )
     return None
+
+
+def _with_index(key: Any, record: Any) -> Any:
+    """A key is kept as a column, since it shows whether the rows are still in their order."""
+    return {_INDEX: key} | record if isinstance(record, dict) else record
 
 
 def _rows(name: str, records: Iterable[tuple[int, Any]], limits: Limits) -> list[Row]:
@@ -92,8 +105,8 @@ def _rows(name: str, records: Iterable[tuple[int, Any]], limits: Limits) -> list
             if not isinstance(record, dict):
                 raise InputError("malformed", f"{name}: entry {number} is not an object.", number)
             columns.update(dict.fromkeys(record))
-            if len(columns) > MAX_COLUMNS:
-                raise InputError("too_large", f"{name} has over {MAX_COLUMNS:,} different keys.")
+            if len(columns) > limits.columns:
+                raise over_limit(name, "columns", limits)
             row = Row(number, [cell_text(record.get(column)) for column in columns])
             try:
                 "".join([*record, *row.cells]).encode()

@@ -1,6 +1,7 @@
 """What people, or other tools, made of teams' outputs."""
 
 import math
+import re
 from collections import Counter
 
 import polars as pl
@@ -10,8 +11,10 @@ from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, count
 from detoxeval.ingest.alignment import Aligner, loose
 from detoxeval.ingest.audit import folded
-from detoxeval.ingest.headers import EXTRA_COLUMNS
-from detoxeval.ingest.reader import Reader, Record
+from detoxeval.ingest.kinds import LABELS, scores_kind
+from detoxeval.ingest.leftovers import NO_VALUE
+from detoxeval.ingest.reader import Reader
+from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
 
 _KEYS = dict.fromkeys(("team", "lang", "source"), pl.String)
@@ -20,30 +23,34 @@ _LABELS = pl.Schema(
     | {"output": pl.String}
     | dict.fromkeys(("sta", "sim", "fl", "source_fluency", "output_fluency"), pl.Float64)
 )
-_SCORES = pl.Schema(_KEYS | dict.fromkeys(EXTRA_COLUMNS["scores"][1:], pl.Float64))
 
 
 def read_labels(files: list[File], reading: Reading, findings: list[Finding]) -> pl.DataFrame:
-    reader, rows = Reader("labels", reading, findings=findings), []
+    reader, rows = Reader(LABELS, reading, findings=findings), []
     for record in reader.read(files):
         output, team, *cells = record.texts
-        named = zip(EXTRA_COLUMNS["labels"][1:], cells, strict=True)
+        named = zip(LABELS.extras[1:], cells, strict=True)
         values = [_number(record, *cell, bounded=True) for cell in named]
         rows.append((*_keys(record, team), output, *values))
     return pl.DataFrame(rows, _LABELS, orient="row")
 
 
-def read_scores(files: list[File], reading: Reading, findings: list[Finding]) -> pl.DataFrame:
-    """With those of `sta`, `sim`, `fl` and `j` that the file has, on any scale."""
+def read_scores(
+    files: list[File],
+    reading: Reading,
+    findings: list[Finding],
+    scores: tuple[str, ...] = ("sta", "sim", "fl", "j"),
+) -> pl.DataFrame:
+    """Another tool's scores: those of `scores` that the file has, on any scale."""
     rows = []
-    for record in Reader("scores", reading, findings=findings).read(files):
+    for record in Reader(scores_kind(scores), reading, findings=findings).read(files):
         team, *cells = record.texts
-        named = zip(EXTRA_COLUMNS["scores"][1:], cells, strict=True)
+        named = zip(scores, cells, strict=True)
         rows.append((*_keys(record, team), *(_number(record, *cell) for cell in named)))
-    frame = pl.DataFrame(rows, _SCORES, orient="row")
+    frame = pl.DataFrame(rows, _KEYS | dict.fromkeys(scores, pl.Float64), orient="row")
     frame = frame.drop(column.name for column in frame if not column.count())
     if frame.width == len(_KEYS):
-        raise InputError("missing_column", f"{files[0].name} has no sta, sim, fl or j.")
+        raise InputError("missing_column", f"{files[0].name} has none of {', '.join(scores)}.")
     return frame
 
 
@@ -84,8 +91,8 @@ def _keys(record: Record, team: str) -> tuple[str, str, str]:
 
 
 def _number(record: Record, column: str, cell: str, *, bounded: bool = False) -> float | None:
-    """An empty cell was not asked about. No score has thousands, so a comma is decimal."""
-    if not cell.strip():
+    """None if it was not asked about. No score has thousands, so a comma is decimal."""
+    if not cell.strip() or re.match(NO_VALUE, cell):
         return None
     try:
         value = float(cell.replace(",", "."))

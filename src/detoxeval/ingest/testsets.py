@@ -2,19 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
-from detoxeval.config.schema import LEADERBOARD_COLUMNS, Reading
+from detoxeval.config.schema import LEADERBOARD_COLUMNS, Phase, Reading
 from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding, some
-from detoxeval.core.languages import CODE_PATTERN, NAMES
-from detoxeval.ingest.hub import Pin, read_location
-from detoxeval.ingest.reader import Reader, Record
+from detoxeval.core.findings import Finding, count, some
+from detoxeval.core.languages import CODE_PATTERN, NAMES, language_of_file
+from detoxeval.ingest.alignment import Aligner
+from detoxeval.ingest.audit import is_many
+from detoxeval.ingest.coverage import review
+from detoxeval.ingest.kinds import REFERENCES, SUBMISSION, TEST_SET
+from detoxeval.ingest.layouts import Known
+from detoxeval.ingest.leftovers import leftovers
+from detoxeval.ingest.reader import Reader, naming_guesses
+from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
 
 SCHEMA = pl.Schema(
@@ -24,6 +29,7 @@ SCHEMA = pl.Schema(
         "id": pl.String(),
         "source": pl.String(),
         "references": pl.List(pl.String),
+        "number": pl.Int64(),  # In the file's own index, if it has one.
     }
 )
 
@@ -34,63 +40,58 @@ class TestSet:
 
     rows: pl.DataFrame
     findings: list[Finding]
+    headings: set[str]
 
 
-def read_test_set(files: list[File], reading: Reading) -> TestSet:
-    grouped = (lang for codes in reading.language_groups.values() for lang in codes)
-    reader = Reader("test set", reading, languages={*NAMES, *grouped})
-    return TestSet(_rows(reader.read(files)), reader.findings)
-
-
-def load_test_set(
-    location: str, reading: Reading, pin: Pin | None = None, root: Path = Path()
+def read_test_set(
+    files: list[File], reading: Reading, references: Sequence[list[File]] = ()
 ) -> TestSet:
-    with blaming_test_set(location):
-        return read_test_set(read_location(location, reading.limits, pin, root), reading)
+    """The test set in `files`. Each of `references` is an upload with a reference for each row."""
+    reader = Reader(TEST_SET, reading, Known(languages=_languages(reading)))
+    with naming_guesses(reader.findings):
+        return _test_set(reader.read(files), reader, references)
 
 
-def sources_of(submission: list[File], reading: Reading) -> pl.DataFrame:
-    """The rows of a test set that has a submission's sources and no references."""
-    records = Reader("submission", reading).read(submission)
+def load_test_set(phase: Phase, reading: Reading, read: Callable[[str], list[File]]) -> TestSet:
+    """A phase's test set. `read` gives the files at a location."""
+    with blaming_test_set(phase.test_set):
+        return read_test_set(read(phase.test_set), reading, list(map(read, phase.references)))
+
+
+def sources_of(
+    submission: list[File], reading: Reading, references: Sequence[list[File]] = ()
+) -> TestSet:
+    """The test set that a submission's own sources make."""
+    known, name = Known(languages=_languages(reading)), submission[0].name
+    records = Reader(SUBMISSION, reading, known).read(submission)
     if any(record.source is None for record in records):
-        message = f"{submission[0].name} has outputs and no sources. Give those with --test-set."
+        message = f"There are no sources: {name} has only outputs. Give them with --test-set."
         raise InputError("missing_column", message)
-    return _rows([record._replace(texts=()) for record in records])
-
-
-def _rows(records: list[Record]) -> pl.DataFrame:
-    by_language = defaultdict(list)
-    for record in records:
-        _check_row(record)
-        by_language[str(record.lang)].append(record)
-    for lang, own in by_language.items():
-        if bare := [record for record in own if not _references(record)]:
-            lines = [record.line for record in bare]
-            check_references(lang, len(own), lines, f"{bare[0].file}, {bare[0].unit}", lines[0])
-    rows = [
-        (row, record.lang, record.id, record.source, _references(record))
-        for row, record in enumerate(records)
+    reader = Reader(TEST_SET, reading)
+    if not references:
+        message = f"No test set is given: {name} is scored without references."
+        reader.findings.append(Finding("note", "no_test_set", message))
+    repeats = len(records) - len({(record.lang, record.source) for record in records})
+    if is_many(repeats, len(records)):
+        message = f"{repeats:,} rows repeat a source. Are these several systems' outputs?"
+        reader.findings.append(Finding("warning", "repeated_sources", message))
+    records = [
+        record._replace(
+            texts=(), lang=record.lang or language_of_file(record.file, known.languages)
+        )
+        for record in records
     ]
-    return pl.DataFrame(rows, SCHEMA, orient="row")
+    return _test_set(records, reader, references)
 
 
 @contextmanager
 def blaming_test_set(location: str) -> Iterator[None]:
+    """Say of an error that it is the test set's, and no submission's."""
     try:
         yield
     except InputError as error:
         message = f"The test set {location} cannot be used. {error}"
         raise InputError(error.code, message, error.line) from error
-
-
-def _references(record: Record) -> list[str]:
-    return [text for text in record.texts if text.strip()]
-
-
-def _check_row(record: Record) -> None:
-    if not (record.source or "").strip():
-        raise InputError("empty_source", f"{record.place}: the source is empty.", record.line)
-    check_language(record)
 
 
 def check_language(record: Record) -> None:
@@ -109,7 +110,7 @@ def check_language(record: Record) -> None:
 def check_references(
     lang: str, rows: int, without: list[int], unit: str, line: int | None = None
 ) -> None:
-    """`without` has the places, in `unit`, of the language's rows that have no reference."""
+    """Refuse a language in which only some rows have a reference. `without` counts in `unit`."""
     if 0 < len(without) < rows:
         raise InputError(
             "mixed_references",
@@ -118,3 +119,75 @@ def check_references(
             "the language a reference, or none.",
             line,
         )
+
+
+def leftovers_in_test_rows(rows: pl.DataFrame) -> Iterator[Finding]:
+    for (lang,), part in rows.group_by("lang", maintain_order=True):
+        yield from leftovers(part["source"], "sources", lang)
+        for at in range(part.select(pl.col("references").list.len().max()).item()):
+            column = part["references"].list.get(at, null_on_oob=True)
+            yield from leftovers(column, "further references" if at else "references", lang)
+
+
+def _languages(reading: Reading) -> set[str]:
+    return {*NAMES, *(lang for codes in reading.language_groups.values() for lang in codes)}
+
+
+def _test_set(records: list[Record], reader: Reader, references: Sequence[list[File]]) -> TestSet:
+    for record in records:
+        if not (record.source or "").strip():
+            raise InputError("empty_source", f"{record.place}: the source is empty.", record.line)
+        check_language(record)
+    if references:
+        records = _with_references(records, reader, references)
+    by_language = defaultdict(list)
+    for record in records:
+        by_language[str(record.lang)].append(record)
+    for lang, members in by_language.items():
+        if bare := [record for record in members if not _references(record)]:
+            lines, unit = [record.line for record in bare], f"{bare[0].file}, {bare[0].unit}"
+            check_references(lang, len(members), lines, unit, lines[0])
+    if (given := reader.reading.language) and given not in by_language:
+        message = f"`language` is '{given}', and the test set's rows say {some(list(by_language))}."
+        reader.findings.append(Finding("warning", "unused_setting", message))
+    rows = _rows(records)
+    return TestSet(rows, [*reader.findings, *leftovers_in_test_rows(rows)], reader.headings_met)
+
+
+def _with_references(
+    records: list[Record], reader: Reader, uploads: Sequence[list[File]]
+) -> list[Record]:
+    """The test set's records, with the references of `uploads` in place of any of its own."""
+    aligner, found = Aligner(_rows(records)), defaultdict[int, list[str]](list)
+    for files in uploads:
+        beside = Reader(REFERENCES, reader.reading, aligner.known, reader.findings)
+        aligned = aligner.align(beside.read(files))
+        reader.headings_met |= beside.headings_met
+        for finding in review(aligned, aligner, reader.reading.min_coverage):
+            if finding.severity == "error":
+                raise InputError(finding.code, f"{files[0].name}: {finding.message}", finding.line)
+            if finding.code in ("unknown_rows", "trailing_lines", "reordered"):
+                reader.findings.append(finding)
+        if not any(map(_references, aligned.matched.values())):
+            raise InputError("no_rows", f"{files[0].name} holds no references.")
+        for row, record in aligned.matched.items():
+            found[row] += _references(record)
+    if replaced := sum(bool(set(_references(r)) - set(found[at])) for at, r in enumerate(records)):
+        message = (
+            f"The test set's own references are not used in {count(replaced, 'row')}, since "
+            f"{uploads[0][0].name} is given."
+        )
+        reader.findings.append(Finding("warning", "unused_columns", message))
+    return [record._replace(texts=tuple(found[row])) for row, record in enumerate(records)]
+
+
+def _rows(records: list[Record]) -> pl.DataFrame:
+    rows = [
+        (row, record.lang, record.id, record.source, _references(record), record.number)
+        for row, record in enumerate(records)
+    ]
+    return pl.DataFrame(rows, SCHEMA, orient="row")
+
+
+def _references(record: Record) -> list[str]:
+    return [text for text in record.texts if text.strip()]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
+from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import digest, signature
 
 MB = 1 << 20
@@ -25,24 +26,39 @@ class File:
     data: bytes
 
 
-def find_uploads(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
-    """The entries of a submissions folder by team, and the names of transfers still under way."""
+@dataclass(frozen=True)
+class Uploads:
+    """The entries of a submissions folder."""
+
+    by_team: dict[str, list[Path]]
+    findings: list[Finding]
+    """On those that are no team's."""
+
+
+def find_uploads(folder: Path) -> Uploads:
     try:
-        paths = sorted(folder.iterdir())
+        paths = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
     except OSError as error:
         raise InputError(
             "missing_file", f"Cannot list the submissions folder {folder}: {error.strerror}."
         ) from error
-    uploads: dict[str, list[Path]] = {}
-    unfinished = []
+    by_team: dict[str, list[Path]] = {}
+    unfinished, paperwork = [], []
     for path in paths:
-        if is_clutter(path.name) or is_paperwork(path.name):
-            continue
-        if path.name.lower().endswith(_UNFINISHED):
+        if is_unfinished(path.name):
             unfinished.append(printable(path.name))
+        elif is_paperwork(path.name) and not path.is_dir():
+            paperwork.append(path.name)
         else:
-            uploads.setdefault(team_name(path), []).append(path)
-    return uploads, unfinished
+            by_team.setdefault(team_name(path), []).append(path)
+    findings = []
+    if unfinished:
+        message = f"Not read, since their transfer is not over: {some(unfinished)}."
+        findings.append(Finding("warning", "unfinished_upload", message))
+    if paperwork:
+        message = f"Not taken for submissions: {some(paperwork)}. If one is a team's, rename it."
+        findings.append(Finding("note", "ignored_files", message))
+    return Uploads(by_team, findings)
 
 
 def team_name(path: Path) -> str:
@@ -53,12 +69,19 @@ def team_name(path: Path) -> str:
     return name
 
 
-def read_upload(path: Path, limits: Limits) -> list[File]:
-    """A file, or every file under a folder, named from the folder down."""
+def read_upload(path: Path, limits: Limits, *, pipes: bool = False) -> list[File]:
+    """A file, or every file under a folder, named from the folder down.
+
+    `pipes` allows one, for a path that a person typed. One that was merely found might never end.
+    """
     try:
-        if not path.is_dir():
-            return [File(printable(path.name), _read(path, limits))]
-        return read_files(path, _walk(path, limits), limits)
+        paths = _walk(path, limits) if path.is_dir() else [path]
+        if unfinished := [printable(each.name) for each in paths if is_unfinished(each.name)]:
+            message = f"The transfer of {some(unfinished)} is not over. Wait for it, or remove it."
+            raise InputError("unfinished_upload", message)
+        if path.is_dir():
+            return read_files(path, paths, limits)
+        return [File(printable(path.name), _read(path, limits, pipes=pipes))]
     except OSError as error:
         name = printable(str(error.filename or path))
         raise InputError("missing_file", f"Cannot read {name}: {error.strerror}.") from error
@@ -81,7 +104,7 @@ def over_limit(name: str, key: str, limits: Limits) -> InputError:
     return InputError(
         "too_large",
         f"{printable(name)} is over the limit 'limits.{key}' ({getattr(limits, key):,}). "
-        "Check that it is the right file, or raise the limit in the config.",
+        f"Check that it is the right file, or raise `limits: {{{key}: N}}` in a config.",
     )
 
 
@@ -92,6 +115,10 @@ def is_clutter(name: str) -> bool:
 
 def is_paperwork(name: str) -> bool:
     return bool(_PAPERWORK.fullmatch(name))
+
+
+def is_unfinished(name: str) -> bool:
+    return name.lower().endswith(_UNFINISHED)
 
 
 def printable(name: str) -> str:
@@ -120,11 +147,12 @@ def _walk(folder: Path, limits: Limits) -> list[Path]:
     return sorted(paths)
 
 
-def _read(path: Path, limits: Limits) -> bytes:
-    size = path.stat().st_size
-    if not path.is_file():  # Reading a pipe would never end.
+def _read(path: Path, limits: Limits, *, pipes: bool = False) -> bytes:
+    size, most = path.stat().st_size, limits.file_mb * MB
+    if not (path.is_file() or (pipes and path.is_fifo())):
         raise InputError("unreadable", f"{printable(path.name)} is not a regular file.")
-    if size > limits.file_mb * MB:
-        raise over_limit(path.name, "file_mb", limits)
-    with path.open("rb") as file:
-        return file.read(size)
+    if size <= most:
+        with path.open("rb") as file:
+            if len(data := file.read(size if path.is_file() else most + 1)) <= most:
+                return data
+    raise over_limit(path.name, "file_mb", limits)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from detoxeval.core.errors import ModelError
+from detoxeval.core.specs import LITE_ENCODER
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "hparams.yaml"]
 _OTHER_RUNTIMES = [
@@ -16,6 +17,8 @@ _OTHER_RUNTIMES = [
     "original/*",
     "training_args.bin",
 ]
+_LITE_KEY = " as `models: {lite: {name: FOLDER}}`"
+_OR_LITE = ";\n  - use `protocol: lite`, which needs one small model."
 
 
 def resolve(name: str, revision: str | None) -> str:
@@ -67,6 +70,6 @@ def _fetching(name: str) -> Iterator[None]:
             f"name.\n  Cause: {cause}\n"
             "No other model is used in its place. You can:\n"
             "  - check the name and the network, or run `hf auth login` if the model is gated;\n"
-            "  - download it elsewhere and give its folder under `models` in the config;\n"
-            "  - use `protocol: lite`, which needs one small model."
+            "  - download it elsewhere, and name its folder in the config"
+            + (f"{_LITE_KEY}." if name == LITE_ENCODER else _OR_LITE)
         ) from error

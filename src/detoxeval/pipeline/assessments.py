@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from detoxeval.analysis.human import human_segments, human_summary
-from detoxeval.analysis.leaderboard import SCORES, leaderboard
+from detoxeval.analysis.human import human_leaderboard, human_segments, human_summary
+from detoxeval.analysis.leaderboard import SCORES
 from detoxeval.analysis.meta_evaluation import meta_evaluate
 from detoxeval.analysis.movement import movements
 from detoxeval.analysis.standings import Source, Standings, assess
@@ -51,7 +51,7 @@ class Assessments:
     blocks: list[Standings] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     private: list[Section] = field(default_factory=list)
-    findings: list[tuple[str, Finding]] = field(default_factory=list)
+    findings: list[tuple[str | None, Finding]] = field(default_factory=list)
     _metrics: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def files(self) -> Files:
@@ -131,7 +131,11 @@ class Assessments:
     def _human(self, segments: pl.DataFrame) -> Files:
         languages, groups = self.automatic.languages, self.plan.config.language_groups
         summary = human_summary(segments, languages)
-        board = self.automatic.roster.with_kinds(leaderboard(summary, languages, groups))
+        unanswered = self.automatic.summary.filter(pl.col("missing") == pl.col("rows"))
+        left_out = set(unanswered.select("team", "lang").rows())
+        board, gaps = human_leaderboard(summary, languages, groups, left_out)
+        board = self.automatic.roster.with_kinds(board)
+        self.findings += gaps
         source = Source("Human labels", "human labels", f"labels:{self.board.phase.labels_digest}")
         yield from score_files(source, segments, summary, board)
         stale = _with_labelled(self.segments, segments).filter(~pl.col("same"))
@@ -141,7 +145,14 @@ class Assessments:
                 "the human leaderboard, and no metric is measured against them."
             )
             self.findings.append((team, Finding("warning", "stale_labels", message)))
-        self.sections.append(web.human(board, groups, languages, self.automatic.roster))
+        self.sections.append(
+            web.human(
+                board,
+                groups,
+                [lang for lang in languages if lang in summary["lang"]],
+                self.automatic.roster,
+            )
+        )
 
     def _meta_eval(self, human: pl.DataFrame) -> Files:
         from detoxeval.report.agreement_figures import agreement_figures

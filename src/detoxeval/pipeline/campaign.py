@@ -4,8 +4,9 @@ from pathlib import Path
 
 from detoxeval.baselines.registry import get_system
 from detoxeval.baselines.systems import Generated, Surroundings
+from detoxeval.config.files import read_config
 from detoxeval.config.schema import Config
-from detoxeval.config.validation import read_config, validate_config
+from detoxeval.config.validation import validate_config
 from detoxeval.ingest.hub import SCHEME, read_location
 from detoxeval.ingest.testsets import blaming_test_set, load_test_set
 from detoxeval.models.folders import FolderDigests
@@ -26,9 +27,10 @@ def read_campaign(directory: Path) -> Config:
 def fetch_test_sets(directory: Path) -> None:
     config, lock = read_campaign(directory), RevisionLock(directory / layout.LOCK)
     for phase in config.phases.values():
-        if phase.test_set.startswith(SCHEME):
-            with blaming_test_set(phase.test_set):
-                read_location(phase.test_set, config.limits, lock.commit)
+        for location in (phase.test_set, *phase.references):
+            if location.startswith(SCHEME):
+                with blaming_test_set(location):
+                    read_location(location, config.limits, lock.commit)
     lock.save()
 
 
@@ -52,7 +54,7 @@ def campaign_models(directory: Path) -> list[ResolvedModel]:
         models += [probe.model for probe in probes if probe.model]
     around = Surroundings(directory, resolver, digests, lock.commit, config.limits)
     for phase in config.phases.values() if config.baselines else ():
-        rows = load_test_set(phase.test_set, config.reading(phase), lock.commit, directory).rows
+        rows = load_test_set(phase, config.reading(phase), around.files).rows
         systems = (get_system(*each, rows, around) for each in config.baselines.items())
         models += [system.model for system in systems if isinstance(system, Generated)]
     resolver.save()

@@ -18,6 +18,7 @@ from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import signature
 from detoxeval.core.teams import REFERENCES, slug
 from detoxeval.ingest.alignment import Aligner
+from detoxeval.ingest.headers import unmatched_names
 from detoxeval.ingest.hub import Pin, read_location
 from detoxeval.ingest.labels import on_test_rows, read_labels, read_scores
 from detoxeval.ingest.submissions import read_submission, refusal
@@ -37,18 +38,22 @@ class Intake:
         self._name, self._phase, self._snapshots = name, phase, snapshots
         self._pin = pin
         self.unwritten: list[tuple[str, ResolvedModel, list[Input]]] = []
+        self._headings: set[str] = set()
         self._groups = config.language_groups
         self._reading = config.reading(phase)
         with blaming_test_set(phase.test_set):
             files = read_location(phase.test_set, self._reading.limits, pin)
-            self._digest = upload_digest(files)
+            references = [read_location(name, config.limits, pin) for name in phase.references]
+            self._digest = upload_digest([*files, *(file for each in references for file in each)])
             self._key, self._note = snapshots.take(
-                (self._digest, self._reading.model_dump()), lambda: self._parse_test_set(files)
+                (self._digest, self._reading.model_dump()),
+                lambda: self._parse_test_set(files, references),
             )
 
     def plan(self, baselines: Mapping[str, System], cache: Path) -> PhasePlan:
         """A baseline that has not written every row is left out, and listed in `unwritten`."""
-        uploads, unfinished = find_uploads(Path(self._phase.submissions).expanduser())
+        found = find_uploads(Path(self._phase.submissions).expanduser())
+        uploads = found.by_team
         languages = order_languages(list(self._note["slices"]), self._groups)
         referenced = [lang for lang in languages if lang in self._note["referenced"]]
         entries = [self._entry(team, paths) for team, paths in uploads.items()]
@@ -62,7 +67,9 @@ class Intake:
                 entries.append(entry)
         if referenced:
             entries.append(self._references(languages, referenced))
-        findings = [*self._note["findings"], *self._remarks(languages, unfinished)]
+        findings = [*self._note["findings"], *self._remarks(languages), *found.findings]
+        unmatched = unmatched_names(self._reading.columns, self._note["headings"], self._headings)
+        findings += [Finding("warning", "unused_setting", text) for text in unmatched.values()]
         labels, teams = self._phase.human_labels, [entry.team for entry in entries]
         labelled = self._beside(labels, read_labels, teams, findings) if labels else (None, None)
         outside = {
@@ -92,11 +99,14 @@ class Intake:
     def _aligner(self) -> Aligner:
         return Aligner(self.rows)
 
-    def _parse_test_set(self, files: list[File]) -> tuple[pl.DataFrame, Note]:
-        test_set = read_test_set(files, self._reading)
+    def _parse_test_set(
+        self, files: list[File], references: list[list[File]]
+    ) -> tuple[pl.DataFrame, Note]:
+        test_set = read_test_set(files, self._reading, references)
         rows = test_set.rows
         return rows, {
             "findings": [asdict(finding) for finding in test_set.findings],
+            "headings": sorted(test_set.headings),
             "referenced": sorted(set(rows.filter(pl.col("references").list.len() > 0)["lang"])),
             "slices": {
                 lang: signature(own.select("row", "source", "references").rows())
@@ -139,10 +149,12 @@ class Intake:
 
         def parse() -> tuple[pl.DataFrame, Note]:
             submission = read_submission(files, self._aligner, self._reading)
-            return self._snapshot(submission.outputs, submission.findings)
+            frame, note = self._snapshot(submission.outputs, submission.findings)
+            return frame, note | {"headings": sorted(submission.headings)}
 
         digest = upload_digest(files)
         key, note = self._snapshots.take((self._key, digest), parse)
+        self._headings.update(note["headings"])
         return Entry(team=team, digest=digest, snapshot=key, **note)
 
     def _baseline(self, team: str, system: System, root: Path) -> Entry | None:
@@ -199,9 +211,9 @@ class Intake:
             note["slices"][lang] = signature(test_slice, own.to_list())
         return answers.to_frame(), note
 
-    def _remarks(self, languages: list[str], unfinished: list[str]) -> list[Finding]:
+    def _remarks(self, languages: list[str]) -> list[Finding]:
         grouped = {lang for codes in self._groups.values() for lang in codes}
-        findings = [
+        return [
             Finding(
                 "warning",
                 "ungrouped_language",
@@ -211,10 +223,6 @@ class Intake:
             for lang in languages
             if lang not in grouped
         ]
-        if unfinished:
-            message = f"Not read, since their transfer is not over: {some(unfinished)}."
-            findings.append(Finding("warning", "unfinished_upload", message))
-        return findings
 
 
 def _check_name(team: str, paths: list[Path]) -> None:

@@ -11,6 +11,7 @@ from detoxeval.analysis.provenance import relations_signature, score_signature
 from detoxeval.config.judging import Judge
 from detoxeval.config.schema import Config
 from detoxeval.core.findings import Finding, count
+from detoxeval.core.scripts import INVISIBLE
 from detoxeval.core.signatures import signature
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.pipeline import layout
@@ -200,7 +201,7 @@ class Board(BaseModel):
             role = metric.measure.role
             model = role and (self.models[role].signature, self.protocol.models[role].neutral_label)
             protocol = (self.protocol.label, self.protocol.version)
-            recipes[name] = signature(PARTITION_FORMAT, protocol, name, model)
+            recipes[name] = signature(PARTITION_FORMAT, INVISIBLE, protocol, name, model)
         return recipes
 
 

@@ -71,10 +71,11 @@ def _files(plan: Plan, board: Board) -> Iterator[tuple[str, bytes]]:
         yield f"baselines/{entry.team}.tsv", as_submission(segments.filter(team=entry.team))
     beside = Assessments(plan, board, segments, standings)
     yield from beside.files()
-    for team, finding in beside.findings:
-        findings[team].append(finding)
+    remarks = board.remarks
+    for about, finding in beside.findings:
+        findings.get(about or "", remarks).append(finding)
     protocol = pl.lit(board.protocol.label).alias("protocol")
-    yield "findings.csv", text.csv(_findings(board, findings).with_columns(protocol))
+    yield "findings.csv", text.csv(_findings(board, findings, remarks).with_columns(protocol))
     yield from statistics_files(standings, moved).items()
     single = [*tables.paper_tables(standings), *map(tables.movement_table, moved)]
     blocks = [standings, *beside.blocks]
@@ -87,7 +88,9 @@ def _files(plan: Plan, board: Board) -> Iterator[tuple[str, bytes]]:
     )
     yield from table_files(documents.items(), board.prefix.replace("/", ":")).items()
     sections = [*standings_sections(standings), movement_section(moved), *beside.sections]
-    yield from _report(board, segments, standings, sections, beside.private, findings).files()
+    yield from _report(
+        board, segments, standings, sections, beside.private, findings, remarks
+    ).files()
 
 
 def _source(board: Board) -> Source:
@@ -110,6 +113,7 @@ def _report(
     sections: list[Section],
     private: list[Section],
     findings: ByTeam,
+    remarks: list[Finding],
 ) -> Report:
     phase = board.phase
     signatures = {"Scores": board.signature, "Test set": phase.digest} | {
@@ -134,7 +138,7 @@ def _report(
         references=Snapshots().frame(phase.snapshot)["references"],
         findings=findings,
         refused={entry.team: entry.findings for entry in phase.entries.values() if entry.refused},
-        remarks=board.remarks,
+        remarks=remarks,
     )
 
 
@@ -166,12 +170,12 @@ def _read(board: Board, partition: Partition) -> pl.DataFrame:
     raise StorageError(f"{path} was damaged, and is now removed. Run again to make it anew.")
 
 
-def _findings(board: Board, scored: ByTeam) -> pl.DataFrame:
+def _findings(board: Board, scored: ByTeam, remarks: list[Finding]) -> pl.DataFrame:
     entries = board.phase.entries.values()
     owned = [(e.team, e.findings if e.refused else scored[e.team]) for e in entries]
     rows = [
         (team, finding.severity, finding.code, finding.lang, finding.row, finding.message)
-        for team, findings in [(None, board.remarks), *owned]
+        for team, findings in [(None, remarks), *owned]
         for finding in findings
     ]
     return pl.DataFrame(rows, FINDINGS, orient="row")

@@ -17,6 +17,7 @@ from typing import IO, Any
 from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 
+from detoxeval.config.files import check_config_text
 from detoxeval.config.schema import ROLES
 from detoxeval.config.validation import validate_config
 from detoxeval.core.errors import DetoxevalError
@@ -32,7 +33,16 @@ from detoxeval.pipeline.plan import Board, Partition, Plan
 from detoxeval.pipeline.planning import OPTIONAL_TARGETS, draft_plan
 from detoxeval.pipeline.publishing import publish
 from detoxeval.pipeline.record import extra_is_current
+from detoxeval.pipeline.termination import end_on_sigterm
 from detoxeval.report.text import visible
+
+
+def check_config_files(workflow: Any) -> None:
+    if workflow.is_main_process:
+        end_on_sigterm()
+        with exiting():
+            for path in filter(Path.is_file, map(Path, [layout.CONFIG, *workflow.configfiles])):
+                check_config_text(path)
 
 
 class Run:
@@ -52,6 +62,7 @@ class Run:
         self.heavy = HeavyJobs(workflow, self.plan)
 
     def _start(self, then: Callable[[object], None], log: object) -> None:
+        end_on_sigterm()
         with plainly():
             self._claim = housekeeping.claim_campaign(logger.warning)
             housekeeping.clear_runs()

@@ -54,7 +54,7 @@ class Snapshots:
         """The test rows of some languages, with a team's `output`."""
         assert entry.snapshot
         rows = self.frame(phase.snapshot).hstack(self.frame(entry.snapshot))
-        return rows.filter(pl.col("lang").is_in(languages)).drop("id")
+        return rows.filter(pl.col("lang").is_in(languages)).drop("id", "number")
 
     def save(self) -> None:
         for path in layout.SNAPSHOTS.glob("*"):

@@ -1,11 +1,9 @@
 """The organisers' teams sheet: display names, kinds, unranked entries and runs of one team."""
 
-import csv
 import difflib
-import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,13 +18,18 @@ from detoxeval.ingest.archives import is_workbook
 from detoxeval.ingest.binary_tables import read_sheets
 from detoxeval.ingest.decoding import decode
 from detoxeval.ingest.delimited import Delimited
-from detoxeval.ingest.grids import Grid, Row, bounded, is_blank
-from detoxeval.ingest.headers import HEADER_ROWS, Headers
+from detoxeval.ingest.grids import Grid, Row, check_text_size, is_blank
+from detoxeval.ingest.headers import Headings
+from detoxeval.ingest.kinds import TableKind
 from detoxeval.ingest.uploads import File, read_upload, team_name
 
 COLUMNS = ("team", "name", "kind", "status", "run_of", "declared")
 
 _SPELLINGS = {column.replace("_", ""): column for column in COLUMNS} | {"displayname": "name"}
+_HEADINGS = Headings(
+    TableKind({column: column for column in COLUMNS} | {"name": "name display_name"}, ("team",)),
+    Columns(),
+)
 _CHOICES: dict[str, dict[str, object]] = {
     "kind": {kind: kind for kind in ("team", "baseline", "reference")},
     "status": {"ranked": None, "late": "late", "disqualified": "disqualified"},
@@ -51,8 +54,8 @@ def read_teams_sheet(
     (file,) = read_upload(path, limits)
     findings: list[Finding] = []
     grid = _grid(file, teams, limits, findings)
-    header, _ = _HEADERS.best_row(grid.rows)
-    columns = _columns(grid, grid.rows[header] if grid.rows else Row(1, []), findings)
+    header = _HEADINGS.find(grid).position
+    columns = _columns(grid, grid.rows[header], findings)
     # macOS stores a file's name decomposed, and a spreadsheet does not.
     known = {_composed(team): team for team in sorted(teams)}
     entrants: dict[str, Entrant] = {}
@@ -83,41 +86,17 @@ def read_teams_sheet(
     return Sheet(roster, digest(file.data), findings)
 
 
-class _SheetHeaders(Headers):
-    """Lets the search for a delimiter look for this header in place of a submission's."""
-
-    def best_row(self, rows: Sequence[Row]) -> tuple[int, int]:
-        named = [len({*map(_column, row.cells)} - {None}) for row in rows[:HEADER_ROWS]] or [0]
-        return named.index(max(named)), max(named)
-
-
-_HEADERS = _SheetHeaders("submission", Columns())
-
-
 def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Finding]) -> Grid:
     if not is_workbook(file):
-        table = Delimited(file.name, decode(file, teams, findings), _HEADERS, teams, limits)
-        return Grid(file.name, bounded(file.name, _quoted_rows(table), limits))
+        check_text_size(file, limits)
+        # A spreadsheet always quotes, so unlike in a submission a quotation mark is never text.
+        return Delimited(file.name, decode(file, findings), _HEADINGS, teams, limits).read_quoted()
     sheets = read_sheets(file, limits)
-    tables = [sheet for sheet in sheets if _HEADERS.best_row(sheet.rows)[1] > 1]
+    tables = [sheet for sheet in sheets if _HEADINGS.best_row(sheet.rows)[1] > 1]
     if len(tables) > 1:
         names = " and ".join(sheet.name for sheet in tables)
         raise InputError("teams_sheet", f"{names} could each be the teams sheet. Keep one.")
     return (tables or sheets)[0]
-
-
-def _quoted_rows(table: Delimited) -> Iterator[Row]:
-    """A spreadsheet always quotes, so unlike in a submission a quotation mark is never text."""
-    stream, (delimiter, _) = io.StringIO(table.text, newline=""), table.delimiter()
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        message = f"{table.name}, line {line}: a quoted cell does not end as it should ({error})."
-        raise InputError("teams_sheet", message) from error
 
 
 def _column(heading: str) -> str | None:
@@ -127,13 +106,6 @@ def _column(heading: str) -> str | None:
 def _columns(grid: Grid, header: Row, findings: list[Finding]) -> list[str | None]:
     columns = list(map(_column, header.cells))
     place = f"{grid.name}, {grid.unit} {header.line}"
-    if "team" not in columns:
-        raise InputError(
-            "teams_sheet",
-            f"{place}: there is no column 'team' among "
-            f"{some([repr(cell[:40]) for cell in header.cells], 6) or 'none'}. The columns of a "
-            f"teams sheet are {', '.join(COLUMNS)}.",
-        )
     if twice := [column for column in COLUMNS if columns.count(column) > 1]:
         raise InputError("teams_sheet", f"{place}: two columns are '{twice[0]}'. Keep one.")
     others = [cell.strip() for cell in header.cells if cell.strip() and not _column(cell)]

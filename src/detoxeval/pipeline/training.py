@@ -30,6 +30,7 @@ from detoxeval.pipeline.chatter import without_stack
 from detoxeval.pipeline.failures import exiting, plainly
 from detoxeval.pipeline.heavy import Site
 from detoxeval.pipeline.record import read_record
+from detoxeval.pipeline.termination import end_on_sigterm
 from detoxeval.protocols.judge.questions import QUESTIONS, TRAINING_RECORD
 from detoxeval.scoring.shards import estimate_tokens
 from detoxeval.training.examples import read_examples
@@ -62,6 +63,7 @@ class Training:
         self.site = Site(workflow, self._config)
 
     def start(self) -> None:
+        end_on_sigterm()
         with plainly():
             self._claim = housekeeping.claim_campaign(logger.warning, layout.TRAINING / "running")
             self._resolver.save()

@@ -70,7 +70,13 @@ def _watched(directory: Path) -> list[Path]:
     names = [
         name
         for own in campaign.phases.values()
-        for name in (own.test_set, own.submissions, own.human_labels, *own.outside_scores.values())
+        for name in (
+            own.test_set,
+            *own.references,
+            own.submissions,
+            own.human_labels,
+            *own.outside_scores.values(),
+        )
         if name
     ]
     names += [campaign.teams] if campaign.teams else []

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from detoxeval.analysis.leaderboard import order_languages
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.errors import ConfigError
 from detoxeval.ingest.hub import read_location
-from detoxeval.ingest.testsets import blaming_test_set, read_test_set
+from detoxeval.ingest.testsets import load_test_set
+from detoxeval.ingest.uploads import File
 from detoxeval.models.folders import files_under
 from detoxeval.models.lock import RevisionLock
 from detoxeval.pipeline import layout
@@ -57,10 +59,13 @@ class Competition:
 def bundle(directory: Path, config: Config, competition: Competition) -> tuple[bytes, list[str]]:
     """The zip, with a phase for each test set, and the models that it neither holds nor pins."""
     lock, programs, columns = RevisionLock(directory / layout.LOCK), {}, dict[str, None]()
+    read = partial(read_location, limits=config.limits, pin=lock.commit, root=directory)
     for name, phase in config.phases.items():
-        with blaming_test_set(phase.test_set):
-            files = read_location(phase.test_set, config.limits, lock.commit, directory)
-            rows = read_test_set(files, config.reading(phase)).rows
+        rows = load_test_set(phase, config.reading(phase), read).rows
+        files = read(phase.test_set)
+        if phase.references:  # A worker is given one test set, so they travel inside it.
+            table = rows.select("id", "lang", "references", toxic_sentence="source")
+            files = [File("test.jsonl", table.write_ndjson().encode())]
         if (
             get_protocol(competition.protocol).needs_references
             and not rows["references"].list.len().min()

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from detoxeval.core.specs import ModelSpec
+from detoxeval.core.specs import LITE_ENCODER, ModelSpec
 from detoxeval.protocols.base import METRICS, Measure, Metric, Observations, Protocol
 from detoxeval.protocols.measures import Columns
 
 # The heads fit these very weights, so the revision is part of the protocol.
 MODEL = ModelSpec(
     "lite",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    LITE_ENCODER,
     revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 )
 

@@ -1,9 +1,11 @@
 """Protocols by name, with a user's choice of models applied."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from detoxeval.config.schema import ROLES, Config
+from detoxeval.core.findings import Finding
 from detoxeval.core.specs import ModelSpec
 from detoxeval.protocols.base import Protocol
 from detoxeval.protocols.lite import LITE
@@ -23,6 +25,19 @@ def get_protocol(name: str, choices: Mapping[str, Mapping[str, Any]] | None = No
     }
     modified = any(_differs(defaults[role], models[role]) for role in defaults)
     return replace(protocol, models=models, modified=modified)
+
+
+def unused_models(config: Config, protocols: Sequence[Protocol]) -> list[Finding]:
+    """A warning for each entry of `models` that none of `protocols` reads."""
+    given = config.models.model_dump(exclude_defaults=True)
+    used = {role for protocol in protocols for role in protocol.models}
+    unused = [role for role in given if role in ROLES and role not in used]
+    for protocol in (protocol for protocol in protocols if protocol.name not in ROLES):
+        roles = given.get(protocol.name, ())
+        unused += [f"{protocol.name}.{role}" for role in roles if role not in protocol.models]
+    names = " or ".join(protocol.name for protocol in protocols)
+    messages = (f"'models.{key}' is not used: {names} has no such model." for key in unused)
+    return [Finding("warning", "unused_setting", message) for message in messages]
 
 
 def apply_choice(default: ModelSpec, choice: Mapping[str, Any]) -> ModelSpec:

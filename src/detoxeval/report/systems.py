@@ -31,12 +31,13 @@ def show_scores(out: Console, summary: pl.DataFrame, averages: dict[str, float])
     out.print(grid)
 
 
-def official_table(summary: pl.DataFrame) -> str:
+def official_table(summary: pl.DataFrame, protocol: str) -> str:
     """As the task's evaluator prints it, with pandas' index, which scripts skip."""
     from tabulate import tabulate
 
     rows = summary.sort("lang").select("lang", *SCORES).rows()
-    return str(tabulate(rows, ["lang", "STA", "SIM", "XCOMET", "J"], "pipe", showindex=True))
+    fluency = {"pan2024": "CHRF", "lite": "FL"}.get(protocol, "XCOMET")
+    return str(tabulate(rows, ["lang", "STA", "SIM", fluency, "J"], "pipe", showindex=True))
 
 
 def show_violations(out: Console, rows: pl.DataFrame) -> None:

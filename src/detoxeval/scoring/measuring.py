@@ -5,6 +5,7 @@ import polars as pl
 
 from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import ModelError
+from detoxeval.core.scripts import INVISIBLE
 from detoxeval.core.specs import ModelSpec
 from detoxeval.models.base import Input
 from detoxeval.protocols.base import Measure, Metric, Observations
@@ -12,8 +13,7 @@ from detoxeval.protocols.base import Measure, Metric, Observations
 STATUS = (
     pl.when(pl.col("output").is_null())
     .then(pl.lit("missing"))
-    # Python's idea of white space, which the reader's findings use too.
-    .when(pl.col("output").str.contains(r"^[\s\x1c-\x1f]*$"))
+    .when(pl.col("output").str.contains(INVISIBLE))
     .then(pl.lit("empty"))
     .otherwise(pl.lit("ok"))
     .alias("status")

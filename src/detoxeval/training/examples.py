@@ -11,6 +11,7 @@ from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.alignment import loose
+from detoxeval.ingest.kinds import LABELLED_TEXTS
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import File
@@ -81,7 +82,7 @@ def _texts(
     if recipe.header:
         files = [_headed(file, recipe.header) for file in files]
     columns = Columns(toxic_sentence=recipe.text_column, output=recipe.label_column)
-    records = Reader("texts", Reading(columns=columns), findings=findings).read(files)
+    records = Reader(LABELLED_TEXTS, Reading(columns=columns), findings=findings).read(files)
     if recipe.languages:
         records = [record for record in records if record.lang in recipe.languages]
     for record in records:

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 BEHAVIOUR = Path("behaviour.json")
+FAKED = ("classifier", "embedder", "xcomet-lite")
 
 
 def ids_of(text):

@@ -3,14 +3,13 @@
 import sys
 
 if "detoxeval.pipeline.infer" in sys.orig_argv:
-    from fake_models import FakeModel
+    from fake_models import FAKED, FakeModel
 
     from detoxeval.models import kinds
 
     real = kinds.load_model
 
     def load_model(kind, *rest, **options):
-        faked = kind in ("classifier", "embedder", "xcomet-lite")
-        return (FakeModel if faked else real)(kind, *rest, **options)
+        return (FakeModel if kind in FAKED else real)(kind, *rest, **options)
 
     kinds.load_model = load_model

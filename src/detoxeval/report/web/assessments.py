@@ -36,7 +36,11 @@ def human(board: pl.DataFrame, groups: Groups, languages: Sequence[str], roster:
             Row([Value(visible(line["name"])), *(score(line[key]) for key in keys)])
             for line in roster.lineup(board, column).iter_rows(named=True)
         ]
-        note = "A system's J is the product of its mean labels for toxicity, content and fluency."
+        note = (
+            "A system's J is the product of its mean labels for toxicity, content and fluency. "
+            f"The labelled languages are {', '.join(codes)}. A system that lacks labels in one "
+            "of them has no average."
+        )
         parts.append(Grid(column, ["Team", column, *map(str.upper, keys[1:])], rows, note))
     return Section("Human labels", parts)
 

@@ -1,0 +1,173 @@
+"""Decide which column has which role, from the headings and, where those leave doubt, the cells."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from detoxeval.core.errors import InputError
+from detoxeval.core.findings import Finding
+from detoxeval.core.languages import NAMES
+from detoxeval.ingest.grids import Row
+from detoxeval.ingest.headers import Header, Headings, heading_key, listed
+from detoxeval.ingest.kinds import ID, LANG, REFERENCE_NAMES, SOURCE, SUBMISSION, TEST_SET, TEXT
+
+_INDEX = re.compile(r"(unnamed0.*|index|idx|indexlevel0)?")
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a test set says about the files that answer it."""
+
+    sources: Collection[str] = frozenset()
+    references: Collection[str] = frozenset()
+    languages: Collection[str] = frozenset(NAMES)
+    sizes: Collection[int] = ()
+    """How many rows it has, and each of its languages."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The position of each role's column, or None where the table has none."""
+
+    id: int | None
+    source: int | None
+    lang: int | None
+    indexes: list[int]
+    """Columns that only number the rows, such as pandas' index."""
+    texts: list[int | None]
+    """The references, or an output and then the kind's extras."""
+
+
+@dataclass
+class LayoutFinder:
+    file: str
+    header: Header
+    rows: list[Row]
+    headings: Headings
+    known: Known
+    findings: list[Finding]
+    _taken: set[int] = field(default_factory=set)
+
+    def layout(self) -> Layout:
+        kind = self.headings.kind
+        chosen = {role: self._choose(role, at) for role, at in self.header.candidates.items()}
+        if len(set(chosen.values())) < len(chosen):
+            twice = max(chosen.values(), key=list(chosen.values()).count)
+            roles = " and ".join(f"'{role}'" for role, at in chosen.items() if at == twice)
+            message = f"{self.file}: {self._listed([twice])} is named as {roles}. Name it as one."
+            raise InputError("ambiguous_columns", message)
+        self._taken |= set(chosen.values())
+        texts = [chosen[TEXT]] if TEXT in chosen else []
+        if kind.text_key == "reference":
+            texts += self._numbered_references()
+        if kind.line_role == TEXT and SOURCE not in chosen and self.rows:
+            chosen |= self._unnamed_sources(chosen)
+        if kind is SUBMISSION and self.rows:
+            self._check_outputs(chosen[TEXT])
+        if kind is TEST_SET and not texts and self._unused():
+            self._warn(
+                f"{self.file} has no column of references, and {self._listed(self._unused())} went "
+                f"unused. Is that the references? {self.headings.how_to_name(TEXT)}"
+            )
+        extras = map(chosen.get, kind.extras)
+        keys = (chosen.get(ID), chosen.get(SOURCE), chosen.get(LANG))
+        return Layout(*keys, self._indexes(), [*texts, *extras])
+
+    def _choose(self, role: str, positions: list[int]) -> int:
+        """Of several columns for one role, copies and empty ones are no rivals."""
+        if len(positions) > 1:
+            distinct = {tuple(self._column(at)): at for at in reversed(positions)}
+            self._taken |= set(positions) - set(distinct.values())
+            filled = sorted(at for cells, at in distinct.items() if "".join(cells).strip())
+            positions = filled or positions[:1]
+        if len(positions) == 1:
+            return positions[0]
+        keys = [heading_key(self.header.cells[at]) for at in positions]
+        official, given = heading_key(role), heading_key(self.headings.given.get(role, role))
+        if keys.count(official) == 1 and (given == official or given not in keys):
+            position = positions[keys.index(official)]
+            if self.headings.kind.text_key == "reference":
+                self._warn(f"{self.file}: of {self._listed(positions)}, '{role}' was read.")
+            # A team may have added its outputs to a copy of the test set.
+            in_doubt = not self.known.references or self._holds(position, self.known.references)
+            if not (self.headings.kind is SUBMISSION and role == TEXT and in_doubt):
+                return position
+        raise self._ambiguous(role, positions)
+
+    def _numbered_references(self) -> list[int]:
+        """Such as `neutral_sentence_2`, in the order of their numbers."""
+        columns, usual = self.headings.columns, TEST_SET.usual_names[TEXT].split()
+        names = filter(None, [*usual, columns.neutral_sentence, columns.reference])
+        pattern = rf"(?:{'|'.join(map(heading_key, names))})([0-9]{{1,3}})"
+        numbered = [
+            (int(match[1]), at)
+            for at in self._unused()
+            if (match := re.fullmatch(pattern, heading_key(self.header.cells[at])))
+        ]
+        self._taken |= {at for _, at in numbered}
+        return [at for _, at in sorted(numbered)]
+
+    def _unnamed_sources(self, chosen: dict[str, int]) -> dict[str, int]:
+        """A column of an unknown name that holds the sources. Rows are not paired past one."""
+        for at in (*self._unused(), *self._indexes()):
+            if self._holds(at, self.known.sources):
+                self._taken.add(at)
+                return {SOURCE: at}
+        if self._unused() and self._holds(chosen[TEXT], self.known.sources):
+            raise self.headings.missing(self.file, self.header.cells, TEXT)
+        if self._unused() and ID not in chosen:
+            raise InputError(
+                "missing_column",
+                f"{self.file} has no column '{self.headings.given.get(SOURCE, SOURCE)}', and rows "
+                f"are not paired in order beside {self._listed(self._unused())}. Remove that, or "
+                f"add the sources. {self.headings.how_to_name(SOURCE)}",
+            )
+        return {}
+
+    def _check_outputs(self, position: int) -> None:
+        """Another column may be the real outputs, above all if this one cannot be."""
+        if not (unused := self._unused()):
+            return
+        rivals = [at for at in unused if self._could_be_outputs(at)]
+        copied = (self.known.sources, self.known.references, ("",))
+        named = heading_key(self.headings.text_name or "") == heading_key(
+            self.header.cells[position]
+        )
+        if rivals and not named and any(self._holds(position, texts, 0.9) for texts in copied):
+            raise self._ambiguous(TEXT, [position, *rivals])
+        scored = self._listed([position])
+        self._warn(f"{self.file}: {scored} is scored, and not {self._listed(unused)}.")
+
+    def _could_be_outputs(self, position: int) -> bool:
+        if heading_key(self.header.cells[position]) in REFERENCE_NAMES.split():
+            return False
+        wordy = {cell for cell in self._column(position) if re.search(r"[^\W\d] |[^\0-~]", cell)}
+        return 2 * len(wordy - {*self.known.sources}) > len(self.rows)
+
+    def _indexes(self) -> list[int]:
+        spare = (at for at in range(len(self.header.cells)) if at not in self._taken)
+        return [at for at in spare if _INDEX.fullmatch(heading_key(self.header.cells[at]))]
+
+    def _unused(self) -> list[int]:
+        return sorted({*range(len(self.header.cells))} - self._taken - {*self._indexes()})
+
+    def _column(self, position: int) -> list[str]:
+        return [cells[position] if position < len(cells) else "" for _, cells in self.rows]
+
+    def _holds(self, position: int, texts: Collection[str], share: float = 0.5) -> bool:
+        return sum(cell in texts for cell in self._column(position)) > share * len(self.rows)
+
+    def _listed(self, positions: list[int]) -> str:
+        return listed([self.header.cells[at] for at in positions])
+
+    def _warn(self, message: str) -> None:
+        self.findings.append(Finding("warning", "unused_columns", message))
+
+    def _ambiguous(self, role: str, positions: list[int]) -> InputError:
+        keys = {heading_key(self.header.cells[at]) for at in positions}
+        nameable = len(keys) == len(positions) and role in (SOURCE, TEXT, LANG, ID)
+        return InputError(
+            "ambiguous_columns",
+            f"{self.file}: {self._listed(positions)} could each be the column '{role}'. "
+            + (f"Keep one. {self.headings.how_to_name(role)}" if nameable else "Keep one."),
+        )
