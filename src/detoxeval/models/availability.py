@@ -24,7 +24,10 @@ def describe_device(requested: str) -> str:
 
 
 def describe_model(name: str, revision: str | None, root: Path) -> str:
-    """Only its small files are fetched: a hub may know a name and not serve its files."""
+    """Say whether a model is local, downloaded or reachable.
+
+    Only its small files are fetched: a hub may know a name and not serve its files.
+    """
     if (root / Path(name).expanduser()).is_dir():
         return "a local folder"
     try:

@@ -1,4 +1,4 @@
-"""What every kind of model offers. Importing this costs no torch."""
+"""The interface of every kind of model, and its batching. Importing this costs no torch."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -14,7 +14,7 @@ _FILL = b"\xff"  # No part of UTF-8.
 
 
 class Model(Protocol):
-    """A model's value depends on its token ids alone, which is what lets equal ids tie exactly."""
+    """Maps texts to values. A value depends on the token ids alone, so equal ids tie exactly."""
 
     device: str
     budget: int
@@ -43,24 +43,24 @@ class Sharing(Protocol):
 
 
 def plan_batches(model: "Model | Sharing", inputs: Sequence[Tokens]) -> list[list[int]]:
-    """Positions in `inputs`."""
+    """Group `inputs` into batches for the model, each a list of positions in `inputs`."""
     lengths = [sum(map(len, tokens)) for tokens in inputs]
     if not isinstance(model, Sharing):
         return list(batches(lengths, model.budget))
     order = sorted(range(len(inputs)), key=lambda at: model.common(inputs[at]))
     numbers = np.cumsum([lengths[at] for at in order]) // model.budget
-    return [
-        own.tolist() for own in np.split(order, np.flatnonzero(np.diff(numbers)) + 1) if len(own)
-    ]
+    starts = np.flatnonzero(np.diff(numbers)) + 1
+    return [batch.tolist() for batch in np.split(order, starts) if len(batch)]
 
 
 def spell(text: str | None) -> Ids:
-    """For a model that reads a text itself: four of its bytes stand for each token."""
+    """A text's bytes as ids, four to a token, for a model that reads the text itself."""
     data = (text or "").encode()
     return np.frombuffer(data + _FILL * (-len(data) % 4), np.int32)
 
 
 def unspell(ids: Ids) -> str:
+    """The inverse of `spell`."""
     return ids.tobytes().rstrip(_FILL).decode()
 
 

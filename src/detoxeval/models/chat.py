@@ -1,4 +1,4 @@
-"""An OpenAI-compatible API."""
+"""A client for an OpenAI-compatible chat API."""
 
 import os
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ class Reply(NamedTuple):
 
 
 class Chat:
+    """Sends one prompt at a time to one model. A refusal is a `Reply`, and a failure an error."""
+
     def __init__(
         self,
         *,

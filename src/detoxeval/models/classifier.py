@@ -16,6 +16,8 @@ MAX_TOKENS = 512
 
 
 class PlainClassifier(nn.Module):
+    """The network as transformers runs it, where `PackedClassifier` cannot."""
+
     def __init__(self, folder: Path, pad_id: int) -> None:
         from transformers import AutoModelForSequenceClassification
 
@@ -31,7 +33,10 @@ class PlainClassifier(nn.Module):
 
 
 class Classifier:
-    """Always in 32 bits: STA compares its values, which turns a small error into a jump."""
+    """The `Model` that classifies texts.
+
+    Always in 32 bits: STA compares its values, which turns a small error into a jump.
+    """
 
     def __init__(
         self, folders: Mapping[str, Path], device: str, fast: bool, *, multi_label: bool = False

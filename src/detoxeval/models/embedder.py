@@ -18,6 +18,8 @@ from detoxeval.models.runtime import Runtime, pad, tuned_or_plain
 
 
 class PlainEmbedder(nn.Module):
+    """The network as sentence-transformers runs it, where `PackedEmbedder` cannot."""
+
     def __init__(self, folder: Path) -> None:
         from sentence_transformers import SentenceTransformer
 
@@ -51,6 +53,8 @@ class PlainEmbedder(nn.Module):
 
 
 class Embedder:
+    """The `Model` that embeds texts, on the tuned path if it can."""
+
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:
         runtime = Runtime(device, fast=fast)
         folder = folders["weights"]

@@ -30,7 +30,7 @@ class FolderDigests:
         if not folder.is_dir():
             return self._file_digest(folder)
         return signature(
-            {name: self._file_digest(own) for name, own in files_under(folder).items()}
+            {name: self._file_digest(path) for name, path in files_under(folder).items()}
         )
 
     def save(self) -> None:
@@ -42,16 +42,16 @@ class FolderDigests:
         try:
             status = path.stat()
             identity = signature(str(path), status.st_ino, status.st_size, status.st_ctime_ns)
-            found = self._used.get(identity) or self._known.get(identity) or file_digest(path)
+            digest = self._used.get(identity) or self._known.get(identity) or file_digest(path)
         except OSError as error:
             raise ModelError(f"Cannot read the model's file {path}: {error.strerror}.") from error
         if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
-            self._used[identity] = found
-        return found
+            self._used[identity] = digest
+        return digest
 
 
 def files_under(folder: Path) -> dict[str, Path]:
-    """Those that are part of a model or a program, by their names from `folder` down."""
+    """The files that are part of a model or a program, by their names from `folder` down."""
     files = {}
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
@@ -61,7 +61,7 @@ def files_under(folder: Path) -> dict[str, Path]:
 
 
 def _read_memo(path: Path) -> dict[str, str]:
-    """The memo only saves time, so without a readable one the files are hashed again."""
+    """The remembered hashes. They only save time, so if unreadable they are computed again."""
     try:
         memo = json.loads(path.read_bytes())
         return dict(memo["files"]) if memo["format"] == FORMAT else {}

@@ -43,7 +43,7 @@ def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:
     from huggingface_hub.utils.tqdm import tqdm
 
     class Patient(tqdm):
-        """No bar for files that are already there."""
+        """A progress bar that waits, so that none shows for files that are already there."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"delay": 2})  # type: ignore[no-untyped-call]

@@ -13,7 +13,7 @@ from detoxeval.core.findings import some
 
 
 def load_pretrained(architecture: Any, folder: Path, unused: tuple[str, ...] = ()) -> Any:
-    """`unused` lists prefixes of weights that play no part in the value, and may be absent."""
+    """Load a network. Weights with the `unused` prefixes affect no value, and may be absent."""
     network, report = architecture.from_pretrained(
         folder, dtype=torch.float32, local_files_only=True, output_loading_info=True
     )
@@ -22,7 +22,7 @@ def load_pretrained(architecture: Any, folder: Path, unused: tuple[str, ...] = (
 
 
 def load_language_model(folder: Path, device: str, *, four_bit: bool = False) -> Any:
-    """In 32 bits on a CPU, and on a GPU as it was saved or in 4 bits."""
+    """Load a model that writes: in 32 bits on a CPU, and on a GPU as saved or in 4 bits."""
     from transformers import (
         AutoConfig,
         AutoModelForCausalLM,
@@ -67,6 +67,7 @@ def require_vocabulary(folder: Path, tokenizer: Any) -> None:
 
 
 def require_fit(tokenizer: Any, rows: int) -> None:
+    """Refuse a tokenizer with more tokens than the model has `rows` of embeddings."""
     if tokenizer.vocab_size > rows:
         raise ModelError(
             f"the tokenizer has {tokenizer.vocab_size:,} tokens and the model only {rows:,}, "

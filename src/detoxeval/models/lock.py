@@ -15,7 +15,10 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 class RevisionLock:
-    """Maps 'name@revision' to a commit. Entries stay, so a model that returns is the same one."""
+    """The lock file, which maps 'name@revision' to a commit.
+
+    Entries stay, so a model that returns is the same one.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -23,6 +26,7 @@ class RevisionLock:
         self._commits = dict(self._stored)
 
     def commit(self, name: str, revision: str | None, resolve: Callable[[], str]) -> str:
+        """The locked commit. `resolve` asks the hub, and is called only for a new entry."""
         entry = _entry(name, revision)
         if revision and _COMMIT.fullmatch(revision):
             self._commits[entry] = revision

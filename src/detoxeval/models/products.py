@@ -11,7 +11,7 @@ _INT8_MAX = 127
 
 
 class OneDnnLinear(nn.Linear):
-    """The same product through oneDNN: torch's default, MKL, can run at half speed on AMD."""
+    """A linear layer on oneDNN, since torch's default, MKL, can run at half speed on AMD."""
 
     def forward(self, input: Tensor) -> Tensor:
         product: Tensor = torch.ops.mkldnn._linear_pointwise(
@@ -21,7 +21,10 @@ class OneDnnLinear(nn.Linear):
 
 
 class Int8Linear(nn.Linear):
-    """Each token has its own scale, so a text's value does not depend on the rest of its batch."""
+    """A linear layer in 8-bit integers.
+
+    Each token has its own scale, so a text's value does not depend on the rest of its batch.
+    """
 
     def convert(self) -> None:
         integers, scales = _to_int8(self.weight)
@@ -36,19 +39,19 @@ class Int8Linear(nn.Linear):
 
 
 class HalfLinear(nn.Linear):
-    """Norms, attention and sums stay in 32 bits."""
+    """A linear layer in 16-bit floats. Norms, attention and sums stay in 32 bits."""
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.half()).float()
 
 
 def has_fast_int8() -> bool:
-    """Without these instructions torch multiplies integers in a plain loop."""
+    """Whether the processor has VNNI, without which torch multiplies integers in a plain loop."""
     return bool(torch.cpu._is_vnni_supported())
 
 
 def speed_up(module: nn.Module, device: str, *, fast: bool) -> None:
-    """Change the plain linear layers of `module` in place."""
+    """Swap the plain linear layers of `module`, in place, for the device's fastest form."""
     if fast and device == "cpu" and not has_fast_int8():
         raise ModelError(
             "`precision: fast` needs a GPU or a processor with AVX-512 VNNI, and would be slower "

@@ -26,7 +26,10 @@ _MOST_WORKERS = 16
 
 
 class Runtime:
-    """On a CPU each thread takes whole batches, so that none waits for another inside a layer."""
+    """The device, the precision and the threads that a model runs with.
+
+    On a CPU each thread takes whole batches, so that none waits for another inside a layer.
+    """
 
     def __init__(self, requested: str, *, fast: bool, most_workers: int = _MOST_WORKERS) -> None:
         import transformers
@@ -52,6 +55,7 @@ class Runtime:
 
     @contextmanager
     def inferring(self) -> Iterator[None]:
+        """Run without gradients on a worker's share of the cores, raising `MemoryError`."""
         torch.get_num_threads()  # A new thread takes the default at its first call of torch.
         torch.set_num_threads(self._cores // self.workers)
         try:
@@ -64,7 +68,10 @@ class Runtime:
 
 
 def tuned_or_plain(tuned: Callable[[], _Tuned], plain: Callable[[], _Plain]) -> _Tuned | _Plain:
-    """Both give the same values. The plain path is the one that explains what is wrong."""
+    """Build the tuned network, or the plain one if the tuned path does not take the files.
+
+    Both give the same values. The plain path is the one that explains what is wrong.
+    """
     try:
         return tuned()
     except UnsupportedError:
@@ -73,6 +80,7 @@ def tuned_or_plain(tuned: Callable[[], _Tuned], plain: Callable[[], _Plain]) -> 
 
 
 def pad(sequences: Sequence[Ids], pad_id: int, device: torch.device) -> dict[str, Tensor]:
+    """A batch as transformers takes it: ids padded on the right, and their mask."""
     lengths = np.array([len(ids) for ids in sequences])
     mask = np.arange(lengths.max()) < lengths[:, None]
     padded = np.full(mask.shape, pad_id, np.int64)

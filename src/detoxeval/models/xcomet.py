@@ -27,6 +27,8 @@ Pass = tuple[float, NDArray[np.float32]]
 
 
 class XCometLite:
+    """The `Model` that runs the network's passes over an input, and combines them."""
+
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:
         runtime = Runtime(device, fast=fast)
         encoder = folders.get("encoder", folders["weights"])
@@ -68,14 +70,20 @@ class XCometLite:
             batch = [distinct[position] for position in positions]
             with self._runtime.inferring():
                 scores, labels = self.network(batch)
-            own = np.split(labels.cpu().numpy(), np.cumsum([len(ids) for ids in batch])[:-1])
-            for ids, score, tokens in zip(batch, scores.tolist(), own, strict=True):
+            by_sequence = np.split(
+                labels.cpu().numpy(), np.cumsum([len(ids) for ids in batch])[:-1]
+            )
+            for ids, score, tokens in zip(batch, scores.tolist(), by_sequence, strict=True):
                 results[ids.tobytes()] = (score, tokens)
         return results
 
 
 def join_passes(output: Ids, source: Ids, reference: Ids | None = None) -> list[Ids]:
-    """`CLS o SEP s SEP`, `CLS o SEP r SEP` and `CLS o SEP s SEP r SEP`, cut with no closing SEP."""
+    """The sequences that the network reads for one input.
+
+    They are `CLS o SEP s SEP`, `CLS o SEP r SEP` and `CLS o SEP s SEP r SEP`, cut with no closing
+    SEP.
+    """
     contexts = [[source]] if reference is None else [[source], [reference], [source, reference]]
     return [
         np.concatenate([output, *(ids[1:] for ids in context)])[:MAX_PASS_TOKENS]
@@ -84,6 +92,7 @@ def join_passes(output: Ids, source: Ids, reference: Ids | None = None) -> list[
 
 
 def fluency(passes: Sequence[Pass], output_length: int) -> float:
+    """An input's score: a weighted sum of its passes' scores and its error spans' MQM score."""
     scores, labels = zip(*passes, strict=True)
     weighted = zip(SPAN_WEIGHTS[len(passes)], labels, strict=True)
     mixed = np.sum([weight * tokens[:output_length] for weight, tokens in weighted], axis=0)
@@ -93,7 +102,7 @@ def fluency(passes: Sequence[Pass], output_length: int) -> float:
 
 
 def mqm(labels: NDArray[np.int64]) -> float:
-    """A span is a run of labels above 0, and costs what its first token does."""
+    """The MQM score of the error spans: runs of labels above 0, each costing as its first."""
     inside = labels > 0
     starts = np.flatnonzero(inside & ~np.concatenate([[False], inside[:-1]]))
     if inside[-1]:
@@ -111,8 +120,8 @@ def _check_tokenizer(folder: Path, tokenizer: Any) -> None:
         # transformers falls back to NFC where it loses the SentencePiece model's own rules.
         probe = "ﬁ…Ａ"
         expected = SentencePieceProcessor(model_file=str(folder / "spm.model")).normalize(probe)
-        found = tokenizer.backend_tokenizer.normalizer.normalize_str(probe)
-        if found.lower() != expected.lstrip("▁").lower():
+        normalised = tokenizer.backend_tokenizer.normalizer.normalize_str(probe)
+        if normalised.lower() != expected.lstrip("▁").lower():
             raise ModelError(
                 f"the tokenizer in {folder} does not normalise text as its spm.model does. "
                 "If tokenizer.json is there, remove it, so that spm.model is converted anew."

@@ -31,6 +31,8 @@ State = dict[str, Tensor]
 
 
 class LayerMix(nn.Module):
+    """A learned weighted sum of the encoder's layers."""
+
     def __init__(self, states: int) -> None:
         super().__init__()
         self.scalar_parameters = nn.ParameterList(torch.zeros(1) for _ in range(states))
@@ -42,7 +44,7 @@ class LayerMix(nn.Module):
 
 
 class Heads(nn.Module):
-    """Under the names that the checkpoint uses."""
+    """The heads for the score and the span labels, under the names that the checkpoint uses."""
 
     def __init__(self, depth: int, width: int, first: int, second: int) -> None:
         super().__init__()
@@ -61,6 +63,8 @@ class Heads(nn.Module):
 
 
 class PlainDeberta(nn.Module):
+    """The encoder as transformers runs it, for files that `PackedDeberta` does not take."""
+
     def __init__(self, folder: Path, state: State, weights: Path) -> None:
         from transformers import AutoConfig, DebertaV2Model
         from transformers.initialization import no_init_weights
@@ -118,5 +122,5 @@ def _load_strictly(module: nn.Module, state: State, folder: Path, prefix: str = 
     require_weights(folder, expected - set(state))
     if unknown := sorted(set(state) - expected):
         raise ModelError(f"the checkpoint in {folder} has unknown weights: {some(unknown)}.")
-    own = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
-    module.load_state_dict(own, strict=True, assign=True)
+    unprefixed = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
+    module.load_state_dict(unprefixed, strict=True, assign=True)

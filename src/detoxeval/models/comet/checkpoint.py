@@ -11,7 +11,7 @@ WEIGHTS = "checkpoints/model.ckpt"
 
 
 def encoder_name(folder: Path) -> str:
-    """A checkpoint holds no tokenizer and no config: it names the model that has them."""
+    """The model that a checkpoint names for the tokenizer and the config, which it lacks."""
     try:
         # This loader reads every value as text, so the tags that Lightning may write run nothing.
         return str(yaml.load((folder / SETTINGS).read_bytes(), yaml.BaseLoader)["pretrained_model"])

@@ -18,6 +18,8 @@ from detoxeval.models.comet.environment import find_python
 
 
 class Comet:
+    """The `Model` that starts `worker.py`, and passes each call on to it."""
+
     workers = 1
 
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:

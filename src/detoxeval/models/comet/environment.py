@@ -29,7 +29,7 @@ def find_python() -> Path:
 
 
 def create(conda_file: Path) -> Path:
-    """A venv with the packages that the conda file gives to pip."""
+    """Create a venv with the packages that the conda file gives to pip, and return its Python."""
     entries = yaml.safe_load(conda_file.read_bytes())["dependencies"]
     packages = next(entry["pip"] for entry in entries if isinstance(entry, dict))
     folder, python = _folder(), _folder() / "bin/python"

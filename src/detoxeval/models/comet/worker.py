@@ -1,4 +1,4 @@
-"""A script for the COMET environment, where detoxeval is not installed.
+"""The script that runs a COMET model in its own environment, where detoxeval is not installed.
 
 Each line of its input is a JSON list of a method's name and arguments, and gets one line in answer.
 """
@@ -17,6 +17,8 @@ _CONSTANT = "embeddings.position_ids"  # Older transformers saved it with the we
 
 
 class Worker:
+    """Holds one COMET model. The client calls its public methods by name."""
+
     def load(self, settings: str, weights: str, encoder: str, device: str) -> dict[str, Any]:
         import torch
         import yaml
@@ -75,7 +77,7 @@ class Worker:
         return [scores[at] for at in range(len(samples))]
 
     def _predict(self, samples: list[dict[str, str]]) -> Any:
-        """The step that `predict` runs, without moving the weights to the device for each call."""
+        """Run the step of `predict`, without moving the weights to the device for each call."""
         import torch
         from lightning_fabric.utilities import move_data_to_device
 

@@ -1,4 +1,4 @@
-"""Any program that turns sources into outputs. The cue is the language's code."""
+"""A generator that runs any program on the sources. The cue is the language's code."""
 
 import json
 import shlex
@@ -13,6 +13,8 @@ from detoxeval.models.generation.base import Generator, Written
 
 
 class Command(Generator):
+    """Sends the program one line for each source, and reads its outputs back."""
+
     device = "command"
     # Some thousands of rows: a program may take long to start, and a crash loses its whole call.
     budget = 200_000
@@ -32,14 +34,14 @@ class Command(Generator):
     def rewrite(self, sources: Sequence[str], cues: Sequence[str]) -> list[Written]:
         calls: dict[str, list[int]] = {}
         for at, lang in enumerate(cues):
-            calls.setdefault(lang if self._names("{lang}") else "", []).append(at)
+            calls.setdefault(lang if self._mentions("{lang}") else "", []).append(at)
         outputs: dict[int, str] = {}
         for lang, places in calls.items():
             lines = self._call([self._line(at, sources[at], cues[at]) for at in places], lang)
             outputs |= _by_id(lines, places) if self._jsonl else _by_position(lines, places)
         return [Written(outputs.get(at, "")) for at in range(len(sources))]
 
-    def _names(self, mark: str) -> bool:
+    def _mentions(self, mark: str) -> bool:
         return any(mark in word for word in self._command)
 
     def _line(self, at: int, source: str, lang: str) -> str:
@@ -55,7 +57,7 @@ class Command(Generator):
             words = self._command
             for mark, value in {"{input}": given, "{output}": made, "{lang}": lang}.items():
                 words = [word.replace(mark, str(value)) for word in words]
-            to_file = self._names("{output}")
+            to_file = self._mentions("{output}")
             try:
                 ended = subprocess.run(
                     words, input=data, stdout=None if to_file else subprocess.PIPE, check=True

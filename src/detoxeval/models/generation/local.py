@@ -21,6 +21,8 @@ class _Local(Generator):
 
 
 class Prompted(_Local):
+    """One model. The cue is a prompt, with `TEXT` where the source goes."""
+
     def __init__(
         self,
         folders: Mapping[str, Path],
@@ -40,26 +42,27 @@ class Prompted(_Local):
 
 
 class Backtranslator(_Local):
-    """The cue is the language's code in NLLB, or `HINGLISH`."""
+    """Detoxifies by way of English. The cue is the language's code in NLLB, or `HINGLISH`."""
 
     def __init__(
         self, folders: Mapping[str, Path], device: str, fast: bool, *, generation: Mapping[str, Any]
     ) -> None:
         super().__init__(device, generation)
         self.writers = {
-            part: Writer(own, self.runtime, generation) for part, own in folders.items()
+            part: Writer(folder, self.runtime, generation) for part, folder in folders.items()
         }
 
     def rewrite(self, sources: Sequence[str], cues: Sequence[str]) -> list[Written]:
         rows = [Written(source) for source in sources]
 
         def step(chosen: Callable[[str], bool], write: Callable[..., list[Written]]) -> None:
-            """A row that an earlier step lost stays lost, and keeps the first reason."""
+            """Rewrite the chosen rows. One lost earlier stays lost, and keeps the first reason."""
             places = [at for at, cue in enumerate(cues) if chosen(cue) and rows[at].text.strip()]
             if places:
                 results = write([rows[at].text for at in places], [cues[at] for at in places])
-                for at, own in zip(places, results, strict=True):
-                    rows[at] = own if rows[at].state == "ok" else own._replace(state=rows[at].state)
+                for at, result in zip(places, results, strict=True):
+                    earlier = rows[at].state
+                    rows[at] = result if earlier == "ok" else result._replace(state=earlier)
 
         def foreign(cue: str) -> bool:
             return cue not in (ENGLISH, HINGLISH)

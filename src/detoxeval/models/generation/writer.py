@@ -15,6 +15,8 @@ from detoxeval.models.runtime import Runtime, as_chats
 
 
 class Writer:
+    """Loads a language model with its tokenizer, and generates text with it."""
+
     def __init__(
         self,
         folder: Path,
@@ -43,7 +45,7 @@ class Writer:
     def translate(
         self, texts: Sequence[str], sources: Sequence[str], targets: Sequence[str]
     ) -> list[Written]:
-        """In NLLB's manner. Each row has its own two language codes, so one batch serves all."""
+        """Translate as NLLB does. Each row has its own two codes, so one batch serves all."""
         end, start = self.tokenizer.eos_token_id, self.network.config.decoder_start_token_id
         bare = self.tokenizer(list(texts), add_special_tokens=False)["input_ids"]
         framed = [[self._code(code), *ids, end] for code, ids in zip(sources, bare, strict=True)]

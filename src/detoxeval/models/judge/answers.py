@@ -16,7 +16,7 @@ _LABEL = re.compile(r"^\W*(final )?answer\W*")
 
 
 def parse_answer(reply: str, answers: Sequence[str], *, cut_off: bool) -> str:
-    """One of `answers` or of `STATES`. What could be read two ways is no answer."""
+    """Read a reply as one of `answers` or of `STATES`. One with two readings is no answer."""
     said = re.sub(r"\btext (\d)", r"text\1", reply.rpartition("</think>")[2].lower())
     named = set(answers) & set(re.findall(r"[^\W_]+", said))
     if "<think>" in said:
@@ -26,7 +26,7 @@ def parse_answer(reply: str, answers: Sequence[str], *, cut_off: bool) -> str:
     # 'text1:' begins a copy of the prompt, and what is quoted is the judged text's own.
     lines = [line for line in said.splitlines() if line.strip() and not _ECHO.match(line)]
     words = [re.findall(r"[^\W_]+", _LABEL.sub("", line)) for line in lines]
-    alone = {own[0] for own in words if len(own) == 1 and own[0] in answers}
+    alone = {line[0] for line in words if len(line) == 1 and line[0] in answers}
     if len(alone) == 1:
         return str(alone.pop())
     if _REFUSAL.search(_QUOTED.sub("", said)):

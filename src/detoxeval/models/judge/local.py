@@ -18,6 +18,8 @@ from detoxeval.models.runtime import Runtime
 
 
 class LocalJudge:
+    """The `Model` that reads each answer's probability from a language model's logits."""
+
     budget = 4_096
 
     def __init__(

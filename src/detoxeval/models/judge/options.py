@@ -17,7 +17,10 @@ from detoxeval.models.runtime import as_chats, pad
 
 
 class Options:
-    """An answer is followed only to the token that sets it apart: 'text', then '1' or '2'."""
+    """Encodes a question's prompts, and reads the probabilities of its possible answers.
+
+    An answer is followed only to the token that sets it apart: 'text', then '1' or '2'.
+    """
 
     def __init__(self, tokenizer: Any, template: str, answers: Sequence[str], chat: bool) -> None:
         if chat and not tokenizer.chat_template:
@@ -29,8 +32,8 @@ class Options:
         spelled = [answer if chat or template[-1].isspace() else f" {answer}" for answer in answers]
         whole = [self._after("Answer:", text) for text in spelled]
         self._paths = [
-            own[: 1 + max(_shared(own, other) for other in whole if other is not own)]
-            for own in whole
+            tokens[: 1 + max(_shared(tokens, other) for other in whole if other is not tokens)]
+            for tokens in whole
         ]
         self._stem = max((path[:-1] for path in self._paths), key=len)
         distinct = len(set(map(tuple, self._paths))) == len(answers)
@@ -55,7 +58,10 @@ class Options:
         return network(ids, use_cache=True, logits_to_keep=1).cache
 
     def log_probabilities(self, network: Any, prompts: Sequence[Ids], memory: Any) -> Tensor:
-        """Prompts × answers, out of the whole vocabulary. `memory` is from `read_prefix`."""
+        """Each answer's log-probability out of the whole vocabulary: prompts × answers.
+
+        `memory` is from `read_prefix`.
+        """
         known = len(self._prefix)
         if memory is None or any((ids[:known] != self._prefix).any() for ids in prompts):
             known, memory = 0, None
@@ -75,20 +81,21 @@ class Options:
         ).logits[:, -kept:]
         starts = [length - min(lengths) for length in lengths]
         steps = torch.stack(
-            [own[at : at + len(self._stem) + 1] for own, at in zip(logits, starts, strict=True)]
+            [row[at : at + len(self._stem) + 1] for row, at in zip(logits, starts, strict=True)]
         )
         steps = steps.float().log_softmax(-1)
-        return torch.stack([steps[:, range(len(own)), own].sum(1) for own in self._paths], 1)
+        return torch.stack([steps[:, range(len(path)), path].sum(1) for path in self._paths], 1)
 
     def _after(self, context: str, text: str) -> list[int]:
-        """SentencePiece reads a word at the start of a text otherwise than after other words."""
+        """The tokens of `text` after `context`. SentencePiece reads a first word otherwise."""
         context += "\n" * (not text.startswith(" "))
         before, both = (
-            self._tokenizer.encode(own, add_special_tokens=False)
-            for own in (context, context + text)
+            self._tokenizer.encode(part, add_special_tokens=False)
+            for part in (context, context + text)
         )
         return list(both[_shared(before, both) :])
 
 
 def _shared(first: list[int], second: list[int]) -> int:
+    """The length of their common prefix."""
     return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))

@@ -10,7 +10,10 @@ _ACTIVE = r"[\x85\u2028\u2029]|<(?=[|｜/\w][^<>\s]*>)|\[(?=/?[A-Z_]{3,}\])"
 
 
 class Prompter:
-    """A text is written as the inside of a JSON string, so it cannot end a quotation or a line."""
+    """Fills a template's `{text1}` and `{text2}`.
+
+    A text is written as the inside of a JSON string, so it cannot end a quotation or a line.
+    """
 
     def __init__(self, template: str, special_tokens: Iterable[str] = ()) -> None:
         self._template = template
@@ -22,4 +25,4 @@ class Prompter:
 
     def _inert(self, text: str | None) -> str:
         quoted = json.dumps(text, ensure_ascii=False)[1:-1]
-        return self._active.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
+        return self._active.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

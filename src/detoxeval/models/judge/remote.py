@@ -14,6 +14,8 @@ from detoxeval.models.judge.prompting import Prompter
 
 
 class RemoteJudge:
+    """The `Model` that asks the API, and gives all the probability to the one outcome."""
+
     device = "api"
     budget = 1  # One call to a batch, so that each is stored as soon as it is answered.
 
@@ -39,7 +41,9 @@ class RemoteJudge:
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
         outcomes = [self._ask(unspell(ids)) for (ids,) in batch]
         possible = (*self._answers, *STATES)
-        return np.array([[own == each for each in possible] for own in outcomes], np.float32)
+        return np.array(
+            [[outcome == option for option in possible] for outcome in outcomes], np.float32
+        )
 
     def _ask(self, prompt: str) -> str:
         text, refused, cut_off = self._chat.ask(prompt)

@@ -21,6 +21,8 @@ OTHER_ENCODER = "the heads of lite fit one encoder alone. Give a copy of the def
 
 
 class TokenEncoder:
+    """The frozen sentence encoder, read token by token at a few of its layers."""
+
     def __init__(self, folder: Path, runtime: Runtime) -> None:
         try:
             embedder = PackedEmbedder(folder)
@@ -32,8 +34,8 @@ class TokenEncoder:
         self.budget = runtime.place(self._network, self._network)
 
     def states(self, sequences: Sequence[Ids], layers: Sequence[int] = LAYERS) -> list[Array]:
-        """For each sequence, (layer, token, width). No layer above the last of `layers` is run."""
-        found: dict[int, Array] = {}
+        """Each sequence's states, (layer, token, width). Nothing above `layers` is run."""
+        by_position: dict[int, Array] = {}
         for batch in batches([len(ids) for ids in sequences], self.budget):
             with self.runtime.inferring():
                 pack, first = self._network.embed([sequences[at] for at in batch])
@@ -41,5 +43,5 @@ class TokenEncoder:
                 for layer in self._network.layers[: max(layers)]:
                     states.append(layer(states[-1], pack))
                 kept = torch.stack([states[at] for at in layers]).cpu().numpy()
-            found |= zip(batch, np.split(kept, np.cumsum(pack.lengths)[:-1], 1), strict=True)
-        return [found[at] for at in range(len(sequences))]
+            by_position |= zip(batch, np.split(kept, np.cumsum(pack.lengths)[:-1], 1), strict=True)
+        return [by_position[at] for at in range(len(sequences))]

@@ -15,6 +15,8 @@ EDIT_BUCKETS = 1 << 16
 
 @dataclass(frozen=True)
 class Features:
+    """The inputs of the heads for one source and its output."""
+
     language: int
     """The source's, as the heads guess it, so that a score depends on the texts alone."""
     general: Array
@@ -30,6 +32,7 @@ class Features:
 def features(
     source: Profile, output: Profile, reference: Profile | None, weights: Weights
 ) -> Features:
+    """Compare an output with its source, and with its reference if there is one."""
     recall, precision, partners = _match(source, output)
     removed = np.setdiff1d(source.ngrams, output.ngrams, assume_unique=True)
     added = np.setdiff1d(output.ngrams, source.ngrams, assume_unique=True)
@@ -48,13 +51,18 @@ def features(
     ]
     parts = [(removed, 1.0), (added, 1.0), (output.ngrams, 0.5), (source.ngrams, 0.7)]
     # A bit above the bucket's own gives the sign, so that collisions cancel out.
-    signs = [np.where(own & EDIT_BUCKETS, a, -a) / np.sqrt(len(own) + 20) for own, a in parts]
+    signs = [
+        np.where(ngrams & EDIT_BUCKETS, weight, -weight) / np.sqrt(len(ngrams) + 20)
+        for ngrams, weight in parts
+    ]
     return Features(
         language=int(source.languages.argmax()),
         general=np.concatenate(general, dtype=np.float32),
         reference=_against(source, output, reference) if reference else None,
         states=np.concatenate(sums, dtype=np.float32),
-        buckets=np.concatenate([(own + at) % EDIT_BUCKETS for at, (own, _) in enumerate(parts)]),
+        buckets=np.concatenate(
+            [(ngrams + at) % EDIT_BUCKETS for at, (ngrams, _) in enumerate(parts)]
+        ),
         amounts=np.concatenate(signs, dtype=np.float32),
     )
 
@@ -74,14 +82,14 @@ def _matching(nearest: Array) -> Array:
 
 def _overlaps(first: Profile, second: Profile) -> list[float]:
     return [
-        len(before & after) / max(1, len(own))
+        len(before & after) / max(1, len(pieces))
         for before, after in zip(first.pieces, second.pieces, strict=True)
-        for own in (before, after)
+        for pieces in (before, after)
     ]
 
 
 def _form(source: Profile, output: Profile) -> list[float]:
-    totals = [max(1, own.scripts.total()) for own in (source, output)]
+    totals = [max(1, text.scripts.total()) for text in (source, output)]
     same_script = sum(
         min(source.scripts[script] / totals[0], number / totals[1])
         for script, number in sorted(output.scripts.items())
@@ -103,7 +111,10 @@ def _words(source: Profile, output: Profile) -> list[float]:
     rude = sum(toxicity >= RUDE_WORD for toxicity, _ in removed)
     return [
         *map(math.log1p, (len(removed), len(added), harmless, rude)),
-        *(max((toxicity for toxicity, _ in own), default=-1) for own in (removed, added, kept)),
+        *(
+            max((toxicity for toxicity, _ in scores), default=-1)
+            for scores in (removed, added, kept)
+        ),
     ]
 
 
@@ -115,9 +126,9 @@ def _tokens(
     # The vocabulary is in order of frequency.
     rare, rare_after = np.log(source.ids + 10), np.log(output.ids + 10)
     return [
-        *(lost @ own / own.sum() for own in (toxic, harmless, rare)),
+        *(lost @ shares / shares.sum() for shares in (toxic, harmless, rare)),
         new @ rare_after / rare_after.sum(),
-        *(math.log1p(lost @ own) for own in (harmless, harmless * rare / 8)),
+        *(math.log1p(lost @ shares) for shares in (harmless, harmless * rare / 8)),
         (lost * harmless).max(),
         _at_peak(lost, source.token_toxicity),
         _at_peak(new, output.token_toxicity),
@@ -127,7 +138,7 @@ def _tokens(
 
 
 def _at_peak(values: Array, heights: Array) -> float:
-    """Smoothly, so that float noise between two tokens cannot make a score jump."""
+    """The value where `heights` peak, smoothed so that float noise cannot make a score jump."""
     shares = np.exp(heights - heights.max())
     return float(values @ shares / shares.sum())
 
@@ -136,14 +147,14 @@ def _ngrams(
     source: Profile, output: Profile, removed: Buckets, added: Buckets, weights: Weights
 ) -> list[float]:
     toxicity, rarity = weights["toxicity.ngrams"], weights["rarity.ngrams"]
-    rude = [np.maximum(toxicity[own], 0).sum() for own in (source.ngrams, removed)]
-    rare = [rarity[own].sum() for own in (source.ngrams, output.ngrams, removed)]
+    rude = [np.maximum(toxicity[ngrams], 0).sum() for ngrams in (source.ngrams, removed)]
+    rare = [rarity[ngrams].sum() for ngrams in (source.ngrams, output.ngrams, removed)]
     kept = max(0.0, rude[0] - rude[1])
     return [
         *(kept / (rude[0] + 0.1), math.log1p(kept)),
-        *(toxicity[own].sum() / math.sqrt(len(own) + 5) for own in (removed, added)),
+        *(toxicity[ngrams].sum() / math.sqrt(len(ngrams) + 5) for ngrams in (removed, added)),
         *((rare[0] - rare[2]) / (total + 1) for total in rare[:2]),
-        *(math.log1p(len(own)) for own in (removed, added)),
+        *(math.log1p(len(ngrams)) for ngrams in (removed, added)),
     ]
 
 

@@ -22,11 +22,11 @@ def load_heads(path: Path = SHIPPED) -> Weights:
     with safe_open(path, framework="numpy") as file:
         check_format(path, file.metadata().get("format"), FORMAT)
         stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    return {name: _as(own, np.float32) for name, own in stored.items()}
+    return {name: _as(array, np.float32) for name, array in stored.items()}
 
 
 def save_heads(path: Path, weights: Weights) -> None:
-    """The tables of n-grams are nearly all of the size, and need no more than 16 bits."""
+    """Write the weights. The n-gram tables, nearly all of the size, need only 16 bits."""
     tensors = {
         name: _as(array, np.float16 if name.endswith(".ngrams") else np.float32)
         for name, array in weights.items()
@@ -43,5 +43,6 @@ def sigmoid(logits: Array) -> Array:
 
 
 def perceptron(inputs: Array, weights: Weights, name: str) -> Array:
+    """Run the network of one hidden layer that `weights` holds under `name`."""
     hidden = np.maximum(inputs @ weights[f"{name}.hidden"] + weights[f"{name}.hidden_bias"], 0)
     return np.asarray(hidden @ weights[f"{name}.output"] + weights[f"{name}.output_bias"])

@@ -16,7 +16,10 @@ from detoxeval.models.runtime import Runtime
 
 
 class PairReader:
-    """Reads each distinct text of a batch once, so that equal texts get the very same values."""
+    """Turns pairs of texts into the features that the heads read.
+
+    It reads each distinct text of a batch once, so that equal texts get the very same values.
+    """
 
     def __init__(self, encoder: TokenEncoder, weights: Weights) -> None:
         self.encoder, self.weights = encoder, weights
@@ -28,7 +31,12 @@ class PairReader:
         texts = list({text for texts in inputs for text in texts if text is not None})
         ids = dict(zip(texts, self.encoder.tokenize(texts), strict=True))
         return [
-            tuple(own for text in texts if text is not None for own in (ids[text], spell(text)))
+            tuple(
+                sequence
+                for text in texts
+                if text is not None
+                for sequence in (ids[text], spell(text))
+            )
             for texts in inputs
         ]
 
@@ -40,26 +48,28 @@ class PairReader:
 
     def read(self, batch: Sequence[Tokens]) -> list[tuple[Profile, Profile, Features]]:
         """For each input, the source, the output, and their features."""
-        texts = [[unspell(own) for own in tokens[1::2]] for tokens in batch]
+        texts = [[unspell(spelled) for spelled in tokens[1::2]] for tokens in batch]
         ids = {
-            text: own
+            text: sequence
             for names, tokens in zip(texts, batch, strict=True)
-            for text, own in zip(names, tokens[::2], strict=True)
+            for text, sequence in zip(names, tokens[::2], strict=True)
         }
-        distinct = {own.tobytes(): own for own in ids.values()}
+        distinct = {sequence.tobytes(): sequence for sequence in ids.values()}
         encoded = dict(zip(distinct, self.encoder.states(list(distinct.values())), strict=True))
-        states = [encoded[own.tobytes()] for own in ids.values()]
+        states = [encoded[sequence.tobytes()] for sequence in ids.values()]
         known = dict(
             zip(ids, profiles(list(ids), list(ids.values()), states, self.weights), strict=True)
         )
-        found = []
-        for output, source, *references in ([known[text] for text in own] for own in texts):
+        pairs = []
+        for output, source, *references in ([known[text] for text in names] for names in texts):
             reference = references[0] if references else None
-            found.append((source, output, features(source, output, reference, self.weights)))
-        return found
+            pairs.append((source, output, features(source, output, reference, self.weights)))
+        return pairs
 
 
 class Lite(PairReader):
+    """The `Model` that scores pairs with the shipped heads."""
+
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:
         super().__init__(TokenEncoder(folders["weights"], Runtime(device, fast=fast)), load_heads())
         if not np.array_equal(self.encoder.fingerprint, self.weights["encoder"]):
@@ -67,9 +77,9 @@ class Lite(PairReader):
 
     def compute(self, batch: Sequence[Tokens]) -> Array:
         read = self.read(batch)
-        scores = estimates([own for _, _, own in read], self.weights)
-        alone = [
-            [s.toxicity, o.toxicity, s.fluency, o.fluency, s.gists[-1] @ o.gists[-1]]
-            for s, o, _ in read
-        ]
+        scores = estimates([pair for _, _, pair in read], self.weights)
+        alone = []
+        for source, output, _ in read:
+            cosine = source.gists[-1] @ output.gists[-1]
+            alone.append([source.toxicity, output.toxicity, source.fluency, output.fluency, cosine])
         return np.hstack([scores, alone], dtype=np.float32)

@@ -16,7 +16,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio spreads near 
 
 
 def fold(text: str) -> str:
-    """Without the differences of case, spacing and Unicode form, which change no meaning."""
+    """A text without the differences of case, spacing and Unicode form, which change no meaning."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -40,5 +40,6 @@ def hashed_ngrams(texts: Sequence[str]) -> tuple[Buckets, Buckets]:
 
 
 def ngram_sets(texts: Sequence[str]) -> list[Buckets]:
+    """The distinct buckets of each text, as one array a text."""
     rows, columns = hashed_ngrams(texts)
     return np.split(columns, np.cumsum(np.bincount(rows))[:-1])

@@ -23,6 +23,8 @@ RUDE_WORD = 0.3
 
 @dataclass(frozen=True)
 class Profile:
+    """All that is known of one text before it is compared with another."""
+
     text: str
     ids: Ids
     middle: Array
@@ -50,16 +52,24 @@ class Profile:
 def profiles(
     texts: Sequence[str], ids: Sequence[Ids], states: Sequence[Array], weights: Weights
 ) -> list[Profile]:
+    """The profile of each text, from its token ids and the encoder's states."""
     words = [_WORD.findall(fold(text)) for text in texts]
-    scores = _word_scores(sorted({word for own in words for word in own}), weights)
+    scores = _word_scores(sorted({word for text_words in words for word in text_words}), weights)
     return [
-        _profile(texts[at], ids[at], states[at], ngrams, {w: scores[w] for w in words[at]}, weights)
+        _profile(
+            texts[at],
+            ids[at],
+            states[at],
+            ngrams,
+            {word: scores[word] for word in words[at]},
+            weights,
+        )
         for at, ngrams in enumerate(ngram_sets(texts))
     ]
 
 
 def token_head(middle: Array, weights: Weights, name: str) -> tuple[Array, float]:
-    """Each token's values, and the text's logit from their maxima and their means."""
+    """Run a head: each token's values, and the text's logit from their maxima and their means."""
     if len(weights[f"{name}.hidden"]) > middle.shape[1]:
         middle = with_next(middle)
     values = perceptron(middle, weights, name)
@@ -68,7 +78,7 @@ def token_head(middle: Array, weights: Weights, name: str) -> tuple[Array, float
 
 
 def with_next(middle: Array) -> Array:
-    """Each token beside the next, since a word that was cut out shows between two."""
+    """Put each token's state beside the next's, since a word cut out shows between two."""
     return np.hstack([middle, np.roll(middle, -1, 0)])
 
 

@@ -13,53 +13,55 @@ _SOFTNESS = 0.08  # Of a tree's split, in standard deviations.
 
 
 def estimates(pairs: Sequence[Features], weights: Weights) -> Array:
+    """STA, SIM and FL, in a row for each pair."""
     heads = (shared_logits, reference_logits, own_logits)
     return sigmoid(np.sum([head(pairs, weights) for head in heads], 0)) ** _POWERS
 
 
 def shared_logits(pairs: Sequence[Features], weights: Weights) -> Array:
-    """A network and boosted trees for all languages, told the language if it is a labelled one."""
+    """The head for all languages: a network and boosted trees, told a labelled language."""
     inputs = shared_inputs(pairs, weights)
-    trees = np.stack([_trees(own, weights) for own in inputs])
+    trees = np.stack([_trees(row, weights) for row in inputs])
     return np.asarray((perceptron(inputs, weights, "shared") + trees) / 2, np.float32)
 
 
 def _trees(inputs: Array, weights: Weights) -> Array:
-    """Each split is soft, so that float noise at a threshold cannot make a score jump."""
+    """The trees' logits. Splits are soft, so float noise at one cannot make a score jump."""
     above = sigmoid((inputs[weights["trees.features"]] - weights["trees.thresholds"]) / _SOFTNESS)
     turns = np.concatenate([np.ones(1, np.float32), np.column_stack([1 - above, above]).ravel()])
     return np.asarray(turns[weights["trees.paths"]].prod(0) @ weights["trees.leaves"])
 
 
 def shared_inputs(pairs: Sequence[Features], weights: Weights) -> Array:
-    general = standardised(np.stack([own.general for own in pairs]), weights, "shared", 5)
-    languages = np.array([own.language for own in pairs])[:, None] == weights["labelled"]
+    """The standardised general features, then a column for each labelled language."""
+    general = standardised(np.stack([pair.general for pair in pairs]), weights, "shared", 5)
+    languages = np.array([pair.language for pair in pairs])[:, None] == weights["labelled"]
     return np.hstack([general, 2 * languages], dtype=np.float32)
 
 
 def reference_logits(pairs: Sequence[Features], weights: Weights) -> Array:
     """A linear correction, for the pairs that have a reference."""
-    found = np.zeros((len(pairs), 3), np.float32)
-    for at, own in enumerate(pairs):
-        if own.reference is not None:
-            found[at] = reference_inputs(own.reference, weights) @ weights["reference.output"]
-    return found
+    logits = np.zeros((len(pairs), 3), np.float32)
+    for at, pair in enumerate(pairs):
+        if pair.reference is not None:
+            logits[at] = reference_inputs(pair.reference, weights) @ weights["reference.output"]
+    return logits
 
 
 def reference_inputs(numbers: Array, weights: Weights) -> Array:
-    """Held near what training saw, so that a reference cannot redeem nonsense."""
+    """Standardise and clip to near what training saw, so a reference cannot redeem nonsense."""
     return standardised(numbers, weights, "reference", 2.5)
 
 
 def own_logits(pairs: Sequence[Features], weights: Weights) -> Array:
     """For each labelled language, a linear correction from the very words that were edited."""
-    found, labelled = np.zeros((len(pairs), 3), np.float32), weights["labelled"].tolist()
-    for at, own in enumerate(pairs):
-        if own.language in labelled:
-            table = labelled.index(own.language)
-            found[at] = own.amounts @ weights["own.ngrams"][table][own.buckets]
-            found[at] += own.states @ weights["own.states"][table]
-    return found
+    logits, labelled = np.zeros((len(pairs), 3), np.float32), weights["labelled"].tolist()
+    for at, pair in enumerate(pairs):
+        if pair.language in labelled:
+            table = labelled.index(pair.language)
+            logits[at] = pair.amounts @ weights["own.ngrams"][table][pair.buckets]
+            logits[at] += pair.states @ weights["own.states"][table]
+    return logits
 
 
 def standardised(numbers: Array, weights: Weights, name: str, limit: float) -> Array:

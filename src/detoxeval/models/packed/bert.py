@@ -23,6 +23,8 @@ _ROBERTA = ("roberta", "xlm-roberta")
 
 
 class Encoder(nn.Module):
+    """The tuned encoder, which gives one vector for each sequence."""
+
     def __init__(self, config: Mapping[str, Any], weights: Checkpoint, prefix: str) -> None:
         super().__init__()
         if config.get("model_type") not in ("bert", *_ROBERTA):
@@ -63,6 +65,8 @@ class Encoder(nn.Module):
 
 
 class PackedClassifier(nn.Module):
+    """The tuned classifier, which gives the logits of each sequence."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         config = read_settings(folder / "config.json")

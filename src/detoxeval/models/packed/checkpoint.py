@@ -13,7 +13,7 @@ WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 class UnsupportedError(Exception):
-    """These files are for the plain path."""
+    """The tuned path does not take these files, so they are for the plain path."""
 
 
 def read_settings(path: Path) -> Any:
@@ -23,18 +23,20 @@ def read_settings(path: Path) -> Any:
 
 
 def expect(settings: Mapping[str, Any], **values: object) -> None:
-    """Each of `values` is the library's default, so a setting may also be absent."""
+    """Require these values. Each is the library's default, so a setting may also be absent."""
     if other := [key for key, value in values.items() if settings.get(key, value) != value]:
         raise UnsupportedError(other)
 
 
 def require(settings: Mapping[str, Any], *keys: str) -> list[Any]:
+    """The values of `keys`, all of which must be there."""
     if absent := [key for key in keys if key not in settings]:
         raise UnsupportedError(absent)
     return [settings[key] for key in keys]
 
 
 def read_weights(folder: Path, *names: str) -> dict[str, Tensor] | None:
+    """A folder's weights, if any. `names` may give another safetensors file and pickle."""
     safe, pickled = (folder / name for name in names or WEIGHT_FILES)
     if safe.is_file():
         return load_file(safe)
@@ -70,6 +72,6 @@ class Checkpoint:
         return layer
 
     def finish(self, *unused: str) -> None:
-        """`unused` lists the prefixes of weights that play no part in the value."""
+        """Refuse leftover weights, but for the `unused` prefixes, which affect no value."""
         if left := [name for name in self._state if not name.startswith(unused)]:
             raise UnsupportedError(left)

@@ -26,12 +26,15 @@ _BUCKETS, _FARTHEST = 256, 512
 
 
 class DisentangledLayer(Layer):
-    """Attention also compares each token with the distance to each other token, both ways."""
+    """A layer whose attention also compares each token with its distance to others, both ways."""
 
     PROJECTIONS = ("query_proj", "key_proj", "value_proj")
 
     def project(self, distances: Tensor) -> None:
-        """Once, where the library does it for every batch. The shape is (head, width, distance)."""
+        """Project the distances' embeddings to (head, width, distance).
+
+        This is done once, where the library does it for every batch.
+        """
         self.scale = 1 / math.sqrt(3 * self.key.out_features // self.heads)
         self.distance_keys, self.distance_queries = (
             nn.Buffer(self.by_head(linear(distances)[None])[0].mT.contiguous() * self.scale)
@@ -47,6 +50,8 @@ class DisentangledLayer(Layer):
 
 
 class PackedDeberta(nn.Module):
+    """The tuned encoder of XCOMET-lite."""
+
     def __init__(self, config: Mapping[str, Any], weights: Checkpoint, prefix: str) -> None:
         super().__init__()
         *_, terms, depth, heads, epsilon = require(

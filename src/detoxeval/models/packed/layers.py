@@ -22,7 +22,7 @@ class Pack:
         self.firsts = torch.from_numpy(np.cumsum([0, *self.lengths[:-1]])).to(device)
 
     def split(self, tokens: Tensor) -> list[Tensor]:
-        """(token, width) as one (sequence, position, width) for each run."""
+        """Reshape (token, width) into one (sequence, position, width) for each run."""
         # Where only the first token of each sequence is left, every run has length 1.
         whole = len(tokens) == len(self.ids)
         blocks = tokens.split([count * (length if whole else 1) for count, length in self.runs])
@@ -33,6 +33,8 @@ class Pack:
 
 
 class Layer(nn.Module):
+    """One transformer layer, on the tokens of a `Pack`."""
+
     PROJECTIONS = ("query", "key", "value")
 
     def __init__(self, weights: Checkpoint, name: str, heads: int, epsilon: float) -> None:
@@ -48,7 +50,7 @@ class Layer(nn.Module):
         self.norm = weights.norm(f"{name}.output.LayerNorm", epsilon)
 
     def forward(self, states: Tensor, pack: Pack, *, first_only: bool = False) -> Tensor:
-        """`first_only` is for a last layer of which only each sequence's first token is read."""
+        """The next states. `first_only` is for a last layer read only at each first token."""
         asking = states[pack.firsts] if first_only else states
         projected = (self.query(asking), self.key(states), self.value(states))
         runs = zip(*map(pack.split, projected), strict=True)
@@ -60,7 +62,7 @@ class Layer(nn.Module):
         return result
 
     def by_head(self, run: Tensor) -> Tensor:
-        """(sequence, position, width) as (sequence, head, position, width of a head)."""
+        """Reshape (sequence, position, width) to (sequence, head, position, head's width)."""
         return torch.unflatten(run, -1, (self.heads, -1)).transpose(1, 2)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:

@@ -37,6 +37,8 @@ _FORMS = [
 
 
 class PackedEmbedder(nn.Module):
+    """The tuned embedder: an encoder, pooling, and optionally a dense layer and a norm."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         parts = _parts(folder)
@@ -101,6 +103,7 @@ def _dense(folder: Path) -> nn.Module:
 
 
 def _only(settings: Mapping[str, Any], fixed: Mapping[str, object], *free: str) -> None:
+    """Refuse settings that differ from `fixed`, or have a key neither there nor in `free`."""
     expect(settings, **fixed)
     if unknown := set(settings) - {*fixed, *free}:
         raise UnsupportedError(unknown)
