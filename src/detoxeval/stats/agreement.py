@@ -25,21 +25,24 @@ _DECIMALS = 12  # Equal means must tie, whatever order they were summed in.
 
 
 def source_weights(name: str, sources: int, resamples: int, seed: int) -> Matrix:
-    """The first row is the sample itself."""
+    """How often each resample draws each source. The first row is the sample itself."""
     chance = np.random.default_rng([seed, 2, *name.encode()])
     drawn = chance.multinomial(sources, np.full(sources, 1 / sources), resamples)
     return np.vstack([np.ones(sources), drawn])
 
 
 def by_segment(human: Matrix, metric: Matrix, weights: Matrix) -> dict[str, Matrix]:
-    """Correlations are over all segments. Pairwise accuracy compares systems on one source."""
+    """The statistics of agreement on single outputs.
+
+    Correlations are over all segments. Pairwise accuracy compares systems on one source.
+    """
     source, system = np.nonzero(~np.isnan(human))
     x, y = human[source, system], metric[source, system]
     pearson, spearman = [], []
     for chunk in np.array_split(weights, 1 + len(weights) * len(x) // _CELLS_AT_ONCE):
-        own = chunk[:, source]
-        pearson.append(_pearson(x, y, own))
-        spearman.append(_pearson(_ranks(x, own), _ranks(y, own), own))
+        times = chunk[:, source]
+        pearson.append(_pearson(x, y, times))
+        spearman.append(_pearson(_ranks(x, times), _ranks(y, times), times))
     return {
         "spearman": np.concatenate(spearman),
         "pearson": np.concatenate(pearson),
@@ -51,12 +54,15 @@ def by_segment(human: Matrix, metric: Matrix, weights: Matrix) -> dict[str, Matr
 def by_system(
     human: Sequence[Matrix], metric: Matrix, weights: Matrix, seed: int
 ) -> dict[str, Matrix]:
-    """A system's human score is the product of the means of `human`, as its human J is."""
-    x = np.prod([_means(own, weights) for own in human], axis=0).round(_DECIMALS)
+    """The statistics of agreement on the systems' means.
+
+    A system's human score is the product of the means of `human`, as its human J is.
+    """
+    x = np.prod([_means(scores, weights) for scores in human], axis=0).round(_DECIMALS)
     y = _means(metric, weights).round(_DECIMALS)
     first, second, even = np.sign(_gaps(x)), np.sign(_gaps(y)), np.ones_like(x)
     # The sum of a system's signs against all others is its mid-rank, scaled and shifted.
-    ranks = [np.sign(own[:, :, None] - own[:, None]).sum(2) for own in (x, y)]
+    ranks = [np.sign(means[:, :, None] - means[:, None]).sum(2) for means in (x, y)]
     untied = np.abs(first).sum(1) * np.abs(second).sum(1)
     soft = _soft_accuracy(np.prod(human, axis=0), metric, weights[: SOFT_RESAMPLES + 1], seed)
     return {
@@ -85,7 +91,7 @@ def _gaps(scores: Matrix) -> Matrix:
 
 def _pearson(x: Matrix, y: Matrix, weights: Matrix) -> Matrix:
     total = weights.sum(1, keepdims=True)
-    x, y = (own - (own * weights).sum(1, keepdims=True) / total for own in (x, y))
+    x, y = (side - (side * weights).sum(1, keepdims=True) / total for side in (x, y))
     spread = (weights * x * x).sum(1) * (weights * y * y).sum(1)
     return _ratio((weights * x * y).sum(1), np.sqrt(spread))
 
@@ -100,23 +106,24 @@ def _ranks(values: Matrix, weights: Matrix) -> Matrix:
 
 
 def _kendall(x: Matrix, y: Matrix, source: np.ndarray, weights: Matrix) -> Matrix:
-    """Tau-b. The pairs are counted once for each two sources, and a resample only weighs them."""
+    """Kendall's tau-b. Pairs are counted once for each two sources; a resample only weighs them."""
     starts = np.flatnonzero(np.diff(source, prepend=-1))
     counts = np.empty((3, len(starts), len(starts)))
-    for at, (own_x, own_y) in enumerate(
-        zip(*(np.split(v, starts[1:]) for v in (x, y)), strict=True)
-    ):
-        first, second = np.sign(own_x[:, None] - x), np.sign(own_y[:, None] - y)
+    by_source = zip(np.split(x, starts[1:]), np.split(y, starts[1:]), strict=True)
+    for at, (source_x, source_y) in enumerate(by_source):
+        first, second = np.sign(source_x[:, None] - x), np.sign(source_y[:, None] - y)
         for kind, pairs in enumerate((first * second, np.abs(first), np.abs(second))):
             counts[kind, at] = np.add.reduceat(pairs.sum(0), starts)
     used = weights[:, source[starts]]
-    lead, untied_x, untied_y = (((used @ own) * used).sum(1) for own in counts)
+    lead, untied_x, untied_y = (((used @ count) * used).sum(1) for count in counts)
     return _ratio(lead, np.sqrt(untied_x * untied_y))
 
 
 def _accuracy_with_ties(human: Matrix, metric: Matrix, weights: Matrix) -> Matrix:
-    """(concordant + tied in both) / pairs, for each source. The metric ties within the margin
-    that gives it the best value in the sample."""
+    """Pairwise accuracy: (concordant + tied in both) / pairs, for each source.
+
+    The metric ties within the margin that gives it the best value in the sample.
+    """
     known = ~np.isnan(human)
     pairs = known.sum(1)
     if not pairs.any():
@@ -134,12 +141,12 @@ def _soft_accuracy(human: Matrix, metric: Matrix, weights: Matrix, seed: int) ->
     shared = ~np.isnan(_gaps(human)).all(0)
     if not shared.any():
         return np.full(len(weights), np.nan)
-    gaps = np.nan_to_num(np.hstack([_gaps(own)[:, shared] for own in (human, metric)]))
+    gaps = np.nan_to_num(np.hstack([_gaps(scores)[:, shared] for scores in (human, metric)]))
     swaps = np.random.default_rng([seed, 3]).integers(2, size=(_SOFT_TRIALS, len(gaps)))
     values = []
-    for own in weights:
+    for times in weights:
         # A trial is at least as extreme if what it swaps sums to 0 or less.
-        swapped = swaps.astype(float) @ np.repeat(gaps, own.astype(int), axis=0)
+        swapped = swaps.astype(float) @ np.repeat(gaps, times.astype(int), axis=0)
         by_people, by_metric = np.split((swapped <= 1e-9).mean(0), 2)
         values.append(1 - np.abs(by_people - by_metric).mean())
     return np.array(values)

@@ -24,7 +24,7 @@ def kemeny(scores: NDArray[np.float64], seconds: float) -> list[int | None]:
     if not copies:
         return []
     members = list(copies.values())
-    sizes = np.array([len(own) for own in members])
+    sizes = np.array([len(systems) for systems in members])
     margins = _margins(np.array(list(copies)), sizes)
     # Where a majority prefers all of one set to all the rest, so does every best order.
     order = np.argsort(-(margins > 0).sum(axis=1), kind="stable")
@@ -49,7 +49,7 @@ def _margins(scores: NDArray[np.float64], sizes: NDArray[np.int64]) -> NDArray[n
 
 
 def _solve(margins: NDArray[np.int64], deadline: float) -> Beats | None:
-    """An integer program with a variable for each pair.
+    """Find the best order by an integer program with a variable for each pair.
 
     Of its n³ rules against cycles, only those that a solution breaks are added. A solution that
     breaks none is an order, and the best one.
@@ -82,8 +82,8 @@ def _cycles(before: Beats) -> list[tuple[int, int, int]]:
 
     def starting_at(a: int) -> list[tuple[int, int, int]]:
         row, rest = before[a, a + 1 :], before[a + 1 :, a + 1 :]
-        found = np.argwhere(np.triu((row[:, None] == rest) & (rest != row), 1)) + a + 1
-        return [(a, b, c) for b, c in found.tolist()]
+        closing = np.argwhere(np.triu((row[:, None] == rest) & (rest != row), 1)) + a + 1
+        return [(a, b, c) for b, c in closing.tolist()]
 
     triples = (triple for a in range(len(before)) for triple in starting_at(a))
     return list(islice(triples, _CYCLES_AT_ONCE))

@@ -23,18 +23,18 @@ def trials_needed(tests: int, alpha: float) -> int:
 
 
 def rank_ranges(beats: Beats) -> tuple[Places, Places]:
-    """From losses + 1 to N − wins."""
+    """Each system's best and worst possible place: from losses + 1 to N − wins."""
     return beats.sum(axis=0) + 1, len(beats) - beats.sum(axis=1)
 
 
 def clusters(beats: Beats) -> Places:
-    """Numbered from 1. One ends where every system so far beats every later one."""
+    """Each system's cluster, from 1. One ends where every system so far beats every later one."""
     starts = [beats[:at, at:].all() for at in range(len(beats))]
     return np.cumsum(starts, dtype=np.int64)
 
 
 def kendall_tau(first: NDArray[np.float64], second: NDArray[np.float64]) -> float | None:
-    """Tau-b. None if either side has no two values that differ."""
+    """Kendall's tau-b. None if either side has no two values that differ."""
     left, right = (np.sign(values[:, None] - values) for values in (first, second))
     untied = np.count_nonzero(left) * np.count_nonzero(right)
     return float((left * right).sum() / math.sqrt(untied)) if untied else None

@@ -50,13 +50,15 @@ def permutation_p(strata: Mapping[str, Matrix], trials: int, seed: int) -> Matri
     whole = {name: np.rint(scores * _GRID).T for name, scores in sorted(strata.items())}
     chances = {name: np.random.default_rng([seed, 1, *name.encode()]) for name in whole}
     scales = {name: len(scores) * len(strata) * _GRID for name, scores in strata.items()}
-    observed = np.sum([own.sum(axis=1) / scales[name] for name, own in whole.items()], axis=0)
+    observed = np.sum(
+        [stratum.sum(axis=1) / scales[name] for name, stratum in whole.items()], axis=0
+    )
     thresholds = np.abs(observed[:, None] - observed) - _TIE
     extreme = np.zeros(thresholds.shape, np.int64)
     for size in _batches(trials, max(map(len, strata.values()))):
         means = np.zeros((len(observed), size))
-        for name, own in whole.items():
-            means += own @ _signs(chances[name], own.shape[1], size) / scales[name]
+        for name, stratum in whole.items():
+            means += stratum @ _signs(chances[name], stratum.shape[1], size) / scales[name]
         for at in range(len(observed)):
             gaps = np.abs(means[at:] - means[at])
             extreme[at, at:] += np.count_nonzero(gaps >= thresholds[at, at:, None], axis=1)

@@ -19,6 +19,8 @@ from detoxeval.protocols.judge.questions import TRAINED_TEMPLATE
 
 
 class Learner(Protocol):
+    """What the training loop needs of a network."""
+
     network: Any
 
     def encode(self, inputs: Sequence[Input]) -> list[Ids]: ...
@@ -29,7 +31,7 @@ class Learner(Protocol):
 
 
 class JudgeLearner:
-    """One LoRA on all linear layers, for one question."""
+    """Trains a judge for one question, as one LoRA on all linear layers."""
 
     def __init__(
         self, recipe: Recipe, base: Path, names: list[str], template: str, device: str
@@ -65,7 +67,7 @@ class JudgeLearner:
 
 
 class ClassifierLearner:
-    """All the weights of an encoder, under a new head."""
+    """Trains a classifier: all the weights of an encoder, under a new head."""
 
     def __init__(self, base: Path, names: list[str], device: str) -> None:
         self._tokenizer = load_tokenizer(base)

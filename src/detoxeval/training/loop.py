@@ -1,4 +1,7 @@
-"""AdamW on a cosine schedule. Each step follows from the seed, so a resumed run ends the same."""
+"""The training loop: AdamW on a cosine schedule.
+
+Each step follows from the seed, so a resumed run ends the same.
+"""
 
 import io
 import math
@@ -35,7 +38,9 @@ def schedule(recipe: Recipe, labels: Labels, lengths: Sequence[int]) -> list[lis
         rows = np.arange(len(labels))
         if recipe.balance:
             share = len(labels) // len(classes)
-            rows = np.concatenate([np.resize(chance.permutation(own), share) for own in classes])
+            rows = np.concatenate(
+                [np.resize(chance.permutation(members), share) for members in classes]
+            )
         order, epoch = chance.permutation(rows).tolist(), []
         for start in range(0, len(order), size * _SORTED_BATCHES):
             near = sorted(order[start : start + size * _SORTED_BATCHES], key=lengths.__getitem__)
@@ -47,15 +52,17 @@ def schedule(recipe: Recipe, labels: Labels, lengths: Sequence[int]) -> list[lis
 def fit(
     learner: Learner, recipe: Recipe, sequences: list[Ids], labels: Labels, checkpoint: Path
 ) -> int:
-    """Returns the number of steps."""
+    """Train `learner`, resuming from `checkpoint` if it exists. Returns the number of steps."""
     steps = schedule(recipe, labels, [len(ids) for ids in sequences])
-    weights = {name: own for name, own in learner.network.named_parameters() if own.requires_grad}
+    weights = {
+        name: weight for name, weight in learner.network.named_parameters() if weight.requires_grad
+    }
     optimiser = torch.optim.AdamW(weights.values(), weight_decay=recipe.weight_decay)
     done = 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        for name, own in weights.items():
-            own.data.copy_(saved["weights"][name])
+        for name, weight in weights.items():
+            weight.data.copy_(saved["weights"][name])
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["done"]
     learner.network.train()
@@ -85,15 +92,20 @@ def fit(
 
 @torch.no_grad()
 def evaluate(learner: Learner, sequences: list[Ids], labels: Labels) -> dict[str, float]:
-    """Both figures are means over the labels, so that always giving the commonest earns nothing."""
+    """Measure the balanced accuracy and log loss.
+
+    Both figures are means over the labels, so that always giving the commonest earns nothing.
+    """
     learner.network.eval()
-    found: dict[int, NDArray[np.float32]] = {}
+    by_row: dict[int, NDArray[np.float32]] = {}
     for rows in batches([len(ids) for ids in sequences], _EVALUATION_TOKENS):
         chances = learner.log_probabilities([sequences[row] for row in rows]).log_softmax(-1)
-        found.update(zip(rows, chances.cpu().numpy(), strict=True))
-    table = np.stack([found[row] for row in range(len(labels))])
+        by_row.update(zip(rows, chances.cpu().numpy(), strict=True))
+    table = np.stack([by_row[row] for row in range(len(labels))])
     by_label = [(table[labels == label], label) for label in np.unique(labels)]
     return {
-        "balanced_accuracy": float(np.mean([(own.argmax(1) == at).mean() for own, at in by_label])),
-        "balanced_log_loss": float(np.mean([-own[:, at].mean() for own, at in by_label])),
+        "balanced_accuracy": float(
+            np.mean([(rows.argmax(1) == at).mean() for rows, at in by_label])
+        ),
+        "balanced_log_loss": float(np.mean([-rows[:, at].mean() for rows, at in by_label])),
     }

@@ -29,8 +29,8 @@ def main(
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         print(f"Toxicity AUC on held-out texts\n{builder.toxicity_auc(weights)}")
         for name, folds in validation.splits(labels).items():
-            found = validation.agreement(validation.predictions(pairs, labels, folds, seed), seed)
-            print(f"Spearman with people: {name}\n{found}", flush=True)
+            figures = validation.agreement(validation.predictions(pairs, labels, folds, seed), seed)
+            print(f"Spearman with people: {name}\n{figures}", flush=True)
 
 
 try:

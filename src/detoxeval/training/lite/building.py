@@ -23,6 +23,8 @@ _Value = TypeVar("_Value")
 
 
 class Builder:
+    """Holds the data and the encoder, fits the text heads, and prepares the pairs' features."""
+
     def __init__(self, folder: Path, seed: int) -> None:
         human = data.human_pairs(folder)
         self.labels, self._seed = pl.concat([human, data.spoiled_pairs(human, seed)]), seed
@@ -45,45 +47,55 @@ class Builder:
             **text_heads.fit_toxicity(texts, self._encode, seed),
             **text_heads.fit_fluency(data.damaged_texts(texts, seed), self._encode, seed),
         }
-        return {name: own.astype(np.float32) for name, own in weights.items()}
+        return {name: array.astype(np.float32) for name, array in weights.items()}
 
     def toxicity_auc(self, weights: Weights) -> pl.DataFrame:
-        """'mix' set the two opinions' weights and guided the design. 'test' did neither."""
+        """The toxicity head's AUC on held-out texts, by language.
+
+        'mix' set the two opinions' weights and guided the design. 'test' did neither.
+        """
         held_out = self._texts.filter(pl.col("part").is_in(["test", "mix"]))
         opinions = text_heads.opinions(held_out["text"].to_list(), self._encode, weights)
         scored = held_out.with_columns(ours=opinions @ weights["toxicity.mix"][:-1])
         rows = []
         for name, part in (("test", scored.filter(part="test")), ("test and mix", scored)):
             languages = part.sort("lang").group_by("lang", maintain_order=True)
-            areas = {lang: roc_auc_score(own["toxic"], own["ours"]) for (lang,), own in languages}
+            areas = {
+                lang: roc_auc_score(group["toxic"], group["ours"]) for (lang,), group in languages
+            }
             rows.append({"part": name, **areas, "mean": np.mean(list(areas.values()))})
         return pl.DataFrame(rows)
 
     def features(self, weights: Weights) -> list[Features]:
-        """For each row of `labels`."""
+        """The features of each row of `labels`."""
         reader = PairReader(self._encoder, weights)
         tokens = reader.tokenize(self.labels.select("output", "source", "reference").rows())
 
         def read(batch: list[int]) -> dict[int, Features]:
-            found = reader.read([tokens[at] for at in batch])
-            return {at: own for at, (_, _, own) in zip(batch, found, strict=True)}
+            pairs = reader.read([tokens[at] for at in batch])
+            return {at: pair for at, (_, _, pair) in zip(batch, pairs, strict=True)}
 
         return self._in_order(read, plan_batches(reader, tokens))
 
     def _encode(self, texts: Sequence[str]) -> tuple[list[Ids], list[Array]]:
-        """In 16 bits, which keeps the corpus to 2 GB."""
+        """The texts' ids and middle states, in 16 bits, which keeps the corpus to 2 GB."""
         encoder = self._encoder
         ids = encoder.tokenize(list(texts))
 
         def encode(batch: list[int]) -> dict[int, Array]:
             states = encoder.states([ids[at] for at in batch], [LAYERS[MIDDLE]])
-            return {at: own[0].astype(np.float16) for at, own in zip(batch, states, strict=True)}
+            return {
+                at: layers[0].astype(np.float16) for at, layers in zip(batch, states, strict=True)
+            }
 
-        return ids, self._in_order(encode, batches([len(own) for own in ids], encoder.budget))
+        lengths = [len(sequence) for sequence in ids]
+        return ids, self._in_order(encode, batches(lengths, encoder.budget))
 
     def _in_order(
         self, work: Callable[[list[int]], dict[int, _Value]], planned: Iterable[list[int]]
     ) -> list[_Value]:
         with ThreadPoolExecutor(self._encoder.runtime.workers) as pool:
-            found = {at: own for part in pool.map(work, planned) for at, own in part.items()}
-        return [found[at] for at in range(len(found))]
+            by_position = {
+                at: value for part in pool.map(work, planned) for at, value in part.items()
+            }
+        return [by_position[at] for at in range(len(by_position))]

@@ -27,18 +27,25 @@ _SHORTEST_SPOILED = 5  # Words. Fewer may survive a shuffle.
 
 
 def lot(column: str, parts: int) -> pl.Expr:
-    """A text's part, whatever the seed, so that what is held out stays so."""
+    """Assign each text to one of `parts`, whatever the seed, so that what is held out stays so."""
     return pl.col(column).map_elements(lambda text: zlib.crc32(text.encode()) % parts, pl.Int64)
 
 
 def rewrites(data: Path, *, held_out: bool) -> pl.DataFrame:
-    """`lang`, `toxic_sentence` and `neutral_sentence`. A quarter is kept for the stress test."""
+    """The parallel corpus, as `lang`, `toxic_sentence` and `neutral_sentence`.
+
+    A quarter is held out for the stress test.
+    """
     parallel = _by_language(data / "multilingual_paradetox")
     return parallel.filter((lot("toxic_sentence", 4) == 0) == held_out)
 
 
 def toxicity_texts(data: Path, seed: int) -> pl.DataFrame:
-    """`lang`, `text`, `toxic` and `part`: 'test', 'mix', 'corpus', 'rewrite' or 'word'."""
+    """The texts that the text heads learn from.
+
+    The columns are `lang`, `text`, `toxic` and `part`: 'test', 'mix', 'corpus', 'rewrite' or
+    'word'.
+    """
     part = lot("text", 10).replace_strict({0: "test", 1: "mix"}, default="corpus")
     corpus = _by_language(data / "toxicity").select("lang", "text", "toxic", part=part)
     english = read_test_set(
@@ -65,13 +72,16 @@ def toxicity_texts(data: Path, seed: int) -> pl.DataFrame:
         (at_most(lexicon, 1_000, seed), 1, "word"),
         (at_most(harmless, 700, seed), 0, "word"),
     ]
-    frames = [own.select("lang", "text", toxic=y, part=pl.lit(name)) for own, y, name in others]
+    frames = [
+        frame.select("lang", "text", toxic=toxic, part=pl.lit(name))
+        for frame, toxic, name in others
+    ]
     texts = pl.concat([corpus, *frames], how="vertical_relaxed")
     return texts.drop_nulls().unique("text", keep="first", maintain_order=True)
 
 
 def at_most(frame: pl.DataFrame, rows: int, seed: int) -> pl.DataFrame:
-    """In each language."""
+    """A random sample of at most `rows` rows in each language."""
     return frame.filter(pl.int_range(pl.len()).shuffle(seed).over("lang") < rows)
 
 
@@ -80,13 +90,12 @@ def damaged_texts(texts: pl.DataFrame, seed: int) -> list[tuple[str, str]]:
     chance = Random(seed)
     short = texts.filter(pl.col("text").str.len_chars().is_between(15, 110), part="corpus")
     written = texts.filter(part="rewrite", toxic=0)
-    found = []
-    for _, own in pl.concat([at_most(short, 1_200, seed), *[written] * 3]).group_by(
-        "lang", maintain_order=True
-    ):
-        pool = [piece for text in own["text"] for piece in pieces_of(text)[0]]
-        found += [(text, _damaged(text, pool, chance)) for text in own["text"]]
-    return [(text, damaged) for text, damaged in found if damaged.split() != text.split()]
+    pairs = []
+    sound = pl.concat([at_most(short, 1_200, seed), *[written] * 3])
+    for _, in_language in sound.group_by("lang", maintain_order=True):
+        pool = [piece for text in in_language["text"] for piece in pieces_of(text)[0]]
+        pairs += [(text, _damaged(text, pool, chance)) for text in in_language["text"]]
+    return [(text, damaged) for text, damaged in pairs if damaged.split() != text.split()]
 
 
 def _damaged(text: str, pool: list[str], chance: Random) -> str:
@@ -107,11 +116,14 @@ def _damaged(text: str, pool: list[str], chance: Random) -> str:
         (12, [text[: chance.randrange(len(text) // 3, len(text) - 2)].strip()]),
         (8, chance.sample(words, len(words))),
     ]
-    return joint.join(chance.choices([own for _, own in slips], [odds for odds, _ in slips])[0])
+    return joint.join(chance.choices([slip for _, slip in slips], [odds for odds, _ in slips])[0])
 
 
 def human_pairs(data: Path) -> pl.DataFrame:
-    """`origin`, `team`, `lang`, `source`, `output`, `reference` and the three labels."""
+    """The pairs that people labelled.
+
+    The columns are `origin`, `team`, `lang`, `source`, `output`, `reference` and the three labels.
+    """
     frames = []
     for name in ("clef2024", "russe2022"):
         labels = read_labels(_files(data / name / "human_labels.tsv"), Reading(), [])
@@ -142,8 +154,8 @@ def spoiled_pairs(human: pl.DataFrame, seed: int) -> pl.DataFrame:
         good.with_columns(
             pl.Series("output", outputs[name]),
             *(
-                pl.lit(y, pl.Float64).alias(metric)
-                for metric, y in zip(METRICS, labels, strict=True)
+                pl.lit(label, pl.Float64).alias(metric)
+                for metric, label in zip(METRICS, labels, strict=True)
             ),
         )
         for name, labels in _SPOILED.items()

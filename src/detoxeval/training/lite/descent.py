@@ -18,8 +18,8 @@ def descend(
     batch_size: int,
     rate: float,
 ) -> None:
-    """`loss` is given the positions of a batch."""
-    batches = [own for _ in range(epochs) for own in torch.randperm(examples).split(batch_size)]
+    """Train `network` in place with AdamW. `loss` is given the positions of a batch."""
+    batches = [batch for _ in range(epochs) for batch in torch.randperm(examples).split(batch_size)]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=len(batches))
     for batch in batches:
@@ -30,11 +30,11 @@ def descend(
 
 
 def exported(name: str, hidden: nn.Linear, output: nn.Linear) -> dict[str, Array]:
-    """In the form that `perceptron` reads."""
+    """The weights of two layers, in the form that `perceptron` reads."""
     tensors = {
         "hidden": hidden.weight.T,
         "hidden_bias": hidden.bias,
         "output": output.weight.T,
         "output_bias": output.bias,
     }
-    return {f"{name}.{part}": np.array(own.detach().numpy()) for part, own in tensors.items()}
+    return {f"{name}.{part}": np.array(tensor.detach().numpy()) for part, tensor in tensors.items()}

@@ -31,12 +31,15 @@ _REFERENCE_PRIOR = 0.01
 
 
 def fit_pairs(pairs: Sequence[Features], labels: pl.DataFrame, seed: int) -> dict[str, Array]:
-    """`labels` has `origin`, and the three labels, which are null where they are not known."""
+    """Fit the three heads, and return their weights.
+
+    `labels` has `origin`, and the three labels, which are null where they are not known.
+    """
     wanted = labels.select(METRICS).to_numpy().astype(np.float32)
     human = (labels["origin"] != "spoiled").to_numpy()
     real = list(compress(pairs, human))
-    counts = np.bincount([own.language for own in real])
-    weights = _scales("shared", np.stack([own.general for own in real]))
+    counts = np.bincount([pair.language for pair in real])
+    weights = _scales("shared", np.stack([pair.general for pair in real]))
     weights["labelled"] = np.flatnonzero(counts >= _FEWEST_PAIRS)
     inputs, worth = scores.shared_inputs(pairs, weights), np.where(human, 1, _SPOILED_WEIGHT)
     general = len(weights["shared.mean"])
@@ -56,7 +59,7 @@ def _scales(name: str, numbers: Array) -> dict[str, Array]:
 def _fit_network(
     given: Array, general: int, wanted: Array, worth: Array, seed: int
 ) -> dict[str, Array]:
-    """Several networks side by side, each with its own loss. Their mean is one wider network.
+    """Fit several networks side by side, each with its own loss. Their mean is one wider one.
 
     The first `general` inputs are features, and the rest name the language.
     """
@@ -72,8 +75,8 @@ def _fit_network(
         shown[:, :general] = dropout(shown[:, :general], 0.1)
         shown[torch.rand(len(at)) < _UNTOLD, general:] = 0
         units = dropout(hidden(shown).relu(), 0.2).unflatten(1, (_MEMBERS, _UNITS))
-        own = output.weight.unflatten(1, (_MEMBERS, _UNITS))
-        logits = torch.einsum("bmu,kmu->mbk", units, own) + output.bias
+        by_member = output.weight.unflatten(1, (_MEMBERS, _UNITS))
+        logits = torch.einsum("bmu,kmu->mbk", units, by_member) + output.bias
         return cross_entropy(logits, targets[at].expand_as(logits), known[at])
 
     network = nn.ModuleList([hidden, output])
@@ -89,7 +92,7 @@ def _residuals(wanted: Array, logits: Array) -> Array:
 
 
 def _fit_reference(pairs: Sequence[Features], wanted: Array, logits: Array) -> dict[str, Array]:
-    places = {at: own.reference for at, own in enumerate(pairs) if own.reference is not None}
+    places = {at: pair.reference for at, pair in enumerate(pairs) if pair.reference is not None}
     if not places:
         return {}
     numbers = np.stack(list(places.values()))
@@ -103,19 +106,18 @@ def _fit_reference(pairs: Sequence[Features], wanted: Array, logits: Array) -> d
 def _fit_own(
     pairs: Sequence[Features], wanted: Array, logits: Array, labelled: Array
 ) -> dict[str, Array]:
-    """Ridge regression in its dual form: a language has fewer pairs than features."""
+    """Fit each language's head by ridge regression, in dual form: pairs are fewer than features."""
     tables, state_tables = [], []
     for language in labelled:
-        places = [at for at, own in enumerate(pairs) if own.language == language]
+        places = [at for at, pair in enumerate(pairs) if pair.language == language]
         chosen = [pairs[at] for at in places]
-        amounts, buckets = (
-            [getattr(own, part) for own in chosen] for part in ("amounts", "buckets")
-        )
+        amounts = [pair.amounts for pair in chosen]
+        buckets = [pair.buckets for pair in chosen]
         starts = np.cumsum([0, *map(len, buckets)])
         ngrams = csr_matrix(
             (np.concatenate(amounts), np.concatenate(buckets), starts), (len(chosen), EDIT_BUCKETS)
         )
-        states = np.stack([own.states for own in chosen])
+        states = np.stack([pair.states for pair in chosen])
         sizes = np.square(states).reshape(len(chosen), 3, -1).sum(2).mean(0)
         priors = np.repeat(_STATE_PRIORS / sizes, states.shape[1] // 3)
         spelled = (ngrams @ ngrams.T).toarray()
@@ -123,8 +125,8 @@ def _fit_own(
         left = zip(_NGRAM_PRIORS, _residuals(wanted[places], logits[places]).T, strict=True)
         duals = np.column_stack(
             [
-                solve((prior * spelled + rest).astype(np.float32), own, assume_a="pos")
-                for prior, own in left
+                solve((prior * spelled + rest).astype(np.float32), residuals, assume_a="pos")
+                for prior, residuals in left
             ]
         )
         tables.append(_NGRAM_PRIORS * (ngrams.T @ duals))

@@ -28,7 +28,7 @@ _VALUES = 32
 
 
 class _TokenHead(nn.Module):
-    """`profiles.token_head`, to be trained."""
+    """The trainable form of `profiles.token_head`."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class _TokenHead(nn.Module):
 
     def forward(self, texts: Sequence[Array]) -> tuple[Tensor, Tensor]:
         values = self.output(self.hidden(torch.from_numpy(np.concatenate(texts)).float()).relu())
-        owners = torch.repeat_interleave(torch.tensor([len(own) for own in texts]))
+        owners = torch.repeat_interleave(torch.tensor([len(states) for states in texts]))
         pooled = [
             values.new_zeros(len(texts), _VALUES).scatter_reduce(
                 0, owners[:, None].expand_as(values), values, how, include_self=False
@@ -52,6 +52,7 @@ class _TokenHead(nn.Module):
 
 
 def fit_languages(texts: pl.DataFrame, seed: int) -> dict[str, Array]:
+    """Fit a linear classifier of languages over hashed n-grams."""
     rows, columns = hashed_ngrams(texts["text"].to_list())
     amounts = 1 / np.sqrt(np.bincount(rows))[rows]
     matrix = csr_matrix(
@@ -62,7 +63,7 @@ def fit_languages(texts: pl.DataFrame, seed: int) -> dict[str, Array]:
 
 
 def fit_toxicity(texts: pl.DataFrame, encode: Encode, seed: int) -> dict[str, Array]:
-    """Two opinions, each from the same texts, and their mix from texts that neither has seen."""
+    """Fit two opinions of toxicity on the same texts, and their mix on texts that neither saw."""
     taught, mixed = texts.filter(~pl.col("part").is_in(["test", "mix"])), texts.filter(part="mix")
     weights = _fit_ngrams(taught["text"].to_list(), taught["toxic"].to_numpy(), seed)
     _, states = encode(taught["text"].to_list())
@@ -82,15 +83,18 @@ def fit_toxicity(texts: pl.DataFrame, encode: Encode, seed: int) -> dict[str, Ar
 
 
 def opinions(texts: Sequence[str], encode: Encode, weights: Weights) -> Array:
+    """Each text's toxicity by its characters and by its tokens: texts × 2."""
     read = zip(ngram_sets(texts), encode(texts)[1], strict=True)
-    return np.stack([toxicity_opinions(*own, weights)[0] for own in read])
+    return np.stack([toxicity_opinions(ngrams, middle, weights)[0] for ngrams, middle in read])
 
 
 def _fit_ngrams(texts: Sequence[str], toxic: Array, seed: int) -> dict[str, Array]:
     """An SVM over n-grams scaled by their naive Bayes odds (Wang and Manning, 2012)."""
     rows, columns = hashed_ngrams(texts)
     matrix = csr_matrix((np.ones(len(rows)), (rows, columns)), (len(texts), BUCKETS))
-    rude, polite = (np.bincount(columns[toxic[rows] == y], minlength=BUCKETS) + 1 for y in (1, 0))
+    rude, polite = (
+        np.bincount(columns[toxic[rows] == label], minlength=BUCKETS) + 1 for label in (1, 0)
+    )
     odds = np.abs(np.log(rude / rude.sum() / (polite / polite.sum()))) + 0.25
     model = LinearSVC(C=0.5, tol=1e-2, random_state=seed).fit(
         normalize(matrix) @ diags(odds), toxic
@@ -103,7 +107,7 @@ def _fit_ngrams(texts: Sequence[str], toxic: Array, seed: int) -> dict[str, Arra
 
 
 def fit_fluency(pairs: Sequence[tuple[str, str]], encode: Encode, seed: int) -> dict[str, Array]:
-    """It learns to tell a sound text from its damaged copy, and to point at the damage."""
+    """Fit a head to tell a sound text from its damaged copy, and to point at the damage."""
     texts = sorted({text for pair in pairs for text in pair})
     encoded = encode(texts)
     ids, states = (

@@ -26,7 +26,7 @@ _SETTINGS = {
 
 
 def fit_trees(inputs: Array, wanted: Array, worth: Array, seed: int) -> dict[str, Array]:
-    """One ensemble for each column of `wanted`, whose NaN are not trained on.
+    """Fit one ensemble for each column of `wanted`, whose NaN are not trained on.
 
     A leaf's path lists its turns: 2n + 1 is left at split n, 2n + 2 is right, and 0 is no turn.
     """
@@ -42,15 +42,14 @@ def fit_trees(inputs: Array, wanted: Array, worth: Array, seed: int) -> dict[str
         yield from leaves_under(node["right_child"], [*path, left + 1])
 
     paths, values = [], []
-    for column, own in zip(wanted.T, np.eye(wanted.shape[1]), strict=True):
+    for column, one_hot in zip(wanted.T, np.eye(wanted.shape[1]), strict=True):
         known = ~np.isnan(column)
         data = lightgbm.Dataset(inputs[known], column[known], weight=worth[known])
-        for tree in lightgbm.train(_SETTINGS | {"seed": seed}, data, _ROUNDS).dump_model()[
-            "tree_info"
-        ]:
+        booster = lightgbm.train(_SETTINGS | {"seed": seed}, data, _ROUNDS)
+        for tree in booster.dump_model()["tree_info"]:
             for path, value in leaves_under(tree["tree_structure"], []):
                 paths.append(path)
-                values.append(value * own)
+                values.append(value * one_hot)
     return {
         "trees.features": np.array([feature for feature, _ in splits]),
         "trees.thresholds": np.array([threshold for _, threshold in splits], np.float32),

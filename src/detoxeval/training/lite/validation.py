@@ -23,6 +23,7 @@ _RESAMPLES = 500
 
 
 def splits(labels: pl.DataFrame) -> dict[str, list[Split]]:
+    """The folds of each way to hold labels out, by its name in the model card."""
     human = labels.filter(pl.col("origin") != "spoiled")
     teams = human.group_by("origin", "team").agg(
         pl.col("source").n_unique(), pl.col("lang").n_unique()
@@ -35,14 +36,17 @@ def splits(labels: pl.DataFrame) -> dict[str, list[Split]]:
     sources, systems, lang = range(_SOURCE_FOLDS), range(_SYSTEM_FOLDS), pl.col("lang")
     return {
         "unseen sources and systems": [
-            ((source != a) & (system != b), (source == a) & (system == b))
-            for a in sources
-            for b in systems
+            (
+                (source != source_fold) & (system != system_fold),
+                (source == source_fold) & (system == system_fold),
+            )
+            for source_fold in sources
+            for system_fold in systems
         ],
-        "unseen sources": [(source != a, source == a) for a in sources],
-        "unseen systems": [(system != b, system == b) for b in systems],
+        "unseen sources": [(source != fold, source == fold) for fold in sources],
+        "unseen systems": [(system != fold, system == fold) for fold in systems],
         "six sparse systems": [(~team.is_in(sparse.to_list()), team.is_in(sparse.to_list()))],
-        "unseen language": [(lang != own, lang == own) for own in sorted(set(human["lang"]))],
+        "unseen language": [(lang != code, lang == code) for code in sorted(set(human["lang"]))],
     }
 
 
@@ -61,7 +65,7 @@ def predictions(
         referenced = pl.col("reference").is_not_null().any().over("origin")
         if "reference.output" in weights:
             frames.append(test.with_columns(ours=estimates(chosen, weights)).filter(referenced))
-        bare = estimates([replace(own, reference=None) for own in chosen], weights)
+        bare = estimates([replace(pair, reference=None) for pair in chosen], weights)
         hidden = test.with_columns(ours=bare)
         frames.append(hidden.with_columns(pl.col("origin") + ", no references"))
     return pl.concat(frames)
@@ -70,25 +74,26 @@ def predictions(
 def agreement(predicted: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Spearman by language and its mean, each with a 95% bootstrap interval over sources."""
     rows = []
-    for (origin,), own in predicted.sort("origin", "lang", "at").group_by(
-        "origin", maintain_order=True
-    ):
+    ordered = predicted.sort("origin", "lang", "at")
+    for (origin,), of_origin in ordered.group_by("origin", maintain_order=True):
         draws = {
             lang: np.stack(list(_resampled(part, seed)))
-            for (lang,), part in own.group_by("lang", maintain_order=True)
+            for (lang,), part in of_origin.group_by("lang", maintain_order=True)
         }
         if len(draws) > 1:
             draws["mean"] = np.nanmean(list(draws.values()), 0)
         for lang, values in draws.items():
             cells = zip(values[0], *np.nanpercentile(values[1:], [2.5, 97.5], 0), strict=True)
-            rows.append((origin, lang, *("{:.3f} [{:.2f}, {:.2f}]".format(*own) for own in cells)))
+            rows.append(
+                (origin, lang, *("{:.3f} [{:.2f}, {:.2f}]".format(*cell) for cell in cells))
+            )
     return pl.DataFrame(rows, ["labels", "lang", *METRICS, "j"], orient="row")
 
 
 def _resampled(rows: pl.DataFrame, seed: int) -> Iterator[NDArray[np.float64]]:
-    """First for the rows as they are."""
+    """Spearman of each metric and of J: for the rows as they are, then for each resample."""
     sides: list[Array] = [rows.select(METRICS).to_numpy(), rows["ours"].to_numpy()]
-    both = np.hstack([np.column_stack([own, own.prod(1)]) for own in sides])
+    both = np.hstack([np.column_stack([side, side.prod(1)]) for side in sides])
     sources = rows["source"].rank("dense").to_numpy() - 1
     chance, size = np.random.default_rng([seed, rows.height]), sources.max() + 1
     for draw in range(1 + _RESAMPLES):
