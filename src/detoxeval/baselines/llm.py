@@ -21,6 +21,7 @@ _EXAMPLES = "{examples}"
 
 
 def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that prompts a language model, behind an API or on this machine."""
     path = Path(__file__).with_name("llm.txt")
     if settings.template:
         path = around.root / Path(settings.template).expanduser()
@@ -30,8 +31,8 @@ def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Gener
             raise ConfigError(f"The template {path} lacks {mark}.")
     examples = _examples(settings, languages, around)
     cues = {
-        lang: template.replace("{language}", NAMES.get(lang, lang)).replace(_EXAMPLES, own)
-        for lang, own in examples.items()
+        lang: template.replace("{language}", NAMES.get(lang, lang)).replace(_EXAMPLES, shown)
+        for lang, shown in examples.items()
     }
     if settings.base_url:
         return Generated(
@@ -47,14 +48,15 @@ def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Gener
 
 
 def _examples(settings: Baseline, languages: list[str], around: Surroundings) -> dict[str, str]:
-    """A language's first rows. One that the file lacks borrows the file's first."""
+    """Each language's examples: its first rows, or the file's first if the file lacks it."""
     if not settings.examples:
         return dict.fromkeys(languages, "")
     rows = read_test_set(around.files(settings.examples), Reading(limits=around.limits)).rows
     # A scored row among the examples would hand the model its reference.
     scored = set(map(loose, around.sources))
     rows = rows.filter(
-        rows["references"].list.len() > 0, [loose(own) not in scored for own in rows["source"]]
+        rows["references"].list.len() > 0,
+        [loose(source) not in scored for source in rows["source"]],
     )
     if rows.is_empty():
         raise ConfigError(
@@ -62,7 +64,7 @@ def _examples(settings: Baseline, languages: list[str], around: Surroundings) ->
         )
     shown = {}
     for lang in languages:
-        own = rows.filter(lang=lang) if lang in rows["lang"] else rows
-        pairs = own.head(settings.shots).select("source", "references").rows()
+        candidates = rows.filter(lang=lang) if lang in rows["lang"] else rows
+        pairs = candidates.head(settings.shots).select("source", "references").rows()
         shown[lang] = "".join(f"\nText: {source}\nRewrite: {refs[0]}\n" for source, refs in pairs)
     return shown

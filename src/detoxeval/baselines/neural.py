@@ -53,11 +53,13 @@ _NLLB_CODES = {
 
 
 def mt0(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The task's mT0 baseline, which is told to detoxify by a prefix in each language."""
     prefixes = _for_each(languages, _MT0_PREFIXES | settings.prefixes, "prefixes")
     return _prefixed(settings, MT0, _LENGTH | _MT0_SEARCH, prefixes, around)
 
 
 def seq2seq(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """Any sequence-to-sequence model. The default, ParaDetox's BART, is for English alone."""
     if (settings.name or PARADETOX_BART) == PARADETOX_BART and not settings.languages:
         languages = [lang for lang in languages if lang == "en"]
     prefixes = {lang: settings.prefixes.get(lang, settings.prefix) for lang in languages}
@@ -65,6 +67,7 @@ def seq2seq(settings: Baseline, languages: list[str], around: Surroundings) -> G
 
 
 def backtranslation(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that translates into English, detoxifies there, and translates back."""
     codes = _for_each(languages, _NLLB_CODES | settings.codes, "codes")
     names = {"weights": settings.detoxifier}
     if set(codes.values()) - {ENGLISH, HINGLISH}:

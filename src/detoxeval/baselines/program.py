@@ -14,6 +14,7 @@ from detoxeval.models.resolved import ResolvedModel
 
 
 def command(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that runs a command. Its identity includes the files that it depends on."""
     words, paths = _words(settings), dependencies(settings, around.root)
     options = {
         "model": shlex.join(words),
@@ -31,20 +32,20 @@ def command(settings: Baseline, languages: list[str], around: Surroundings) -> G
 
 
 def dependencies(settings: Baseline, root: Path) -> dict[str, Path]:
-    """What makes it run again: `depends`, or else the files, folders and modules that it names."""
+    """The paths whose change runs it again: `depends`, or the files, folders and modules named."""
     if settings.depends:
         return {name: root / Path(name).expanduser() for name in settings.depends}
     words = _words(settings)
-    names = [own for word in words for own in (word, word.partition("=")[2], *word.split())]
+    names = [name for word in words for name in (word, word.partition("=")[2], *word.split())]
     for module in (word.replace(".", "/") for flag, word in pairwise(words) if flag == "-m"):
         names += [f"{module}.py", module.partition("/")[0]]
     patterns = (glob.escape(os.path.expanduser(name)).replace("{lang}", "*") for name in names)  # noqa: PTH111
-    found = {name for pattern in patterns for name in glob.glob(pattern, root_dir=root)}  # noqa: PTH207
+    existing = {name for pattern in patterns for name in glob.glob(pattern, root_dir=root)}  # noqa: PTH207
     campaign = root.resolve()
     # The interpreter says nothing of the system, and the campaign's own folder always changes.
     return {
         name: root / name
-        for name in sorted(found)
+        for name in sorted(existing)
         if not (campaign.is_relative_to((root / name).resolve()) or _is_interpreter(name))
         and ((root / name).is_file() or (root / name).is_dir())
     }

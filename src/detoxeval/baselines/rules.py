@@ -13,10 +13,12 @@ from detoxeval.ingest.uploads import upload_digest
 
 
 def duplicate(_: Baseline, languages: list[str], __: Surroundings) -> Rule:
+    """The baseline that copies each source."""
     return Rule("duplicate", languages, lambda source, _: source)
 
 
 def delete(settings: Baseline, languages: list[str], around: Surroundings) -> Rule:
+    """The baseline that drops a lexicon's words."""
     files = around.files(settings.lexicon)
     lexicon = cache(lambda: read_lexicon(files, around.limits))
     identity = f"delete {upload_digest(files)}"
@@ -24,7 +26,7 @@ def delete(settings: Baseline, languages: list[str], around: Surroundings) -> Ru
 
 
 def without(lexicon: Collection[str], text: str, lang: str) -> str:
-    """As the task's own baseline does it: the words are lower-cased and the lexicon is not."""
+    """Drop the lexicon's words. As in the task's baseline, words are lower-cased and it is not."""
     if lang == "zh":
         return "".join(word for word in chinese_words(text) if word not in lexicon)
     return " ".join(word for word in re.split(r"\s+", text) if word.lower() not in lexicon)

@@ -32,6 +32,7 @@ def list_parts(folder: Path) -> list[Path]:
 
 
 def write_part(folder: Path, rows: pl.DataFrame) -> Path:
+    """Store `rows` as a new part, and return its path."""
     # Hashes and floats hardly compress, and reading them raw is several times faster.
     data = to_parquet(rows, {"format": FORMAT}, compress=False)
     path = folder / f"{digest(data)}.parquet"
@@ -40,6 +41,7 @@ def write_part(folder: Path, rows: pl.DataFrame) -> Path:
 
 
 def read_part(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    """A part's rows, once its checksum and its format are checked."""
     try:
         data = path.read_bytes()
     except FileNotFoundError:

@@ -22,6 +22,8 @@ _ABANDONED_SECONDS = 3_600
 
 @dataclass(frozen=True)
 class Holding:
+    """What the cache holds for one model. `size` is in bytes."""
+
     signature: str
     name: str
     inputs: int
@@ -31,11 +33,12 @@ class Holding:
 
 
 def model_folders(root: Path) -> list[Path]:
-    """Nothing else under `root` is ours, so nothing else is ever touched."""
+    """The models' folders. Nothing else under `root` is ours, so nothing else is ever touched."""
     return sorted(path for path in root.glob("*/") if _SIGNATURE.fullmatch(path.name))
 
 
 def survey(folder: Path) -> Holding:
+    """Count what one model's folder holds."""
     cache = ModelCache(folder.parent, folder.name)
     inputs = len(cache.keys())
     damaged = len(cache.damaged) + len(list(folder.glob(f"*{DAMAGED_SUFFIX}")))
@@ -44,7 +47,7 @@ def survey(folder: Path) -> Holding:
 
 
 def compact(folder: Path) -> None:
-    """Each row keeps its origin, so every key has the same value before and after."""
+    """Merge small parts. Each row keeps its origin, so every key keeps its value."""
     for paths in _bundles(folder):
         merged = {}
         for path in paths:

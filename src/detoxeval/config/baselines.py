@@ -1,4 +1,4 @@
-"""The systems that the workflow runs itself."""
+"""The keys of the baselines, which are the systems that the workflow runs itself."""
 
 from typing import Annotated, Literal, Self
 
@@ -20,6 +20,8 @@ _KEYS: dict[str, set[str]] = {
 
 
 class Baseline(Service):
+    """One baseline's settings. `_KEYS` says which of them each kind reads."""
+
     kind: Literal["duplicate", "delete", "backtranslation", "mt0", "seq2seq", "llm", "command"]
     languages: Annotated[tuple[Language, ...], Field(min_length=1)] | None = None
 
@@ -65,10 +67,10 @@ class Baseline(Service):
 
 
 def _with_kinds(given: object) -> object:
-    """A baseline that is named after its kind need not say more, and may stand in a list."""
+    """Expand the short forms: a baseline named after its kind needs no keys, and may be listed."""
     if isinstance(given, list):
         items = (item if isinstance(item, dict) else {str(item): None} for item in given)
-        named = [each for item in items for each in item.items()]
+        named = [entry for item in items for entry in item.items()]
         if len(given := dict(named)) < len(named):
             raise ValueError(
                 "'baselines' lists a name twice. Give one another name, and its 'kind'"

@@ -8,7 +8,7 @@ from detoxeval.config.section import FolderName, Location, Name, Section, Text
 
 
 class Service(Section):
-    """With `base_url` an OpenAI-compatible API, and without it a model that runs here."""
+    """Where a model runs: with `base_url` behind an OpenAI-compatible API, and otherwise here."""
 
     base_url: Annotated[str, Field(pattern=r"^https?://[^@?#\s]+$")] | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] = "OPENAI_API_KEY"
@@ -18,6 +18,7 @@ class Service(Section):
     timeout: PositiveFloat = 120
 
     def refuse_other_back_end(self, local_only: set[str]) -> None:
+        """Refuse a local model's keys on an API, and an API's keys on a local model."""
         changed = set(self.model_dump(exclude_defaults=True))
         if misplaced := changed & (local_only if self.base_url else set(Service.model_fields)):
             which = "without" if self.base_url else "with"
@@ -25,7 +26,7 @@ class Service(Section):
 
 
 class QuestionChoice(Section):
-    """What one question has of its own."""
+    """A judge's model, adapter and template for one question."""
 
     name: Location | None = None
     adapter: Location | None = None
@@ -33,6 +34,8 @@ class QuestionChoice(Section):
 
 
 class Judge(Service):
+    """One language model that judges outputs, and how it is asked."""
+
     name: Location | None = None
     content: QuestionChoice = QuestionChoice()
     toxicity: QuestionChoice = QuestionChoice()
@@ -52,14 +55,14 @@ class Judge(Service):
             raise ValueError("a judge needs a 'name', or one under both 'content' and 'toxicity'")
         self.refuse_other_back_end({"revision", "chat", "four_bit", "soft"})
         if self.base_url and any(
-            own.adapter for own in (self.content, self.toxicity, self.fluency)
+            question.adapter for question in (self.content, self.toxicity, self.fluency)
         ):
             raise ValueError("'adapter' is for a model without 'base_url'")
         return self
 
 
 class Labelled(Section):
-    """What people and other tools made of one test set's outputs."""
+    """The files of human labels and of other tools' scores for one test set's outputs."""
 
     human_labels: Location | None = None
     outside_scores: dict[Name, Location] = Field(default={})

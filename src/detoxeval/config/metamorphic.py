@@ -11,13 +11,15 @@ _NAMELESS = ("lite", "bleu", "meteor")
 
 
 class ProbeChoice(Section):
+    """The model that measures one property for the relations."""
+
     name: Location | None = None
     revision: Text | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _in_short(cls, given: object) -> object:
-        """`bleu` is short for `{kind: bleu}`, and any other word for `{name: ...}`."""
+        """Expand `bleu` to `{kind: bleu}`, and any other word to `{name: ...}`."""
         keys = {"name": given} if isinstance(given, str) else given
         if isinstance(keys, dict) and set(keys) == {"name"} and keys["name"] in _NAMELESS:
             return {"kind": keys["name"]}
@@ -46,6 +48,8 @@ class SimilarityProbe(ProbeChoice):
 
 
 class Probes(Section):
+    """One choice of models, for toxicity, similarity and fluency."""
+
     toxicity: ToxicityProbe | None = None
     similarity: SimilarityProbe | None = None
     fluency: ClassifierProbe | None = None

@@ -1,4 +1,4 @@
-"""The models that `detoxeval train` makes."""
+"""The keys of the models that `detoxeval train` makes."""
 
 from typing import Annotated, Literal, Self
 
@@ -18,6 +18,8 @@ _CLASSIFIER_ONLY = {"text_column", "label_column", "header"}
 
 
 class Recipe(Section):
+    """How to train one judge or classifier: its data, its base model and its settings."""
+
     kind: Literal["judge", "classifier"]
     data: Location
     base: Location

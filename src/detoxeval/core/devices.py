@@ -1,4 +1,4 @@
-"""One GPU for each local job. On a cluster, the scheduler does this."""
+"""Give each local job one GPU. On a cluster, the scheduler does this."""
 
 import fcntl
 import os
@@ -17,7 +17,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def find_gpus(device: str) -> list[str]:
-    """Those that `device` allows, as CUDA names them. Found without importing torch."""
+    """The GPUs that `device` allows, as CUDA names them. Found without importing torch."""
     if device not in ("auto", "cuda"):
         return []
     if VISIBLE in os.environ:

@@ -1,4 +1,4 @@
-"""What a user should know about a file, short of a score."""
+"""Findings: the errors, warnings and notes that a user is given about a file."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,10 @@ Severity = Literal["error", "warning", "note"]
 
 @dataclass(frozen=True)
 class Finding:
-    """`row` is the first test row concerned (from 0), and `line` the first line of the file."""
+    """One error, warning or note.
+
+    `row` is the first test row concerned (from 0), and `line` the first line of the file.
+    """
 
     severity: Severity
     code: str

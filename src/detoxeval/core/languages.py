@@ -43,7 +43,7 @@ def language_of_file(name: str, codes: Collection[str]) -> str | None:
     """The one language that a path such as 'out/dev_ru.tsv' or 'German/part.tsv' names."""
     for part in reversed(PurePosixPath(name).parts):
         words = [part.partition(".")[0], *re.split(r"[\W_]+", part)]
-        found = {language_code(word) for word in words} & set(codes)
-        if found:
-            return found.pop() if len(found) == 1 else None
+        named = {language_code(word) for word in words} & set(codes)
+        if named:
+            return named.pop() if len(named) == 1 else None
     return None

@@ -32,6 +32,7 @@ def read_parquet(path: Path) -> pl.DataFrame:
 
 
 def note_of(data: bytes) -> dict[str, Any]:
+    """The note in the footer of a Parquet file's bytes."""
     note: dict[str, Any] = json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get(_KEY, "{}"))
     return note
 

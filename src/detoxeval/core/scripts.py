@@ -30,7 +30,7 @@ def script_counts(text: str) -> Counter[str]:
 
 
 def words_of(text: str) -> list[str]:
-    """For counting and matching. Each Chinese or Japanese character stands for a word."""
+    """A text's words, for counting and matching. Each Chinese or Japanese character is one."""
     return _WORD.findall(text)
 
 

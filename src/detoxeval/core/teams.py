@@ -1,4 +1,4 @@
-"""What follows from a team's name alone."""
+"""What follows from a team's name alone: its folder and its kind."""
 
 import re
 
@@ -23,6 +23,7 @@ def slug(name: str) -> str:
 
 
 def kind(name: str) -> str:
+    """Whether a name is that of the 'reference', a 'baseline' or a 'team'."""
     if name == REFERENCES:
         return "reference"
     return "baseline" if name.startswith("baseline_") else "team"

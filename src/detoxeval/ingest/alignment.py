@@ -24,6 +24,8 @@ _SPACING_AND_QUOTES = re.compile("[\\s\"'`«»‘’‚“”„\u200b\u200e\u20
 
 
 class TestRow(NamedTuple):
+    """One row of the test set. `row` is its position, from 0."""
+
     row: int
     lang: str
     id: str | None
@@ -34,6 +36,8 @@ class TestRow(NamedTuple):
 
 @dataclass
 class Alignment:
+    """What became of a submission's records. `matched` is keyed by the test row."""
+
     matched: dict[int, Record] = field(default_factory=dict)
     repeated: list[tuple[Record, list[int]]] = field(default_factory=list)
     """Records that came too late, each with the test rows that it could have been for."""
@@ -49,7 +53,7 @@ def loose(source: str) -> str:
 
 
 class Aligner:
-    """Built once for a test set, and used for each of its submissions."""
+    """Pairs records with a test set's rows. It is built once, and used for each submission."""
 
     def __init__(self, test_rows: pl.DataFrame) -> None:
         self.rows = [TestRow(*row) for row in test_rows.select(TestRow._fields).iter_rows()]
@@ -72,33 +76,36 @@ class Aligner:
         for lang, rows in self.languages.items():
             sample = rows[:: len(rows) // _SCRIPT_SAMPLE + 1]
             votes = Counter(
-                s for row in sample for s, _ in script_counts(row.source).most_common(1)
+                script for row in sample for script, _ in script_counts(row.source).most_common(1)
             )
             scripts[lang] = max(votes, key=votes.__getitem__, default=None)
         return scripts
 
     def align(self, records: list[Record]) -> Alignment:
-        found = Alignment()
+        """Pair by id, then by source. A file that has neither is paired by position."""
+        alignment = Alignment()
         keyed = []
-        for own in _group(records, lambda record: record.file).values():
-            if any(record.source is not None or record.id for record in own):
-                keyed += own
+        for in_file in _group(records, lambda record: record.file).values():
+            if any(record.source is not None or record.id for record in in_file):
+                keyed += in_file
             else:
-                self._by_position(own, found)
-        left = [record for record in keyed if not self._match_id(record, found)]
+                self._by_position(in_file, alignment)
+        left = [record for record in keyed if not self._match_id(record, alignment)]
         # A row under the wrong language must not take the place of one under the right one.
         for same_language in (True, False):
-            left = self._match_sources(left, found, same_language)
+            left = self._match_sources(left, alignment, same_language)
         for record in left:
-            rows = [row for row in self._candidates(record) if row.row in found.matched]
+            rows = [row for row in self._candidates(record) if row.row in alignment.matched]
             rivals = [
-                r.row for r in rows if record.lang in (None, r.lang, found.matched[r.row].lang)
+                row.row
+                for row in rows
+                if record.lang in (None, row.lang, alignment.matched[row.row].lang)
             ]
             if rivals:
-                found.repeated.append((record, rivals))
+                alignment.repeated.append((record, rivals))
             else:
-                found.unknown.append(record)
-        return found
+                alignment.unknown.append(record)
+        return alignment
 
     def _loose(self, source: str) -> str:
         return self.sources.get(source) or loose(source)
@@ -108,7 +115,7 @@ class Aligner:
             return self._by_source.get(self._loose(record.source), [])
         return self._by_id.get(record.id, [])
 
-    def _match_id(self, record: Record, found: Alignment) -> bool:
+    def _match_id(self, record: Record, alignment: Alignment) -> bool:
         if record.source is None and not self._by_id:
             raise InputError(
                 "missing_column",
@@ -128,40 +135,40 @@ class Aligner:
                 "Add the column 'lang' or 'toxic_sentence'.",
                 record.line,
             )
-        if len(rows) != 1 or rows[0].row in found.matched:
+        if len(rows) != 1 or rows[0].row in alignment.matched:
             return False
-        found.matched[rows[0].row] = record
+        alignment.matched[rows[0].row] = record
         return True
 
     def _match_sources(
-        self, records: list[Record], found: Alignment, same_language: bool
+        self, records: list[Record], alignment: Alignment, same_language: bool
     ) -> list[Record]:
         def key(record: Record) -> tuple[str | None, str | None]:
             source = None if record.source is None else self._loose(record.source)
             return source, record.lang if same_language else None
 
         left = []
-        for (source, lang), own in _group(records, key).items():
+        for (source, lang), group in _group(records, key).items():
             alike = [] if source is None else self._by_source.get(source, [])
-            rows = [row for row in alike if row.row not in found.matched]
+            rows = [row for row in alike if row.row not in alignment.matched]
             if same_language:
                 rows = [row for row in rows if row.lang == lang]
-            pairs, surplus = _pair(own, rows)
-            found.matched.update(pairs)
+            pairs, surplus = _pair(group, rows)
+            alignment.matched.update(pairs)
             left += surplus
         return sorted(left, key=lambda record: (record.file, record.line))
 
-    def _by_position(self, records: list[Record], found: Alignment) -> None:
-        """With neither sources nor ids, only the right number of rows shows that they fit."""
+    def _by_position(self, records: list[Record], alignment: Alignment) -> None:
+        """Pair in order. With no sources or ids, only the number of rows shows that they fit."""
         name = records[0].file
-        found.by_position.append(name)
-        for lang, own in _group(records, lambda record: record.lang).items():
+        alignment.by_position.append(name)
+        for lang, in_language in _group(records, lambda record: record.lang).items():
             rows = self.rows if lang is None else self.languages.get(lang, [])
-            while len(own) > len(rows) and not own[-1].texts[0].strip():
-                found.trimmed.append(own.pop())
-            if len(own) != len(rows) or not rows:
-                raise self._miscounted(name, lang, len(own), len(rows))
-            if record := first_out_of_order(own, rows):
+            while len(in_language) > len(rows) and not in_language[-1].texts[0].strip():
+                alignment.trimmed.append(in_language.pop())
+            if len(in_language) != len(rows) or not rows:
+                raise self._miscounted(name, lang, len(in_language), len(rows))
+            if record := first_out_of_order(in_language, rows):
                 raise InputError(
                     "reordered",
                     f"{record.place}: the index is {record.number} here, so the rows are not in "
@@ -169,13 +176,15 @@ class Aligner:
                     "the index as numbers, or add the column 'toxic_sentence'.",
                     record.line,
                 )
-            for row, record in zip(rows, own, strict=True):
-                if found.matched.setdefault(row.row, record) is not record:
-                    found.repeated.append((record, [row.row]))
+            for row, record in zip(rows, in_language, strict=True):
+                if alignment.matched.setdefault(row.row, record) is not record:
+                    alignment.repeated.append((record, [row.row]))
 
     def _miscounted(self, name: str, lang: str | None, texts: int, rows: int) -> InputError:
         advice = "Write one line for each row, and an empty one for no text"
-        if lang is None and any(texts == len(each) for each in self.languages.values()):
+        if lang is None and any(
+            texts == len(in_language) for in_language in self.languages.values()
+        ):
             advice = "If it answers one language, name the file after that, as in en.txt"
         elif texts == rows + 1:
             advice = "If its first line is a header, remove that. A text must not hold a line break"
@@ -209,10 +218,10 @@ def _pair(records: list[Record], rows: list[TestRow]) -> tuple[dict[int, Record]
     written = _group(records, lambda record: record.source)
     complete = len(records) == len(rows)
     for source, exact in twins.items():
-        own = written.get(source, [])
+        same_source = written.get(source, [])
         # If a changed source became its neighbour's exact one, only the order tells them apart.
-        if not complete or len(own) <= len(exact):
-            pairs.update((row.row, record) for row, record in zip(exact, own, strict=False))
+        if not complete or len(same_source) <= len(exact):
+            pairs.update((row.row, record) for row, record in zip(exact, same_source, strict=False))
     taken = {id(record) for record in pairs.values()}
     waiting = [record for record in records if id(record) not in taken]
     vacant = [row for row in rows if row.row not in pairs]

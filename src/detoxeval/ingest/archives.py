@@ -24,7 +24,7 @@ _BROKEN = (
 
 
 class Unpacker:
-    """Counts all that one upload unpacks to, however it is nested."""
+    """Unpacks one upload, and counts all of it against the limits, however it is nested."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -32,6 +32,7 @@ class Unpacker:
         self._files_left = limits.files
 
     def unpack(self, file: File, depth: int = 0) -> list[File]:
+        """The plain files inside `file`, or itself if it is no archive or is a workbook."""
         packed = file.data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06"))
         if not packed and file.name.lower().endswith((".zip", ".gz")):
             raise _damaged(file, "it does not begin as one")
@@ -43,6 +44,7 @@ class Unpacker:
         return [inner for member in members for inner in self.unpack(member, depth + 1)]
 
     def members(self, file: File) -> list[File]:
+        """The files of a zip, one level deep and without clutter."""
         members = []
         with _opening(file), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):

@@ -20,10 +20,13 @@ def read_corpus(reader: Reader, files: list[File]) -> pl.DataFrame:
 
 
 def read_lexicon(files: list[File], limits: Limits) -> frozenset[str]:
-    """The union of all its files' entries. Those of a Parquet file are taken exactly, as the task's
-    baseline takes them. Elsewhere a space at an end is a slip."""
+    """The entries of a lexicon, as the union over its files.
+
+    Those of a Parquet file are taken exactly, as the task's baseline takes them. Elsewhere a space
+    at an end is a slip.
+    """
     records = Reader(CORPUS, Reading(limits=limits)).read(files)
-    entries = ((own.source or "", own.file.endswith(".parquet")) for own in records)
+    entries = ((record.source or "", record.file.endswith(".parquet")) for record in records)
     if words := frozenset(text if exact else text.strip() for text, exact in entries) - {""}:
         return words
     raise InputError("no_rows", f"The lexicon {files[0].name} has no entries.")

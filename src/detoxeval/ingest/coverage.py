@@ -11,14 +11,15 @@ from detoxeval.ingest.records import Record
 Pairs = list[tuple[TestRow, Record]]
 
 
-def review(found: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
-    errors = [*_too_few(found, aligner, min_coverage), *_conflicts(found, aligner)]
-    errors = errors or list(_shifted(found, aligner))
-    return errors or [*_of_the_file(found, aligner), *_by_language(found, aligner)]
+def review(alignment: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
+    """The errors that refuse a submission or, if there are none, its warnings and notes."""
+    errors = [*_too_few(alignment, aligner, min_coverage), *_conflicts(alignment, aligner)]
+    errors = errors or list(_shifted(alignment, aligner))
+    return errors or [*_of_the_file(alignment, aligner), *_by_language(alignment, aligner)]
 
 
 def places(records: list[Record]) -> str:
-    """'a.tsv, lines 3, 9', for the first file that holds any."""
+    """Where records are, as 'a.tsv, lines 3, 9', for the first file that holds any."""
     by_file = defaultdict(list)
     for record in records:
         by_file[record.file].append(record.line)
@@ -28,35 +29,39 @@ def places(records: list[Record]) -> str:
 
 
 def about_rows(severity: Severity, code: str, pairs: Pairs, what: str, advice: str = "") -> Finding:
+    """One finding about several rows, placed at the first."""
     row, record = pairs[0]
-    message = f"{count(len(pairs), 'row')} {what} ({places([r for _, r in pairs])}). {advice}"
+    message = (
+        f"{count(len(pairs), 'row')} {what} ({places([record for _, record in pairs])}). {advice}"
+    )
     return Finding(severity, code, message.strip(), row.lang, row.row, record.line)
 
 
-def _too_few(found: Alignment, aligner: Aligner, min_coverage: float) -> Iterator[Finding]:
+def _too_few(alignment: Alignment, aligner: Aligner, min_coverage: float) -> Iterator[Finding]:
     short = {}
-    attempted = {record.lang for record in found.unknown}
+    attempted = {record.lang for record in alignment.unknown}
     for lang, rows in aligner.languages.items():
-        missing = [row.row for row in rows if row.row not in found.matched]
+        missing = [row.row for row in rows if row.row not in alignment.matched]
         answered = len(rows) - len(missing)
         if (answered or lang in attempted) and answered / len(rows) < min_coverage:
             short[lang] = (f"{lang} {answered:,} of {len(rows):,}", missing)
-    if found.matched and not short:
+    if alignment.matched and not short:
         return
-    total = len(found.matched) + len(found.unknown) + len(found.repeated)
+    matched = len(alignment.matched)
+    total = matched + len(alignment.unknown) + len(alignment.repeated)
     message = (
-        f"{len(found.matched):,} of its {total:,} rows ({len(found.matched) / total:.1%}) match, "
-        f"which is {len(found.matched) / len(aligner.rows):.1%} of the test set."
+        f"{matched:,} of its {total:,} rows ({matched / total:.1%}) match, "
+        f"which is {matched / len(aligner.rows):.1%} of the test set."
     )
     if short:
         figures = ", ".join(figure for figure, _ in short.values())
         message += f" Some languages are under the {min_coverage:.0%} needed: {figures}."
-    if found.unknown:
+    if alignment.unknown:
         message = (
             f"It seems to be made for another test set or phase, or its sources were changed. "
-            f"{message} The first that do not match: {places(found.unknown)}."
+            f"{message} The first that do not match: {places(alignment.unknown)}."
         )
-        yield Finding("error", "other_test_set", message, line=found.unknown[0].line)
+        yield Finding("error", "other_test_set", message, line=alignment.unknown[0].line)
     else:
         lang, (_, missing) = next(iter(short.items()))
         message += (
@@ -66,11 +71,16 @@ def _too_few(found: Alignment, aligner: Aligner, min_coverage: float) -> Iterato
         yield Finding("error", "low_coverage", message, lang, missing[0])
 
 
-def _shifted(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
-    """Ids counted from 1 where the test set counts from 0 all match, but for the first and last."""
-    unknown = [record for record in found.unknown if record.source is None]
-    answered = {aligner.rows[row].lang for row in found.matched}
-    missing = [r.id for r in aligner.rows if r.lang in answered and r.row not in found.matched]
+def _shifted(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    """Refuse ids that seem to be shifted.
+
+    Ids counted from 1 where the test set counts from 0 all match, but for the first and last.
+    """
+    unknown = [record for record in alignment.unknown if record.source is None]
+    answered = {aligner.rows[row].lang for row in alignment.matched}
+    missing = [
+        row.id for row in aligner.rows if row.lang in answered and row.row not in alignment.matched
+    ]
     if unknown and missing:
         message = (
             f"It has the id {unknown[0].id!r} ({unknown[0].place}), which the test set lacks, and "
@@ -80,68 +90,73 @@ def _shifted(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
         yield Finding("error", "other_test_set", message, line=unknown[0].line)
 
 
-def _conflicts(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
+def _conflicts(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
     conflicts = [
         (record, rows[0])
-        for record, rows in found.repeated
-        if all(record.texts != found.matched[row].texts for row in rows)
+        for record, rows in alignment.repeated
+        if all(record.texts != alignment.matched[row].texts for row in rows)
     ]
     if conflicts:
         record, row = conflicts[0]
         message = (
             f"{count(len(conflicts), 'row')} answered twice, with different outputs. The first is "
-            f"at {found.matched[row].place} and {record.place}. Keep one output for each source."
+            f"at {alignment.matched[row].place} and {record.place}. "
+            "Keep one output for each source."
         )
         yield Finding(
             "error", "conflicting_rows", message, aligner.rows[row].lang, row, record.line
         )
 
 
-def _of_the_file(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
-    if found.unknown:
+def _of_the_file(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    if alignment.unknown:
         message = (
-            f"{count(len(found.unknown), 'row')} not in the test set, and not scored "
-            f"({places(found.unknown)}). Sources must be kept as they were given."
+            f"{count(len(alignment.unknown), 'row')} not in the test set, and not scored "
+            f"({places(alignment.unknown)}). Sources must be kept as they were given."
         )
-        yield Finding("warning", "unknown_rows", message, line=found.unknown[0].line)
-    if repeats := [record for record, _ in found.repeated]:
+        yield Finding("warning", "unknown_rows", message, line=alignment.unknown[0].line)
+    if repeats := [record for record, _ in alignment.repeated]:
         message = f"{count(len(repeats), 'row')} repeated, and scored once ({places(repeats)})."
         yield Finding("note", "repeated_rows", message, line=repeats[0].line)
-    if found.by_position:
-        message = f"{some(found.by_position)}: no sources or ids, so rows were paired in order."
+    if alignment.by_position:
+        message = f"{some(alignment.by_position)}: no sources or ids, so rows were paired in order."
         yield Finding("note", "by_position", message)
         numbers = [str(row.number) for row in aligner.rows]
         if numbers == sorted(numbers) != sorted(numbers, key=lambda number: (len(number), number)):
             message = "The test set's index is sorted as text (1, 10, 2). Are these rows so too?"
             yield Finding("warning", "reordered", message)
-    if found.trimmed:
+    if alignment.trimmed:
         message = (
-            f"Blank lines at the end were dropped ({places(found.trimmed)}). If one was an empty "
-            "output, a line break in another has shifted the rows: add 'toxic_sentence'."
+            f"Blank lines at the end were dropped ({places(alignment.trimmed)}). If one was an "
+            "empty output, a line break in another has shifted the rows: add 'toxic_sentence'."
         )
-        yield Finding("warning", "trailing_lines", message, line=found.trimmed[0].line)
+        yield Finding("warning", "trailing_lines", message, line=alignment.trimmed[0].line)
 
 
-def _by_language(found: Alignment, aligner: Aligner) -> Iterator[Finding]:
+def _by_language(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
     for lang, rows in aligner.languages.items():
-        pairs = [(row, found.matched[row.row]) for row in rows if row.row in found.matched]
+        pairs = [(row, alignment.matched[row.row]) for row in rows if row.row in alignment.matched]
         if not pairs:
             message = f"No rows in {lang}. The language counts as 0 in its average."
             yield Finding("warning", "missing_language", message, lang)
             continue
-        if missing := [row.row for row in rows if row.row not in found.matched]:
+        if missing := [row.row for row in rows if row.row not in alignment.matched]:
             message = f"{count(len(missing), 'row')} missing, scored 0 (test rows {some(missing)})."
             yield Finding("warning", "missing_rows", message, lang, missing[0])
         if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
             yield about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
-        if near := [(row, rec) for row, rec in pairs if rec.source not in (None, row.source)]:
+        if near := [
+            (row, record) for row, record in pairs if record.source not in (None, row.source)
+        ]:
             what = "matched although the source's spacing, quotes or Unicode form had changed"
             yield about_rows("note", "inexact_match", near, what)
-        if moved := [(row, rec) for row, rec in pairs if rec.lang not in (None, row.lang)]:
+        if moved := [(row, record) for row, record in pairs if record.lang not in (None, row.lang)]:
             what = (
                 f"labelled {str(moved[0][1].lang)[:20]!r} and scored as {lang}, as in the test set"
             )
             yield about_rows("warning", "wrong_language", moved, what)
-        if other := [(row, rec) for row, rec in pairs if row.id and rec.id not in (None, row.id)]:
+        if other := [
+            (row, record) for row, record in pairs if row.id and record.id not in (None, row.id)
+        ]:
             what = "matched by source, since the id was not the test set's"
             yield about_rows("warning", "wrong_id", other, what)

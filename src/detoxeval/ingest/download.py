@@ -1,4 +1,4 @@
-"""One file, from a path or from the web."""
+"""Read one file, from a path or from the web."""
 
 from http.client import HTTPException
 from pathlib import Path

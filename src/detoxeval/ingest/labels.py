@@ -1,4 +1,4 @@
-"""What people, or other tools, made of teams' outputs."""
+"""Read the labels that people, and the scores that other tools, gave to teams' outputs."""
 
 import math
 import re
@@ -26,6 +26,7 @@ _LABELS = pl.Schema(
 
 
 def read_labels(files: list[File], reading: Reading, findings: list[Finding]) -> pl.DataFrame:
+    """Human labels, each from 0 to 1, with the team, language, source and output they are of."""
     reader, rows = Reader(LABELS, reading, findings=findings), []
     for record in reader.read(files):
         output, team, *cells = record.texts
@@ -57,18 +58,18 @@ def read_scores(
 def on_test_rows(
     frame: pl.DataFrame, aligner: Aligner, name: str, findings: list[Finding]
 ) -> pl.DataFrame:
-    """With `row` in place of `lang` and `source`. A repeated source takes its rows in turn."""
+    """Replace `lang` and `source` by the test `row`. A repeated source takes its rows in turn."""
     places: dict[tuple[str, str], list[int]] = {}
     for row in aligner.rows:
         places.setdefault((row.lang, row.source), []).append(row.row)
     near = {(lang, loose(source)): rows for (lang, source), rows in places.items()}
     seen: Counter[tuple[str, ...]] = Counter()
-    found = []
+    row_numbers = []
     for team, lang, source in frame.select(*_KEYS).iter_rows():
         rows = places.get((lang, source)) or near.get((lang, loose(source)))
-        found.append(rows and rows[seen[team, lang, source] % len(rows)])
+        row_numbers.append(rows and rows[seen[team, lang, source] % len(rows)])
         seen[team, lang, source] += 1
-    placed = frame.with_columns(row=pl.Series(found, dtype=pl.Int64)).drop("lang", "source")
+    placed = frame.with_columns(row=pl.Series(row_numbers, dtype=pl.Int64)).drop("lang", "source")
     if (unknown := placed["row"].null_count()) == placed.height:
         raise InputError("other_test_set", f"No source of {name} is in the test set.")
     if unknown:
@@ -91,7 +92,7 @@ def _keys(record: Record, team: str) -> tuple[str, str, str]:
 
 
 def _number(record: Record, column: str, cell: str, *, bounded: bool = False) -> float | None:
-    """None if it was not asked about. No score has thousands, so a comma is decimal."""
+    """A cell's number, or None if not asked about. No score has thousands: a comma is decimal."""
     if not cell.strip() or re.match(NO_VALUE, cell):
         return None
     try:

@@ -36,6 +36,7 @@ class Uploads:
 
 
 def find_uploads(folder: Path) -> Uploads:
+    """Group a submissions folder's entries by team, apart from clutter and unfinished ones."""
     try:
         paths = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
     except OSError as error:
@@ -62,6 +63,7 @@ def find_uploads(folder: Path) -> Uploads:
 
 
 def team_name(path: Path) -> str:
+    """The name of a team's folder, or of its file without the known suffixes."""
     name = printable(path.name)
     if not path.is_dir():
         while name.lower().endswith(KNOWN_SUFFIXES) and name.rpartition(".")[0]:
@@ -70,13 +72,13 @@ def team_name(path: Path) -> str:
 
 
 def read_upload(path: Path, limits: Limits, *, pipes: bool = False) -> list[File]:
-    """A file, or every file under a folder, named from the folder down.
+    """Read a file, or every file under a folder, named from the folder down.
 
-    `pipes` allows one, for a path that a person typed. One that was merely found might never end.
+    `pipes` allows a pipe, for a path that a person typed. One merely found might never end.
     """
     try:
         paths = _walk(path, limits) if path.is_dir() else [path]
-        if unfinished := [printable(each.name) for each in paths if is_unfinished(each.name)]:
+        if unfinished := [printable(entry.name) for entry in paths if is_unfinished(entry.name)]:
             message = f"The transfer of {some(unfinished)} is not over. Wait for it, or remove it."
             raise InputError("unfinished_upload", message)
         if path.is_dir():
@@ -101,6 +103,7 @@ def upload_digest(files: list[File]) -> str:
 
 
 def over_limit(name: str, key: str, limits: Limits) -> InputError:
+    """The error for `name` being over the limit `key`."""
     return InputError(
         "too_large",
         f"{printable(name)} is over the limit 'limits.{key}' ({getattr(limits, key):,}). "
@@ -109,11 +112,12 @@ def over_limit(name: str, key: str, limits: Limits) -> InputError:
 
 
 def is_clutter(name: str) -> bool:
-    """What operating systems and editors leave behind."""
+    """Whether a name is of what operating systems and editors leave behind."""
     return bool(_CLUTTER.fullmatch(name))
 
 
 def is_paperwork(name: str) -> bool:
+    """Whether a name is of a README, a licence or the like."""
     return bool(_PAPERWORK.fullmatch(name))
 
 

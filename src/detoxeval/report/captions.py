@@ -13,12 +13,14 @@ def method(ranking: Ranking) -> str:
 
 
 def significance(ranking: Ranking) -> str:
+    """A sentence on what the clusters mean."""
     if ranking.rivals["cluster"].n_unique() < 2:
         return f"The ranked systems form one cluster ({method(ranking)})."
     return f"Each system is significantly better than all in lower clusters ({method(ranking)})."
 
 
 def consensus(ranking: Ranking) -> str:
+    """Sentences on the consensus ranking, and on whether one language decides the winner."""
     sentences = ["Consensus is the Kemeny ranking over languages."]
     if ranking.rivals["consensus"].has_nulls():
         sentences.append("Places that were not proved within the time limit are left empty.")
@@ -26,7 +28,9 @@ def consensus(ranking: Ranking) -> str:
         languages: dict[str, list[str]] = {}
         for lang, leaders in upsets.items():
             languages.setdefault(" and ".join(leaders), []).append(NAMES.get(lang, lang))
-        cases = (f"without {' or '.join(own)}, {who} would lead" for who, own in languages.items())
+        cases = (
+            f"without {' or '.join(names)}, {who} would lead" for who, names in languages.items()
+        )
         sentences.append(f"The winner depends on one language: {'; '.join(cases)}.")
     elif len(ranking.languages) > 1 and ranking.rivals.height > 1:
         sentences.append("No single language decides the winner.")
@@ -42,6 +46,7 @@ def sides(moved: Movement) -> tuple[str, str]:
 
 
 def movement(moved: Movement) -> str:
+    """The caption of a comparison between two leaderboards."""
     before, after = moved.before, moved.after
     route = (
         f"from the protocol {before.protocol} to {after.protocol}"

@@ -54,7 +54,10 @@ _SMALL = Setting(r"\scriptsize", em=8.5, line=9.5, gap=2.5, rule_gap=1)
 
 
 def fit(table: Table, caption: str, page: float) -> tuple[Setting, list[Table]]:
-    """The smallest setting is taken only for want of width, or if it keeps a table whole."""
+    """Choose a setting, and split the table into pieces that each fit a page.
+
+    The smallest setting is taken only for want of width, or if it keeps a table whole.
+    """
     setting = _setting_for(table, page)
     parts = _pieces(table, caption, setting)
     if len(parts) > 1 and len(smaller := _pieces(table, caption, _SMALL)) == 1:
@@ -81,13 +84,14 @@ def _pieces(table: Table, caption: str, setting: Setting) -> list[Table]:
 
 @lru_cache(maxsize=4096)
 def width(text: str) -> float:
+    """An upper estimate of a text's width, in em."""
     return sum(_WIDTHS.get(sign, 0.8 if sign.isupper() else 0.54) for sign in romanised(text))
 
 
 def numbers_width(columns: Sequence[Column]) -> float:
-    """Without the gaps between them."""
+    """The width of the columns in em, without the gaps between them."""
     blocks = groupby(columns, lambda column: column.block)
-    return sum(max(width(title), sum(map(_column_width, own))) for title, own in blocks)
+    return sum(max(width(title), sum(map(_column_width, block))) for title, block in blocks)
 
 
 def cluster_starts(lines: Sequence[Line]) -> set[str]:

@@ -12,6 +12,8 @@ from detoxeval.report.text import latex, romanised, visible
 
 @dataclass(frozen=True)
 class Venue:
+    """How one venue's papers set their tables."""
+
     folder: str
     """Under tables/."""
     caption_above: bool
@@ -48,13 +50,14 @@ _FLOATS_IN_WAITING = 16  # An old LaTeX holds 18.
 
 
 def bare(table: Table) -> bytes:
+    """A table as a tabular alone, with its caption and signature in comments."""
     about = [f"% {visible(table.caption)}", f"% Signature: {table.signature}"]
     tabular = _tabular(table, fitting.cluster_starts(table.lines), wrapped=())
     return "\n".join([_NEEDS, *about, *tabular, ""]).encode()
 
 
 def floats(tables: Sequence[Table], venue: Venue, scope: str) -> bytes:
-    """`scope` keeps labels apart when one paper takes tables from several leaderboards."""
+    """Tables as captioned floats. `scope` keeps several leaderboards' labels apart in a paper."""
     narrow = venue.two_columns and all(map(_fits_a_column, tables))
     environment = "table" if narrow else "table*"
     made = [text for table in tables for text in _floats(table, venue, environment, scope)]
@@ -91,7 +94,7 @@ def _floats(table: Table, venue: Venue, environment: str, scope: str) -> list[st
 
 
 def _legend(table: Table) -> list[str]:
-    """Only the marks that this table uses. Colour is never the only cue."""
+    """Sentences on only the marks that this table uses. Colour is never the only cue."""
     kinds, reasons = {line.kind for line in table.lines}, {line.unranked for line in table.lines}
     sentences = {
         "Baselines are grey and in italics.": "baseline" in kinds,
@@ -115,9 +118,9 @@ def _tabular(table: Table, ruled: Collection[str], wrapped: Collection[str]) -> 
     for line in table.lines:
         cells = (_cell(column.cell(line.team)) for column in table.columns)
         row = " & ".join([_name(line, wrap=line.team in wrapped), *cells])
-        rows += [r"\midrule"] * (line.team in ruled or line.kind == "total") + [
-            rf"{_SHADES.get(line.kind, '')}{row} \\"
-        ]
+        if line.team in ruled or line.kind == "total":
+            rows.append(r"\midrule")
+        rows.append(rf"{_SHADES.get(line.kind, '')}{row} \\")
     uneven = list(map(_has_fourth_decimals, table.columns))
     headings = [
         rf"\multicolumn{{1}}{{c}}{{{latex(column.heading)}}}" if left else latex(column.heading)
@@ -136,7 +139,7 @@ def _tabular(table: Table, ruled: Collection[str], wrapped: Collection[str]) -> 
 
 
 def _has_fourth_decimals(column: Column) -> bool:
-    """Such a column is set flush left, so that its decimal points line up."""
+    """Whether a cell has four decimals. The column is then flush left, to line up its points."""
     return any(re.fullmatch(r"\d\.\d{4}", cell.text or "") for cell in column.cells.values())
 
 
@@ -158,7 +161,7 @@ def _name(line: Line, *, wrap: bool) -> str:
 
 
 def _breakable(text: str, run: int = 16) -> str:
-    """A long word may break after `_`, `.` or `-`, and failing those after `run` characters."""
+    """Escape a text, letting a long word break after `_`, `.` or `-`, or `run` characters."""
 
     def word(letters: str) -> str:
         if len(letters) <= run:

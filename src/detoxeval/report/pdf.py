@@ -25,6 +25,7 @@ class Compiled:
 
 
 def compile_tables(documents: Sequence[Path], venue: Venue) -> Compiled:
+    """Run pdflatex on the files of tables, each starting a new page."""
     program = shutil.which("pdflatex")
     if program is None:
         raise DetoxevalError(

@@ -1,4 +1,4 @@
-"""The leaderboard at the end of a run, with what moved since the last one."""
+"""Print to the terminal: the leaderboard with what moved since the last run, findings, tables."""
 
 import io
 import sys
@@ -22,7 +22,10 @@ _NAME_WIDTH = 16
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Markup is off, so that a team named '[red]' is just that. A log file is never wrapped."""
+    """The console to print to.
+
+    Markup is off, so that a team named '[red]' is just that. A log file is never wrapped.
+    """
     stream = sys.stderr if stderr else sys.stdout
     if isinstance(stream, io.TextIOWrapper):  # A name must not crash a terminal that lacks it.
         stream.reconfigure(errors="backslashreplace")
@@ -40,6 +43,7 @@ def show_leaderboard(
     roster: Roster,
     previous: pl.DataFrame | None,
 ) -> None:
+    """Print a table for each group of languages, with each team's move since `previous`."""
     out.print(Text(f"\n{heading}", "bold"))
     if board.is_empty():
         out.print("No team was scored.")

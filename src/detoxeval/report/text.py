@@ -1,4 +1,4 @@
-"""Users' text stays text, wherever it is shown."""
+"""Escape users' text for terminals, LaTeX, Markdown and CSV, so that it stays text."""
 
 import re
 import unicodedata
@@ -38,17 +38,18 @@ _FORMULA = r"^([=+\-@\t\r])"
 
 
 def visible(text: str) -> str:
-    """With escape codes, line breaks and direction overrides spelled out."""
+    """A text with its escape codes, line breaks and direction overrides spelled out."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def romanised(text: str) -> str:
-    """In the letters that any LaTeX set-up and any font can set. Others are transliterated."""
+    """A text in letters that any LaTeX set-up and font can set. Others are transliterated."""
     letters = unicodedata.normalize("NFC", visible(text))
     return letters if letters.isascii() else "".join(map(_roman, letters))
 
 
 def latex(text: str) -> str:
+    """A text romanised and escaped for LaTeX."""
     escaped = "".join(
         _LATEX.get(letter) or _accented(letter) or letter for letter in romanised(text)
     )
@@ -60,12 +61,12 @@ def markdown(text: str) -> str:
 
 
 def guarded(text: str) -> str:
-    """A text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return re.sub(_FORMULA, r"'\1", text)
 
 
 def csv(frame: pl.DataFrame) -> bytes:
-    """With every text `guarded`."""
+    """A frame as CSV, with every text `guarded`."""
     return frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).write_csv().encode()
 
 
@@ -74,7 +75,11 @@ def read_csv(data: bytes) -> pl.DataFrame:
     header = pl.read_csv(data, n_rows=0).columns
     kinds = {name: pl.String for name in _TEXT_COLUMNS if name in header}
     frame = pl.read_csv(data, schema_overrides=kinds, infer_schema_length=None)
-    empty = (own.cast(pl.Float64) for own in frame if own.name not in kinds and not own.count())
+    empty = (
+        column.cast(pl.Float64)
+        for column in frame
+        if column.name not in kinds and not column.count()
+    )
     return frame.with_columns(*empty).with_columns(
         pl.col(pl.String).str.replace(f"^'{_FORMULA[1:]}", "$1")
     )

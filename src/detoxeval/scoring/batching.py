@@ -46,6 +46,8 @@ def compute_batches(
 
 
 class _Runner:
+    """Computes batches, checks their values, and remembers what size ran out of memory."""
+
     def __init__(self, model: Model, name: str) -> None:
         self._model, self._name = model, name
         self._too_many = float("inf")

@@ -19,7 +19,10 @@ def estimate_tokens(inputs: Iterable[Input]) -> int:
 
 
 def split(inputs: list[Input], shards: int, cached: int) -> list[list[Input]]:
-    """At most `shards` lists, none empty. Fewer if `inputs` add little to the `cached` ones."""
+    """Split `inputs` into at most `shards` lists, none empty.
+
+    There are fewer if they add little to the `cached` ones.
+    """
     in_proportion = round(shards * len(inputs) / max(1, len(inputs) + cached))
     number = min(shards, max(in_proportion, estimate_tokens(inputs) // _WORTH_A_JOB))
     if number <= 1:
@@ -28,7 +31,9 @@ def split(inputs: list[Input], shards: int, cached: int) -> list[list[Input]]:
     alike = defaultdict(list)
     for texts in inputs:
         alike[tuple(_fold(text or "") for text in texts)].append(texts)
-    sized = sorted(((estimate_tokens(own[:1]), key) for key, own in alike.items()), reverse=True)
+    sized = sorted(
+        ((estimate_tokens(group[:1]), key) for key, group in alike.items()), reverse=True
+    )
     parts: list[list[Input]] = [[] for _ in range(number)]
     loads = [(0, at) for at in range(number)]
     for tokens, key in sized:
