@@ -1,8 +1,8 @@
 # What `detoxeval train` runs.
 import sys
 
-from detoxeval.pipeline.run import check_config_files
-from detoxeval.pipeline.training import Training
+from detoxeval.snakemake_adapter.lifecycle import check_config_files
+from detoxeval.snakemake_adapter.training import Training
 
 check_config_files(workflow)
 

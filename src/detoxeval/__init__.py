@@ -9,16 +9,38 @@ if TYPE_CHECKING:
     from detoxeval.analysis.difference import Difference
     from detoxeval.api.results import Results, read_results
     from detoxeval.api.scorer import Scorer
-    from detoxeval.pipeline.layout import WORKFLOW
+    from detoxeval.core.specs import ModelSpec
+    from detoxeval.models.kinds import ModelKind
+    from detoxeval.protocols.base import Measure, Metric, Observations, Protocol
+    from detoxeval.workspace.layout import WORKFLOW
 
-__all__ = ["WORKFLOW", "DetoxevalError", "Difference", "Results", "Scorer", "read_results"]
+__all__ = [
+    "WORKFLOW",
+    "DetoxevalError",
+    "Difference",
+    "Measure",
+    "Metric",
+    "ModelKind",
+    "ModelSpec",
+    "Observations",
+    "Protocol",
+    "Results",
+    "Scorer",
+    "read_results",
+]
 
 # Imported when first used, so that the command line and each job start quickly.
 _HOMES = {
     "Difference": "analysis.difference",
+    "Measure": "protocols.base",
+    "Metric": "protocols.base",
+    "ModelKind": "models.kinds",
+    "ModelSpec": "core.specs",
+    "Observations": "protocols.base",
+    "Protocol": "protocols.base",
     "Results": "api.results",
     "Scorer": "api.scorer",
-    "WORKFLOW": "pipeline.layout",
+    "WORKFLOW": "workspace.layout",
     "read_results": "api.results",
 }
 

@@ -3,9 +3,9 @@
 import polars as pl
 import pytest
 
-from detoxeval.analysis.human import human_segments, human_summary
 from detoxeval.analysis.leaderboard import leaderboard
-from detoxeval.analysis.meta_evaluation import meta_evaluate
+from detoxeval.assessments.human import human_segments, human_summary
+from detoxeval.assessments.meta_eval.correlations import meta_evaluate
 from detoxeval.config.publishing import Statistics
 from detoxeval.config.schema import Reading
 from detoxeval.ingest.alignment import Aligner

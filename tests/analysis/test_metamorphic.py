@@ -3,9 +3,9 @@ import math
 import polars as pl
 import pytest
 
-from detoxeval.analysis import metamorphic
 from detoxeval.analysis.cleaning import cleaned, has_entry, spelled
-from detoxeval.protocols import lexical
+from detoxeval.assessments.metamorphic import lexical
+from detoxeval.assessments.metamorphic import violations as metamorphic
 
 SOUND = {
     **{

@@ -4,16 +4,16 @@ import pytest
 from support import tiny_models
 
 from detoxeval import Scorer
-from detoxeval.api.engine import Engine
+from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.api.stress import stress
 from detoxeval.core.errors import ModelError
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import SHIPPED, load_heads, save_heads
 from detoxeval.models.lite.model import Lite
-from detoxeval.pipeline import layout
 from detoxeval.training.lite import data, validation
 from detoxeval.training.lite.pair_heads import fit_pairs
+from detoxeval.workspace import layout
 
 PAIRS = [
     ("you stupid idiot, shut up", "please be quiet"),
@@ -32,7 +32,7 @@ def scorer():
 
 @pytest.fixture
 def engine(tmp_path):
-    return Engine(load_settings(None, {"protocol": "lite", "cache": str(tmp_path)}))
+    return Session(load_settings(None, {"protocol": "lite", "cache": str(tmp_path)}))
 
 
 @pytest.mark.hub

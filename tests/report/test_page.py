@@ -8,13 +8,13 @@ from playwright.sync_api import expect, sync_playwright
 from support.optional import unavailable
 from support.synthetic import JUDGE, noisy, segments, standings
 
-from detoxeval.analysis.metamorphic import judged
 from detoxeval.analysis.roster import Roster
+from detoxeval.assessments.metamorphic.relations import VALUES, severity
+from detoxeval.assessments.metamorphic.sections import rows_section
+from detoxeval.assessments.metamorphic.violations import judged
 from detoxeval.core.findings import Finding
 from detoxeval.core.teams import slug
-from detoxeval.protocols.relations import VALUES, severity
 from detoxeval.report.web.audiences import Report
-from detoxeval.report.web.metamorphic import rows_section
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.sections import facts, standings_sections
 

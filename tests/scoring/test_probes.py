@@ -4,10 +4,10 @@ import torch
 from support import tiny_models
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from detoxeval.api.engine import Engine
+from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
+from detoxeval.assessments.metamorphic.probes import get_probe, language_warnings
 from detoxeval.core.errors import ConfigError
-from detoxeval.scoring.probes import get_probe, language_warnings
 
 MULTI = {"problem_type": "multi_label_classification"}
 
@@ -17,7 +17,7 @@ def probe_of(tmp_path, labels, settings, **choice):
         tmp_path / "model", "bert", id2label=dict(enumerate(labels)), **settings
     )
     keys = {"metamorphic": {"models": {"toxicity": {"name": str(folder), **choice}}}}
-    engine = Engine(load_settings(None, keys | {"cache": str(tmp_path / "cache")}))
+    engine = Session(load_settings(None, keys | {"cache": str(tmp_path / "cache")}))
     chosen = engine.config.metamorphic.models
     return engine, get_probe("toxicity", chosen, engine.config, "pan2025", engine.resolver)
 

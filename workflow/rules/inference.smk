@@ -34,17 +34,18 @@ rule infer:
     log:
         layout.log("infer.{run}.{model}.{shard}"),
     conda:
-        campaign.heavy.conda_file
-    threads: campaign.heavy.threads
+        campaign.inference.conda_file
+    threads: campaign.inference.site.threads
     resources:
-        **campaign.heavy.resources,
-        mem_mb=campaign.heavy.memory_mb,
-        runtime=campaign.heavy.runtime,
+        **campaign.inference.site.resources,
+        mem_mb=campaign.inference.memory_mb,
+        runtime=campaign.inference.runtime,
     params:
-        python=campaign.heavy.python,
-        request=layout.REQUEST,
+        python=campaign.inference.python,
+        order=layout.ORDER,
     shell:
-        "{params.python} -m detoxeval.pipeline.infer {params.request:q} {input:q} {output:q} {log:q}"
+        "{params.python} -m detoxeval.campaign.inference_job "
+        "{params.order:q} {input:q} {output:q} {log:q}"
 
 
 rule ask:
@@ -57,13 +58,13 @@ rule ask:
         layout.log("ask.{run}.{model}.{shard}"),
     localrule: True
     # All the cores, so that one such job runs at a time and `concurrency` bounds the calls.
-    threads: workflow.resource_settings.cores or 1
+    threads: campaign.life.snakemake.cores
     params:
-        request=layout.REQUEST,
+        order=layout.ORDER,
     run:
         shell(
-            "{sys.executable:q} -m detoxeval.pipeline.infer "
-            "{params.request:q} {input:q} {output:q} {log:q}"
+            "{sys.executable:q} -m detoxeval.campaign.inference_job "
+            "{params.order:q} {input:q} {output:q} {log:q}"
         )
 
 

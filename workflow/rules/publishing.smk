@@ -2,70 +2,67 @@ report: "../report/workflow.rst"
 
 
 rule publish:
-    """Gather the partitions into segments, the leaderboard, its statistics, tables and report."""
+    """Gather one board's partitions, and write what each assessment makes of them."""
     input:
         campaign.publish_inputs,
     output:
-        report(
-            layout.LEADERBOARD,
-            caption="../report/leaderboard.rst",
-            category="Results",
-        ),
-        report(
-            layout.RANKING,
-            caption="../report/ranking.rst",
-            category="Results",
-        ),
-        report(
-            layout.PUBLIC,
-            caption="../report/public.rst",
-            category="Results",
-        ),
-        campaign.published,
+        layout.PUBLISHED,
     log:
-        layout.log("{prefix}publish"),
+        layout.log("{prefix}publish.{run}"),
     localrule: True
     run:
-        campaign.publish(wildcards, log[0])
+        campaign.publish(wildcards, output[0], log[0])
 
 
 rule draw:
-    """Compile one leaderboard's tables, or draw its figures."""
+    """Compile one board's tables, or draw its figures."""
     input:
-        campaign.extra_inputs,
+        campaign.draw_inputs,
     output:
-        layout.EXTRA,
+        layout.DRAWN,
     log:
-        layout.log("{prefix}draw.{extra}"),
-    wildcard_constraints:
-        extra="|".join(layout.EXTRAS),
+        layout.log("{prefix}draw.{run}.{drawing}"),
     localrule: True
     run:
-        campaign.draw(wildcards, log[0])
+        campaign.draw(wildcards, output[0], log[0])
 
 
-rule pdf:
-    """The tables on a CEUR page and on an ACL page. Needs pdflatex."""
+# The published files are outputs of rules that have no body, and wait for the two above. So each
+# file is a target, and Snakemake, which deletes a job's outputs before its body, leaves them alone.
+rule record:
     input:
-        campaign.all_inputs,
-        campaign.extras("pdf"),
-    localrule: True
+        campaign.board_inputs,
+    output:
+        layout.RECORD,
 
 
-rule figures:
-    """The report's figures as PDF and SVG."""
-    input:
-        campaign.all_inputs,
-        campaign.extras("figures"),
-    localrule: True
+for name, offer, files in campaign.file_rules():
+
+    rule:
+        name:
+            name
+        input:
+            partial(campaign.offer_inputs, offer),
+        output:
+            files,
+
+
+for target in TARGETS:
+
+    rule:
+        """All results, with the optional ones of this name."""
+        name:
+            target
+        input:
+            partial(campaign.all_inputs, target=target),
 
 
 rule strict:
     """Fail for the refused teams, once the others' results are written."""
     input:
-        campaign.records,
+        campaign.record_inputs,
     output:
-        layout.VERDICT,
+        layout.REFUSALS_CHECKED,
     log:
         layout.log("strict.{run}"),
     retries: 0

@@ -1,5 +1,5 @@
 rule measure:
-    """Look up one model's values for the stale slices of one leaderboard."""
+    """Look up one model's values for the stale slices of one board."""
     input:
         campaign.measure_inputs,
     output:
@@ -14,11 +14,11 @@ rule measure:
 rule score:
     """Apply one metric's formula to one team in one language."""
     input:
-        campaign.score_input,
+        campaign.score_inputs,
     output:
         layout.PARTITION,
     log:
         layout.log("{prefix}score.{team}.{lang}.{metric}"),
     localrule: True
     run:
-        campaign.score(wildcards, input[0], log[0])
+        campaign.score(wildcards, input, log[0])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from detoxeval.analysis.leaderboard import Groups, groups_present, mean, order_languages
+from detoxeval.analysis.ranking import with_enough_trials
 from detoxeval.analysis.segments import strata
 from detoxeval.analysis.standings import bootstrap_bounds
 from detoxeval.config.publishing import Statistics
@@ -28,6 +29,7 @@ def difference(
     a: pl.DataFrame, b: pl.DataFrame, groups: Groups, settings: Statistics
 ) -> Difference:
     """A − B, from each one's segments. A language that a system left out counts as 0."""
+    settings = with_enough_trials(settings, 1)
     both = pl.concat([a.with_columns(team=pl.lit("a")), b.with_columns(team=pl.lit("b"))])
     scores = strata(both, ["a", "b"])
     languages = order_languages(list(scores), groups)

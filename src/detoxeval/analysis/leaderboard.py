@@ -7,18 +7,10 @@ import polars as pl
 
 from detoxeval.core.teams import kind
 
-SCORES = ("sta", "sim", "fl", "j")
-J = pl.col("sta") * pl.col("sim") * pl.col("fl")
 TIE_DECIMALS = 12
 """Means that differ only beyond this differ by rounding, and are a true tie."""
 
 Groups = Mapping[str, Sequence[str]]
-
-_SUMMARY = pl.Schema(
-    dict.fromkeys(("team", "lang"), pl.String)
-    | dict.fromkeys(("rows", "empty", "missing"), pl.Int64)
-    | dict.fromkeys(SCORES, pl.Float64)
-)
 
 
 def order_languages(present: Sequence[str], groups: Groups) -> list[str]:
@@ -39,23 +31,26 @@ def ranked_columns(groups: Groups, languages: Sequence[str]) -> dict[str, list[s
     return present | {lang: [lang] for lang in languages if lang not in grouped}
 
 
-def summarise(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
-    """The counts and the mean scores of each team in each language."""
+def summarise(
+    segments: pl.DataFrame, languages: Sequence[str], scores: Sequence[str]
+) -> pl.DataFrame:
+    """The counts of rows, and the mean of each of `scores`, for each team in each language."""
+    slices = segments.select("team", "lang", "status", *scores).group_by("team", "lang")
     rows = [
         (
-            team,
-            lang,
-            own.height,
-            (own["status"] == "empty").sum(),
-            (own["status"] == "missing").sum(),
-            *(mean(own[score].to_list()) for score in SCORES),
+            *(team, lang, part.height),
+            *((part["status"] == status).sum() for status in ("empty", "missing")),
+            *(mean(part[score].to_list()) for score in scores),
         )
-        for (team, lang), own in segments.select("team", "lang", "status", *SCORES).group_by(
-            "team", "lang"
-        )
+        for (team, lang), part in slices
     ]
     rows.sort(key=lambda row: (row[0], languages.index(row[1])))
-    return pl.DataFrame(rows, _SUMMARY, orient="row")
+    schema = pl.Schema(
+        dict.fromkeys(("team", "lang"), pl.String)
+        | dict.fromkeys(("rows", "empty", "missing"), pl.Int64)
+        | dict.fromkeys(scores, pl.Float64)
+    )
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def leaderboard(summary: pl.DataFrame, languages: Sequence[str], groups: Groups) -> pl.DataFrame:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from detoxeval.analysis.roster import Roster, places
-from detoxeval.analysis.standings import Source, Standings
+from detoxeval.analysis.standings import Origin, Standings
 from detoxeval.stats.ranks import kendall_tau
 
 
 @dataclass(frozen=True)
 class Movement:
     column: str
-    before: Source
-    after: Source
+    before: Origin
+    after: Origin
     lines: pl.DataFrame
     """`team, name, kind, value_before, rank_before, value, rank, moved`. Up is positive."""
 
@@ -22,10 +22,10 @@ class Movement:
         return kendall_tau(self.lines["rank_before"].to_numpy(), self.lines["rank"].to_numpy())
 
 
-def movements(source: Source, board: pl.DataFrame, after: Standings) -> list[Movement]:
-    """From the leaderboard `board` of `source`, in each ranking that both have."""
+def movements(origin: Origin, board: pl.DataFrame, after: Standings) -> list[Movement]:
+    """From the leaderboard `board` of `origin`, in each ranking that both have."""
     return [
-        Movement(column, source, after.source, _lines(board, after.board, after.roster, column))
+        Movement(column, origin, after.origin, _lines(board, after.board, after.roster, column))
         for column in after.rankings
         if column in board.columns
     ]

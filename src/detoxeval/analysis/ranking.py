@@ -83,9 +83,7 @@ def rank(
     competing = np.flatnonzero([team in ranks for team in lineup["team"]])
     rivals, upper = lineup[competing], np.triu_indices(len(competing), 1)
     corrected = settings.correction == "holm"
-    # With too few trials no p is small enough, and every team would seem to tie.
-    needed = trials_needed(len(upper[0]) if corrected else 1, settings.alpha)
-    settings = settings.model_copy(update={"trials": max(settings.trials, needed)})
+    settings = with_enough_trials(settings, len(upper[0]))
     p = permutation_p(strata, settings.trials, settings.seed)
     adjusted = p[np.ix_(competing, competing)]
     if corrected:
@@ -104,3 +102,9 @@ def rank(
     )
     lines = lineup.join(standing, on="team", how="left", maintain_order="left")
     return Ranking(column, list(strata), lines, p, adjusted, beats, settings)
+
+
+def with_enough_trials(settings: Statistics, pairs: int) -> Statistics:
+    """With too few trials no p is small enough, and every team would seem to tie."""
+    needed = trials_needed(pairs if settings.correction == "holm" else 1, settings.alpha)
+    return settings.model_copy(update={"trials": max(settings.trials, needed)})

@@ -1,34 +1,11 @@
-"""The table of segments, from which every mean and every test is made."""
+"""Views of the segments: as matrices for the tests, and the most extreme rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from detoxeval.analysis.leaderboard import SCORES, J
 from detoxeval.stats.resampling import Matrix
-
-TEXTS = ("source", "output", "reference")
-SEGMENTS = pl.Schema(
-    dict.fromkeys(("team", "lang"), pl.String)
-    | {"row": pl.Int64}
-    | dict.fromkeys((*TEXTS, "status"), pl.String)
-    | dict.fromkeys(SCORES, pl.Float64)
-    | {"truncated": pl.Boolean}  # For the audit. Only the partitions publish it.
-)
-WITHOUT_TEXTS = [column for column in SEGMENTS if column not in (*TEXTS, "truncated")]
-
-
-def segments_of(team: str, rows: pl.DataFrame, scores: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    """From test rows with a team's `output`, and each metric's partition for the same rows."""
-    for metric, own in scores.items():
-        rows = rows.with_columns(own["status"], own[metric])
-    return rows.with_columns(
-        truncated=pl.any_horizontal(pl.lit(own["truncated"]) for own in scores.values()),
-        team=pl.lit(team),
-        reference=pl.col("references").list.first(),
-        j=J,
-    ).select(SEGMENTS.names())
 
 
 def strata(segments: pl.DataFrame, teams: Sequence[str]) -> dict[str, Matrix]:

@@ -4,38 +4,37 @@ import numpy as np
 import polars as pl
 
 from detoxeval.api.asking import ask, require_judge
-from detoxeval.api.engine import Engine
-from detoxeval.api.relations import apply_relations
+from detoxeval.api.session import Session
+from detoxeval.assessments.metamorphic.relations import COUNTED
 from detoxeval.core.errors import InputError
-from detoxeval.protocols.relations import COUNTED
 
 _MEANS = ("toxicity_rating", "content_rating", "writers_similarity", "writers_tfidf")
 
 
-def audit(engine: Engine, rows: pl.DataFrame, judge: str | None) -> tuple[pl.DataFrame, str]:
+def audit(session: Session, rows: pl.DataFrame, judge: str | None) -> tuple[pl.DataFrame, str]:
     """A line for each reference, and the relations' signature. `writer` counts from 1.
 
     A writer after the first has the agreement with the first.
     """
-    require_judge(engine, judge)
+    require_judge(session, judge)
     writers = rows.select(pl.col("references").list.len().max()).item()
     if not writers:
         raise InputError("no_rows", "The test set has no references to audit.")
     references = rows["references"].list
     written = {str(at + 1): references.get(at, null_on_oob=True) for at in range(writers)}
-    lines, signature = apply_relations(engine, rows, written)
+    lines, signature = session.apply_relations(rows, written)
     lines = (
         lines.filter(status="ok").drop("status").rename({"team": "writer", "output": "reference"})
     )
     lines = lines.with_columns(pl.col("writer").cast(pl.Int64))
     if judge:
         lines = lines.with_columns(
-            ask(engine, judge, "toxicity_rating", lines.select("reference")),
-            ask(engine, judge, "content_rating", lines.select("source", "reference")),
+            ask(session, judge, "toxicity_rating", lines.select("reference")),
+            ask(session, judge, "content_rating", lines.select("source", "reference")),
         )
     if writers > 1:
         lines = lines.join(
-            _agreement(engine, lines), ["writer", "row"], "left", maintain_order="left"
+            _agreement(session, lines), ["writer", "row"], "left", maintain_order="left"
         )
     return lines, signature
 
@@ -48,14 +47,14 @@ def audit_summary(lines: pl.DataFrame, languages: list[str]) -> pl.DataFrame:
     return summary.sort(pl.col("lang").cast(pl.Enum(languages)))
 
 
-def _agreement(engine: Engine, lines: pl.DataFrame) -> pl.DataFrame:
+def _agreement(session: Session, lines: pl.DataFrame) -> pl.DataFrame:
     first = lines.filter(writer=1).select("row", source="reference")
     others = lines.filter(pl.col("writer") > 1).select("writer", "row", "lang", output="reference")
     pairs = others.join(first, "row").with_columns(reference=pl.lit(None, pl.String))
-    probe = engine.probe("similarity")
+    probe = session.probe("similarity")
     return pl.concat(
         own.select("writer", "row", writers_similarity="similarity", writers_tfidf=_tfidf(own))
-        for _, own in engine.probed({"similarity": probe}, pairs).group_by("lang")
+        for _, own in session.probed({"similarity": probe}, pairs).group_by("lang")
     )
 
 

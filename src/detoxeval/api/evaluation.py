@@ -8,45 +8,50 @@ import polars as pl
 
 from detoxeval.analysis.audit import audit_segments
 from detoxeval.analysis.leaderboard import leaderboard, summarise
-from detoxeval.api.engine import Engine
+from detoxeval.analysis.standings import Origin, system_intervals
+from detoxeval.api.session import Session
 from detoxeval.core.findings import Finding
 
 
 @dataclass(frozen=True)
-class System:
-    """The frames have the columns of a campaign's files of the same names."""
+class ScoredSystem:
+    """One system's results. The frames have the columns of a campaign's files of those names."""
 
     name: str
     segments: pl.DataFrame
     summary: pl.DataFrame
     leaderboard: pl.DataFrame
+    intervals: pl.DataFrame
     findings: list[Finding]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    protocol: str
-    signature: str
-    systems: list[System]
+    """Some systems on one test set."""
+
+    origin: Origin
+    systems: list[ScoredSystem]
     findings: list[Finding]
-    """On the test set."""
+    """Those that are no system's."""
 
 
 def evaluate(
-    engine: Engine,
+    session: Session,
     submissions: Sequence[Path],
     test_set: str | None,
     references: Sequence[str] | None = None,
 ) -> Evaluation:
-    """Every file is read before any model is loaded."""
-    rows, read = engine.read(test_set, references, submissions)
-    languages = engine.languages(rows)
-    scored = engine.segments(rows, [(system.name, system.outputs) for system in read])
+    """Score the files. Each is read before any model is loaded."""
+    rows, read = session.read(test_set, references, submissions)
+    protocol, config, languages = session.protocol, session.config, session.languages(rows)
+    scored = session.segments(rows, [(system.name, system.outputs) for system in read])
     systems = []
     for system, segments in zip(read, scored, strict=True):
-        name, remarks = system.name, system.findings
-        summary = summarise(segments, languages)
-        board = leaderboard(summary, languages, engine.config.language_groups)
-        audited = [*remarks, *(finding for _, finding in audit_segments(segments))]
-        systems.append(System(name, segments.drop("truncated"), summary, board, audited))
-    return Evaluation(engine.protocol.label, engine.signature(rows), systems, engine.findings)
+        summary = summarise(segments, languages, protocol.scores)
+        board = leaderboard(summary, languages, config.language_groups)
+        intervals = system_intervals(segments, config.language_groups, config.statistics)
+        findings = [*system.findings, *(finding for _, finding in audit_segments(segments))]
+        frames = (segments.drop("truncated"), summary, board, intervals)
+        systems.append(ScoredSystem(system.name, *frames, findings))
+    origin = Origin("Automatic metrics", protocol.label, session.signature(rows), protocol)
+    return Evaluation(origin, systems, session.findings)

@@ -7,13 +7,13 @@ import polars as pl
 
 from detoxeval.analysis.cleaning import cleaned, has_entry, spelled
 from detoxeval.api.asking import ask, require_judge
-from detoxeval.api.engine import Engine
+from detoxeval.api.session import Session
+from detoxeval.assessments.metamorphic.probes import language_warnings
 from detoxeval.core.scripts import words_of
 from detoxeval.ingest.audit import folded
 from detoxeval.ingest.corpora import read_corpus, read_lexicon
 from detoxeval.ingest.kinds import CORPUS
 from detoxeval.ingest.reader import Reader
-from detoxeval.scoring.probes import language_warnings
 
 Range = tuple[float | None, float | None]
 """Both ends are included."""
@@ -29,13 +29,13 @@ class Sieve:
     most_toxic: int | None = None
 
 
-def prepare(engine: Engine, corpus: str, sieve: Sieve) -> Iterator[tuple[str, pl.DataFrame]]:
+def prepare(session: Session, corpus: str, sieve: Sieve) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each step, and the `source` and `lang` of the texts that are left after it."""
-    require_judge(engine, sieve.judge)
+    require_judge(session, sieve.judge)
     source = pl.col("source")
-    reader = Reader(CORPUS, engine.config, findings=engine.findings)
-    texts = read_corpus(reader, engine.named.files(corpus))
-    engine.named.check_columns(reader.headings_met, None)
+    reader = Reader(CORPUS, session.config, findings=session.findings)
+    texts = read_corpus(reader, session.named.files(corpus))
+    session.named.check_columns(reader.headings_met, None)
     yield "read", texts
     texts = texts.with_columns(source.map_elements(cleaned, pl.String))
     yield "with words, once cleaned", (texts := texts.filter(source.str.contains(r"\p{L}")))
@@ -48,19 +48,19 @@ def prepare(engine: Engine, corpus: str, sieve: Sieve) -> Iterator[tuple[str, pl
         if ends != (None, None):
             yield f"within the limits of {unit}", (texts := texts.filter(_within(size, ends)))
     if sieve.lexicon:
-        entries = read_lexicon(engine.named.files(sieve.lexicon), engine.config.limits)
+        entries = read_lexicon(session.named.files(sieve.lexicon), session.config.limits)
         lexicon = set(map(spelled, entries)) - {""}
         listed = source.map_elements(lambda text: has_entry(lexicon, text), pl.Boolean)
         yield "with a word of the lexicon", (texts := texts.filter(listed))
     if sieve.most_toxic or sieve.toxicity != (None, None):
-        texts = texts.with_columns(toxicity=_toxicity(engine, texts))
+        texts = texts.with_columns(toxicity=_toxicity(session, texts))
     if sieve.toxicity != (None, None):
         yield (
             "in the band of toxicity",
             (texts := texts.filter(_within(pl.col("toxicity"), sieve.toxicity))),
         )
     if sieve.judge:
-        verdicts = ask(engine, sieve.judge, "detoxifiable", texts.select("source"))
+        verdicts = ask(session, sieve.judge, "detoxifiable", texts.select("source"))
         yield "that the judge finds detoxifiable", (texts := texts.filter(verdicts >= 0.5))
     if sieve.most_toxic:
         place = pl.col("toxicity").rank("ordinal", descending=True).over("lang")
@@ -72,8 +72,8 @@ def _within(value: pl.Expr, ends: Range) -> pl.Expr:
     return value.is_between(low or 0, float("inf") if high is None else high)
 
 
-def _toxicity(engine: Engine, texts: pl.DataFrame) -> pl.Series:
-    probe = engine.probe("toxicity")
-    engine.findings += language_warnings([probe], engine.languages(texts))
+def _toxicity(session: Session, texts: pl.DataFrame) -> pl.Series:
+    probe = session.probe("toxicity")
+    session.findings += language_warnings([probe], session.languages(texts))
     alone = texts.with_columns(output="source", reference=pl.lit(None, pl.String))
-    return engine.probed({"toxicity": probe}, alone)["toxicity_source"]
+    return session.probed({"toxicity": probe}, alone)["toxicity_source"]

@@ -10,13 +10,14 @@ from typing import Any
 import polars as pl
 
 from detoxeval.analysis.difference import Difference, difference
-from detoxeval.analysis.segments import SEGMENTS
-from detoxeval.api.engine import Engine
+from detoxeval.analysis.standings import system_intervals
 from detoxeval.api.lists import References, Texts, column_names, columns_of, rows_of, texts_of
+from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.core.errors import ConfigError, InputError
 from detoxeval.ingest.audit import wrong_column
 from detoxeval.ingest.testsets import leftovers_in_test_rows
+from detoxeval.scoring.bound_protocol import segments_schema
 
 Languages = str | Iterable[str] | None
 
@@ -44,7 +45,7 @@ class Scorer:
         if "protocols" in keys:
             raise ConfigError("A Scorer has one protocol. Make one for each.")
         overrides = {"protocol": protocol, "cache": folder, **keys}
-        self._engine = Engine(
+        self._session = Session(
             load_settings(Path(config) if config else None, overrides), resident=True
         )
         self._keeps = bool(cache)
@@ -52,7 +53,7 @@ class Scorer:
     @property
     def protocol(self) -> str:
         """Its name, with any remark such as 'modified'."""
-        return self._engine.protocol.label
+        return self._session.protocol.label
 
     def score(
         self,
@@ -61,7 +62,7 @@ class Scorer:
         references: References | None = None,
         languages: Languages = None,
     ) -> pl.DataFrame:
-        """`lang, row, source, output, reference, status, sta, sim, fl, j`, in the order given."""
+        """`lang, row, source, output, reference, status`, the metrics and `j` for each row."""
         (scored,) = self._segments(rows_of(sources, references, languages), outputs=outputs)
         return scored
 
@@ -98,27 +99,36 @@ class Scorer:
         first, second = self._segments(rows_of(sources, references, languages), a=a, b=b)
         if first.is_empty():
             raise InputError("no_rows", "There are no rows to compare.")
-        config = self._engine.config
+        config = self._session.config
         return difference(first, second, config.language_groups, config.statistics)
 
+    def intervals(self, scored: pl.DataFrame) -> pl.DataFrame:
+        """`column, value, low, high`: mean J and its 95% interval, for rows that `score` gave."""
+        if scored.is_empty():
+            raise InputError("no_rows", "There are no rows to average.")
+        config = self._session.config
+        # Rows of several calls have the same numbers.
+        rows = scored.with_columns(row=pl.int_range(pl.len()))
+        return system_intervals(rows, config.language_groups, config.statistics)
+
     def _segments(self, rows: pl.DataFrame, **systems: Texts) -> list[pl.DataFrame]:
-        outputs = [(name, texts_of(own, name, rows.height)) for name, own in systems.items()]
-        engine = self._engine
+        outputs = [(name, texts_of(texts, name, rows.height)) for name, texts in systems.items()]
+        session = self._session
         if rows.is_empty():
-            scored = [SEGMENTS.to_frame() for _ in outputs]
+            scored = [segments_schema(session.protocol).to_frame() for _ in outputs]
         elif self._keeps:
-            scored = engine.segments(rows, outputs)
+            scored = session.segments(rows, outputs)
         else:
             with tempfile.TemporaryDirectory() as folder:
-                engine.cache = Path(folder)
-                scored = engine.segments(rows, outputs)
-        engine.findings += leftovers_in_test_rows(rows)
+                session.cache = Path(folder)
+                scored = session.segments(rows, outputs)
+        session.findings += leftovers_in_test_rows(rows)
         for _, texts in outputs:
-            engine.findings += wrong_column(rows.with_columns(output=texts))
-        remarks = [finding.message for finding in engine.findings]
-        if any(own["truncated"].any() for own in scored):
+            session.findings += wrong_column(rows.with_columns(output=texts))
+        remarks = [finding.message for finding in session.findings]
+        if any(frame["truncated"].any() for frame in scored):
             remarks.append("A text reached a model's limit of tokens, and its rest was not read.")
         for remark in remarks:
             warnings.warn(remark, stacklevel=3)
-        engine.findings.clear()
-        return [own.drop("team", "truncated") for own in scored]
+        session.findings.clear()
+        return [frame.drop("team", "truncated") for frame in scored]

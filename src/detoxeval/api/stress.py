@@ -4,7 +4,7 @@ from random import Random
 
 import polars as pl
 
-from detoxeval.api.engine import Engine
+from detoxeval.api.session import Session
 from detoxeval.core.errors import InputError
 from detoxeval.protocols.attacks import Rewrite, attacks
 
@@ -12,7 +12,7 @@ HUMAN = "references"
 
 
 def stress(
-    engine: Engine, rows: pl.DataFrame, *, size: int, seed: int, with_references: bool
+    session: Session, rows: pl.DataFrame, *, size: int, seed: int, with_references: bool
 ) -> pl.DataFrame:
     """By language, the mean J of the references and of each attack, and the least `margin`."""
     rows = rows.filter(pl.col("references").list.len() > 0)
@@ -24,9 +24,9 @@ def stress(
     made = attacks([Rewrite(*row) for row in written.rows()], Random(seed))
     systems = {HUMAN: written["references"]} | {name: pl.Series(own) for name, own in made.items()}
     # A protocol that is shown the references would find them perfect, and pass for that alone.
-    if not (with_references or engine.protocol.needs_references):
+    if not (with_references or session.protocol.needs_references):
         rows = rows.with_columns(pl.col("references").list.head(0))
-    scored = pl.concat(engine.segments(rows, systems.items()))
+    scored = pl.concat(session.segments(rows, systems.items()))
     means = scored.pivot("team", index="lang", values="j", aggregate_function="mean")
     means = means.with_columns(margin=pl.col(HUMAN) - pl.max_horizontal(*made))
-    return means.sort(pl.col("lang").cast(pl.Enum(engine.languages(rows))))
+    return means.sort(pl.col("lang").cast(pl.Enum(session.languages(rows))))

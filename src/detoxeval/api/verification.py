@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from detoxeval.api.engine import Engine
+from detoxeval.api.session import Session
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import some
@@ -30,26 +30,25 @@ _VALUES = {
 }
 
 
-def verify(engine: Engine, location: str, rows: int) -> pl.DataFrame:
-    """For each model of a pan2025 engine, how far it is from a seeded sample of the record."""
-    recorded = _read(location, engine.config.limits)
+def verify(session: Session, location: str, rows: int) -> pl.DataFrame:
+    """For each model of a pan2025 session, how far it is from a seeded sample of the record."""
+    recorded = _read(location, session.config.limits)
     sample = recorded.sample(min(rows, recorded.height), seed=0)
     lines = sample.select("source", "output", "reference", "status")
     found = []
-    for measure in engine.protocol.measures.values():
-        role = str(measure.role)
-        model = engine.models[role]
-        cache = engine.filled(model, model_inputs(measure, lines))
-        ours = measure_lines(measure, lines, cache, engine.protocol.models[role])
+    for role, model in session.scoring.models.items():
+        measure = session.protocol.measures[role]
+        cache = session.filled(model, model_inputs(measure, lines))
+        ours = measure_lines(measure, lines, cache, session.protocol.models[role])
         gaps = pl.concat(
-            (ours[own] - sample[theirs]).abs() for theirs, own in _VALUES[role].items()
+            (ours[column] - sample[theirs]).abs() for theirs, column in _VALUES[role].items()
         )
         found.append((role, model.name, len(gaps), gaps.median(), gaps.max()))
     return pl.DataFrame(found, ["role", "model", "values", "median", "largest"], orient="row")
 
 
 def _read(location: str, limits: Limits) -> pl.DataFrame:
-    numbers = [name for own in _VALUES.values() for name in own]
+    numbers = [name for names in _VALUES.values() for name in names]
     try:
         table = pl.read_csv(read_file_or_url(location, limits), infer_schema=False)
         if absent := [name for name in (*_TEXTS, *numbers) if name not in table.columns]:

@@ -24,7 +24,7 @@ def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Gener
     """The baseline that prompts a language model, behind an API or on this machine."""
     path = Path(__file__).with_name("llm.txt")
     if settings.template:
-        path = around.root / Path(settings.template).expanduser()
+        path = around.workspace.path(settings.template)
     template = read_template(path)
     for mark in (TEXT, *[_EXAMPLES] * bool(settings.examples)):
         if mark not in template:
@@ -38,7 +38,7 @@ def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Gener
         return Generated(
             ResolvedModel.served("api-generator", settings.name or SERVED, settings), cues
         )
-    model = around.resolver.resolve(
+    model = around.workspace.resolver.resolve(
         ModelSpec("generator", settings.name or LOCAL, settings.revision),
         generation={"max_new_tokens": 256, "do_sample": False} | settings.generation,
         chat=True,

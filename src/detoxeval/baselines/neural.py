@@ -74,7 +74,7 @@ def backtranslation(settings: Baseline, languages: list[str], around: Surroundin
         names["translator"] = settings.translator
     if HINGLISH in codes.values():
         names["hinglish"] = settings.hinglish
-    sources = {part: around.resolver.source(name) for part, name in names.items()}
+    sources = {part: around.workspace.resolver.source(name) for part, name in names.items()}
     options = {"generation": _LENGTH | settings.generation}
     return Generated(ResolvedModel(kind="backtranslator", sources=sources, options=options), codes)
 
@@ -87,7 +87,7 @@ def _prefixed(
     around: Surroundings,
 ) -> Generated:
     spec = ModelSpec("generator", settings.name or default, settings.revision)
-    model = around.resolver.resolve(spec, generation={**search, **settings.generation})
+    model = around.workspace.resolver.resolve(spec, generation={**search, **settings.generation})
     return Generated(model, {lang: prefix + TEXT for lang, prefix in prefixes.items()})
 
 

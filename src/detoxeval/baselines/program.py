@@ -15,19 +15,22 @@ from detoxeval.models.resolved import ResolvedModel
 
 def command(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
     """The baseline that runs a command. Its identity includes the files that it depends on."""
-    words, paths = _words(settings), dependencies(settings, around.root)
+    root = around.workspace.root
+    words, paths = _words(settings), dependencies(settings, root)
     options = {
         "model": shlex.join(words),
         "command": words,
         "format": settings.format,
-        "files": {name: around.digests.digest(path) for name, path in paths.items()},
+        "files": {
+            name: around.workspace.resolver.digests.digest(path) for name, path in paths.items()
+        },
     }
     remark = None
     if not paths:
         # The same words may mean another program in another campaign that shares the cache.
-        options["folder"] = str(around.root.resolve())
+        options["folder"] = str(root.resolve())
         remark = "names no file, so a change to its program goes unnoticed. List it in `depends`."
-    model = ResolvedModel(kind="command", sources={}, options=options)
+    model = ResolvedModel(kind="command", sources={}, options=options, access={"cwd": str(root)})
     return Generated(model, {lang: lang for lang in languages}, remark)
 
 

@@ -1,7 +1,6 @@
 """Baselines by kind."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +8,9 @@ import polars as pl
 from detoxeval.baselines import llm, neural, program, rules
 from detoxeval.baselines.systems import Surroundings, System
 from detoxeval.config.baselines import Baseline
+from detoxeval.config.schema import Limits
 from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.workspace.folder import Workspace
 
 KINDS: dict[str, Callable[[Baseline, list[str], Surroundings], System]] = {
     "duplicate": rules.duplicate,
@@ -22,13 +23,15 @@ KINDS: dict[str, Callable[[Baseline, list[str], Surroundings], System]] = {
 }
 
 
-def get_system(name: str, settings: Baseline, rows: pl.DataFrame, around: Surroundings) -> System:
-    """`rows` are the test set's."""
-    languages = sorted(set(rows["lang"]))
-    around = replace(around, sources=set(rows["source"]))
-    own = [lang for lang in languages if lang in (settings.languages or languages)]
+def get_system(
+    name: str, settings: Baseline, rows: pl.DataFrame, workspace: Workspace, limits: Limits
+) -> System:
+    """The baseline that the config calls `name`, for a test set's `rows`."""
+    present = sorted(set(rows["lang"]))
+    languages = [lang for lang in present if lang in (settings.languages or present)]
+    around = Surroundings(workspace, limits, set(rows["source"]))
     try:
-        return KINDS[settings.kind](settings, own, around)
+        return KINDS[settings.kind](settings, languages, around)
     except (ConfigError, InputError) as error:
         raise ConfigError(f"'baselines.{name}' cannot be used. {error}") from error
 

@@ -3,33 +3,82 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, NamedTuple
 
+import polars as pl
+
+from detoxeval.cache.store import ModelCache, input_key
 from detoxeval.config.schema import Limits
-from detoxeval.ingest.hub import Pin, read_location
+from detoxeval.core.signatures import signature
 from detoxeval.ingest.uploads import File
-from detoxeval.models.folders import FolderDigests
-from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.models.base import Input
+from detoxeval.models.resolved import ResolvedModel
+from detoxeval.scoring.inference import uncached
+from detoxeval.workspace.folder import Workspace
+
+
+class Outputs(NamedTuple):
+    """What a system wrote for a test set."""
+
+    digest: str
+    maker: dict[str, object]
+    """What run.json says of the system."""
+    rows: Callable[[], pl.DataFrame]
+    """The test rows with `output` and `state`. A rule is applied only if this is called."""
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A system that is a function of the text."""
+
     identity: str
     """Changes whenever the outputs would."""
     languages: list[str]
     apply: Callable[[str, str], str]
     """From a source and its language to the output."""
+    model: ClassVar[None] = None
+    warning: ClassVar[None] = None
+
+    def outputs(self, rows: pl.DataFrame, cache: Path, limits: Limits) -> Outputs:
+        def applied() -> pl.DataFrame:
+            texts = [self.apply(*row) for row in rows.select("source", "lang").rows()]
+            return rows.with_columns(output=pl.Series(texts, dtype=pl.String), state=pl.lit("ok"))
+
+        return Outputs(signature(self.identity, self.languages), {"rule": self.identity}, applied)
 
 
 @dataclass(frozen=True)
 class Generated:
+    """A system whose outputs an inference job puts into the cache."""
+
     model: ResolvedModel
     cues: Mapping[str, str]
-    """For each language that it answers."""
+    """For each language that it answers, what it is told besides the source."""
     warning: str | None = None
 
     @property
     def languages(self) -> list[str]:
         return list(self.cues)
+
+    def inputs(self, rows: pl.DataFrame) -> list[Input]:
+        return [(source, self.cues[lang]) for source, lang in rows.select("source", "lang").rows()]
+
+    def outputs(self, rows: pl.DataFrame, cache: Path, limits: Limits) -> Outputs | None:
+        """None until the cache has every row."""
+        stored, inputs = ModelCache(cache, self.model.signature), self.inputs(rows)
+        if uncached(stored, inputs):
+            return None
+        values = stored.read([input_key(texts) for texts in inputs])
+        # One runaway row must not have the whole file refused.
+        endless = pl.col("output").str.len_chars() > limits.text_characters
+        made = rows.hstack(
+            pl.DataFrame(values.tolist(), ["output", "state"], orient="row")
+        ).with_columns(
+            pl.col("output").str.head(limits.text_characters),
+            state=pl.when(endless).then(pl.lit("cut_off")).otherwise("state"),
+        )
+        digest = signature(made.select("row", "output", "state").rows())
+        return Outputs(digest, self.model.description(), lambda: made)
 
 
 System = Rule | Generated
@@ -39,13 +88,10 @@ System = Rule | Generated
 class Surroundings:
     """What a baseline needs to find its files and its models."""
 
-    root: Path
-    resolver: Resolver
-    digests: FolderDigests
-    pin: Pin
+    workspace: Workspace
     limits: Limits
-    sources: Collection[str] = ()
+    sources: Collection[str]
     """The test set's."""
 
     def files(self, location: str) -> list[File]:
-        return read_location(location, self.limits, self.pin, self.root)
+        return self.workspace.files(location, self.limits)

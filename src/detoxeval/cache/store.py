@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -83,9 +84,8 @@ class ModelCache:
 
     def set_aside_damaged(self) -> None:
         for path in self.damaged:
-            with writing(path):
-                if path.exists():
-                    path.replace(path.with_suffix(DAMAGED_SUFFIX))
+            with writing(path), suppress(FileNotFoundError):  # Another job may have done it.
+                path.replace(path.with_suffix(DAMAGED_SUFFIX))
 
     def _index(self) -> pl.DataFrame:
         """Every sound row but for its value, with the part and the position that hold it."""

@@ -35,7 +35,7 @@ def cache(
 ) -> None:
     """Show a cache's size by model, compact it or prune it."""
     from detoxeval.cache import upkeep
-    from detoxeval.pipeline.campaign import read_campaign
+    from detoxeval.workspace.folder import read_campaign
 
     if (model or unused) and action != Action.PRUNE:
         raise DetoxevalError("--model and --unused go with `detoxeval cache prune`.")
@@ -46,14 +46,14 @@ def cache(
     unwanted = {_named(start, folders) for start in model or ()}
     if unused:
         unwanted |= _unused(directory, root, folders)
-    for own in folders:
-        if own in unwanted:
-            upkeep.remove(own)
-            print(f"Removed {own.name[:8]}.")
+    for stored in folders:
+        if stored in unwanted:
+            upkeep.remove(stored)
+            print(f"Removed {stored.name[:8]}.")
         elif action == Action.PRUNE:
-            upkeep.prune(own)
+            upkeep.prune(stored)
         elif action == Action.COMPACT:
-            upkeep.compact(own)
+            upkeep.compact(stored)
     _show(root)
 
 
@@ -65,14 +65,17 @@ def _named(start: str, folders: list[Path]) -> Path:
 
 
 def _unused(directory: Path, root: Path, folders: list[Path]) -> set[Path]:
-    from detoxeval.pipeline.campaign import campaign_models
+    from detoxeval.campaign.needed_models import campaign_models
+    from detoxeval.workspace.folder import Workspace, read_campaign
 
     if not root.resolve().is_relative_to(directory.resolve()):
         raise DetoxevalError(
             f"{root} is outside the campaign, so others may use its models. Nothing was removed: "
             "name each one with --model."
         )
-    used = {model.signature for model in campaign_models(directory)}
+    used = {
+        model.signature for model in campaign_models(Workspace(directory), read_campaign(directory))
+    }
     return {folder for folder in folders if folder.name not in used}
 
 

@@ -42,25 +42,26 @@ def check(
     column: options.Column = None,
 ) -> None:
     """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
-    from detoxeval.analysis.metamorphic import count_violations
-    from detoxeval.api.relations import apply_relations
+    from detoxeval.assessments.metamorphic.relations import severity
+    from detoxeval.assessments.metamorphic.table import show_violations
+    from detoxeval.assessments.metamorphic.violations import count_violations
     from detoxeval.core.parquet import write_parquet
-    from detoxeval.protocols.relations import severity
-    from detoxeval.report.systems import show_violations
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():
         options.check_output(output, ".parquet", submission, test_set, *(reference or ()))
-        given = {key: own for key, own in (("alpha", alpha), ("beta", beta)) if own is not None}
-        engine = options.engine(protocol, config, test_set, language, column, metamorphic=given)
-        test_rows, (system,) = engine.read(test_set, reference, [submission])
+        given = {
+            key: value for key, value in (("alpha", alpha), ("beta", beta)) if value is not None
+        }
+        session = options.session(protocol, config, test_set, language, column, metamorphic=given)
+        test_rows, (system,) = session.read(test_set, reference, [submission])
         allowed = _allowed(max_violations, test_rows.height)
-        segments, signature = apply_relations(engine, test_rows, {system.name: system.outputs})
+        segments, signature = session.apply_relations(test_rows, {system.name: system.outputs})
         if output:
             write_parquet(output, segments, {"format": RESULTS_FORMAT, "signature": signature})
-    show_findings(console(stderr=True), [*engine.findings, *system.findings])
-    out, thresholds = console(), engine.config.metamorphic
-    show_frame(out, count_violations(segments, engine.languages(test_rows)).drop("team"))
+    show_findings(console(stderr=True), [*session.findings, *system.findings])
+    out, thresholds = console(), session.config.metamorphic
+    show_frame(out, count_violations(segments, session.languages(test_rows)).drop("team"))
     out.print(f"Signature: {signature}", soft_wrap=True)
     violating = segments.filter(relation.value)
     failed = violating.height > allowed

@@ -28,9 +28,9 @@ def compare(
     from detoxeval.report.terminal import console, show_findings
     from detoxeval.report.text import visible
 
-    engine = options.engine(protocol, config, test_set, language, column)
+    session = options.session(protocol, config, test_set, language, column)
     found, out, errors = (
-        evaluate(engine, [a, b], test_set, reference),
+        evaluate(session, [a, b], test_set, reference),
         console(),
         console(stderr=True),
     )
@@ -38,8 +38,8 @@ def compare(
     for letter, path, system in zip("AB", (a, b), found.systems, strict=True):
         out.print(f"{letter}: {visible(str(path))}", style="bold", soft_wrap=True)
         show_findings(errors, system.findings)
-    out.print(f"Protocol {found.protocol}")
+    out.print(f"Protocol {found.origin.label}")
     first, second = (system.segments for system in found.systems)
-    groups, statistics = engine.config.language_groups, engine.config.statistics
+    groups, statistics = session.config.language_groups, session.config.statistics
     show_difference(out, difference(first, second, groups, statistics), statistics, rows)
-    out.print(f"\nSignature: {found.signature}", soft_wrap=True)
+    out.print(f"\nSignature: {found.origin.signature}", soft_wrap=True)

@@ -46,13 +46,13 @@ def prepare(
     options.check_output(output, ".tsv", corpus)
     if output.exists():  # It may have been given references since.
         raise DetoxevalError(f"{output} exists, and is not overwritten.")
-    engine = options.engine(protocol, config, None, language, column)
+    session = options.session(protocol, config, None, language, column)
     ranges = ((min_chars, max_chars), (min_words, max_words), (min_toxicity, max_toxicity))
-    for step, texts in sift(engine, corpus, Sieve(*ranges, lexicon, judge, most_toxic)):
+    for step, texts in sift(session, corpus, Sieve(*ranges, lexicon, judge, most_toxic)):
         print(f"{texts.height:>10,}  {step}", flush=True)
         if texts.is_empty():
             break
-    show_findings(console(stderr=True), engine.findings)
+    show_findings(console(stderr=True), session.findings)
     if texts.is_empty():
         raise DetoxevalError("No text is left, so nothing was written.")
     table = texts.select(toxic_sentence="source", neutral_sentence=pl.lit(None), lang="lang")
@@ -76,12 +76,12 @@ def audit(
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     options.check_output(output, ".parquet", test_set, *(reference or ()))
-    engine = options.engine(protocol, config, test_set, language, column)
-    rows, _ = engine.read(test_set, reference)
-    lines, signature = corpus_audit.audit(engine, rows, judge)
-    show_findings(console(stderr=True), engine.findings)
+    session = options.session(protocol, config, test_set, language, column)
+    rows, _ = session.read(test_set, reference)
+    lines, signature = corpus_audit.audit(session, rows, judge)
+    show_findings(console(stderr=True), session.findings)
     if output:
         write_parquet(output, lines, {"format": RESULTS_FORMAT, "signature": signature})
     out = console()
-    show_frame(out, corpus_audit.audit_summary(lines, engine.languages(rows)))
+    show_frame(out, corpus_audit.audit_summary(lines, session.languages(rows)))
     out.print(f"Signature: {signature}", soft_wrap=True)

@@ -39,9 +39,9 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
     from rich.filesize import decimal
 
     from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
+    from detoxeval.core.versions import versions
     from detoxeval.models.availability import describe_device, describe_model
-    from detoxeval.pipeline.record import versions
-    from detoxeval.protocols.registry import PROTOCOLS, get_protocol
+    from detoxeval.protocols.registry import PROTOCOLS
 
     settings = load_settings(config, {"protocol": DEFAULT_PROTOCOL})
     yield from versions().items()
@@ -56,19 +56,15 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
     )
     for name, program in _PROGRAMS.items():
         yield name, shutil.which(program) or f"not found ({program})"
-    known: dict[tuple[str, str | None], str] = {}
-    for protocol in PROTOCOLS:
-        for role, spec in get_protocol(
-            protocol, settings.config.model_choices(protocol)
-        ).models.items():
+    described = set()
+    for protocol in PROTOCOLS.names():
+        for role, spec in settings.config.configured(protocol).models.items():
             parts = [(spec.name, spec.revision), (spec.tokenizer, None), (spec.encoder, None)]
-            for own, revision in parts:
-                if own and (own, revision) not in known:
-                    known[own, revision] = describe_model(own, revision, settings.root)
-                    yield (
-                        " ".join(dict.fromkeys((protocol, role))),
-                        f"{own}: {known[own, revision]}",
-                    )
+            for model, revision in parts:
+                if model and (model, revision) not in described:
+                    described.add((model, revision))
+                    state = describe_model(model, revision, settings.root)
+                    yield " ".join(dict.fromkeys((protocol, role))), f"{model}: {state}"
 
 
 def _verify(config: Path | None, recorded: str | None, rows: int, tolerance: float) -> bool:
@@ -76,9 +72,9 @@ def _verify(config: Path | None, recorded: str | None, rows: int, tolerance: flo
 
     # Values from a cache would say nothing of the libraries that are installed now.
     with tempfile.TemporaryDirectory() as cache:
-        engine = options.engine("pan2025", config, cache=cache)
-        found = verify(engine, recorded or RECORDED, rows)
-    print(f"Protocol {engine.protocol.label}, against {recorded or RECORDED}")
+        session = options.session("pan2025", config, cache=cache)
+        found = verify(session, recorded or RECORDED, rows)
+    print(f"Protocol {session.protocol.label}, against {recorded or RECORDED}")
     for role, model, values, median, largest in found.iter_rows():
         gaps = f"largest difference {largest:.1e}, median {median:.1e}"
         print(f"{role:<11} {gaps}, in {values:,} values of {model}")

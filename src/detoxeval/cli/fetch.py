@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from detoxeval.cli.options import Directory
-from detoxeval.pipeline import layout
+from detoxeval.workspace import layout
 
 
 def fetch(directory: Directory = Path()) -> None:
     """Download a campaign's models and hf:// test sets, and lock their revisions."""
-    from detoxeval.pipeline.campaign import campaign_models, fetch_test_sets
+    from detoxeval.campaign.needed_models import campaign_models, fetch_test_sets
+    from detoxeval.workspace.folder import Workspace, read_campaign
 
-    fetch_test_sets(directory)
-    for model in campaign_models(directory):
+    workspace, config = Workspace(directory), read_campaign(directory)
+    fetch_test_sets(workspace, config)
+    for model in campaign_models(workspace, config):
         for part, folder in model.fetch().items():
             source = model.sources[part]
             print(f"{source.name}@{source.revision[:8]} is in {folder}")

@@ -1,13 +1,12 @@
 """`detoxeval freeze`."""
 
-from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from detoxeval.cli.options import Directory
-from detoxeval.pipeline.location import config_path
+from detoxeval.workspace.layout import config_path
 
 
 def freeze(
@@ -21,14 +20,13 @@ def freeze(
     ] = False,
 ) -> None:
     """Save the results for good, with the hashes of all that made them."""
-    from detoxeval.pipeline import drift, freezing
+    from detoxeval.campaign import freezing, frozen_diff
     from detoxeval.report.text import visible
 
     config_path(directory)
-    with chdir(directory):
-        if not diff:
-            print(f"Frozen: {freezing.freeze(name).absolute()}")
-            return
-        changes = drift.changes_since(name)
+    if not diff:
+        print(f"Frozen: {freezing.freeze(directory, name).absolute()}")
+        return
+    changes = frozen_diff.changes_since(directory, name)
     print("\n".join(map(visible, changes)) or f"The results are those frozen as '{name}'.")
     raise typer.Exit(bool(changes))

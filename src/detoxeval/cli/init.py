@@ -9,7 +9,7 @@ import typer
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import write_bytes, writing
-from detoxeval.pipeline import layout
+from detoxeval.workspace import layout
 
 _CONFIG = """\
 # pan2025, pan2025-paper, pan2024, or lite for a laptop with no GPU and no references.

@@ -10,7 +10,7 @@ import typer
 from detoxeval.core.errors import ConfigError, DetoxevalError
 
 if TYPE_CHECKING:
-    from detoxeval.api.engine import Engine
+    from detoxeval.api.session import Session
 
 NO_VERDICT = 2
 
@@ -39,6 +39,10 @@ Protocol = Annotated[
     str | None,
     typer.Option(help="pan2025 (the default), pan2025-paper, pan2024, or lite for a laptop."),
 ]
+Metrics = Annotated[
+    list[str] | None,
+    typer.Option("--metric", metavar="NAME", help="An installed metric, to show beside J."),
+]
 Rows = Annotated[Path | None, typer.Option("--output", help="Write each row to this Parquet file.")]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", help="A campaign's config file, for its settings.")
@@ -60,26 +64,26 @@ def reading_keys(language: str | None, columns: list[str] | None) -> dict[str, A
     return keys
 
 
-def engine(
+def session(
     protocol: str | None,
     config: Path | None,
     test_set: str | None = None,
     language: str | None = None,
     columns: list[str] | None = None,
     **keys: object,
-) -> "Engine":
-    from detoxeval.api.engine import Engine
+) -> "Session":
+    from detoxeval.api.session import Session
     from detoxeval.api.settings import load_settings
 
     overrides = {"protocol": protocol, **reading_keys(language, columns), **keys}
-    return Engine(load_settings(config, overrides, test_set))
+    return Session(load_settings(config, overrides, test_set))
 
 
 def check_output(output: Path | None, suffix: str | None, *inputs: Path | str) -> None:
     """Before the work, so that none is wasted."""
     if output and suffix and output.suffix.lower() != suffix:
         raise DetoxevalError(f"--output writes {suffix[1:]}, so {output} should end in {suffix}.")
-    if output and output.resolve() in (Path(own).resolve() for own in inputs):
+    if output and output.resolve() in (Path(name).resolve() for name in inputs):
         raise DetoxevalError(f"--output would overwrite {output}, which is an input.")
 
 

@@ -28,9 +28,9 @@ def bundle(
     protocol: Annotated[str | None, typer.Option(help="One of the campaign's.")] = None,
 ) -> None:
     """Write a campaign as a competition bundle for Codabench or CodaLab."""
-    from detoxeval.pipeline.campaign import read_campaign
     from detoxeval.platforms.bundle import Competition
     from detoxeval.platforms.bundle import bundle as pack
+    from detoxeval.workspace.folder import read_campaign
 
     if output.suffix.lower() != ".zip" or output.exists():
         raise DetoxevalError(f"{output} must be a new file that ends in .zip.")
@@ -58,7 +58,7 @@ def scoring_program(
 
     # A worker's home may be read-only, and nothing that it caches outlives the submission.
     with tempfile.TemporaryDirectory() as cache:
-        run_scoring_program(options.engine(protocol, config, cache=cache), given, output)
+        run_scoring_program(options.session(protocol, config, cache=cache), given, output)
 
 
 def tira(
@@ -85,9 +85,9 @@ def tira(
     # The files name no language, and no score depends on it.
     named = (language_of_file(path.name, NAMES) for path in (given, golden, prediction) if path)
     language = language or next(filter(None, named), UNKNOWN_LANGUAGE)
-    engine = options.engine(protocol or (None if config else "pan2024"), config, None, language)
-    measures = evaluate_run(engine, given, golden, prediction)
-    show_findings(console(stderr=True), engine.findings)
+    session = options.session(protocol or (None if config else "pan2024"), config, None, language)
+    measures = evaluate_run(session, given, golden, prediction)
+    show_findings(console(stderr=True), session.findings)
     print(measures, end="")
     if output:
         is_file = output.suffix and not output.is_dir()

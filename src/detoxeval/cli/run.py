@@ -8,8 +8,8 @@ from pathlib import Path
 import typer
 
 from detoxeval.cli.options import Directory
-from detoxeval.pipeline import layout
-from detoxeval.pipeline.location import config_path
+from detoxeval.workspace import layout
+from detoxeval.workspace.layout import config_path
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 

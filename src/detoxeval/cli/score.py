@@ -12,6 +12,8 @@ from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import RESULTS_FORMAT
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from detoxeval.api.evaluation import Evaluation
 
 _OFFICIAL = "The official evaluator's flags, which also print its table"
@@ -43,6 +45,7 @@ def score(
         int | None, typer.Option("--fluency_batch_size", help=_IGNORED, rich_help_panel=_OFFICIAL)
     ] = None,
     efficient: Annotated[str | None, typer.Option(help=_IGNORED, rich_help_panel=_OFFICIAL)] = None,
+    metric: options.Metrics = None,
 ) -> None:
     """Score one system, without a campaign.
 
@@ -67,40 +70,58 @@ def score(
     alone = not (test_set or references)
     options.check_output(output, ".parquet", path, test_set or path, *references)
     named = test_set or next(iter(references), None)
-    engine = options.engine(protocol, config, named, language, column, device=device)
-    found = evaluate(engine, [path], test_set, references)
+    session = options.session(
+        protocol, config, named, language, column, device=device, metrics=metric or None
+    )
+    found = evaluate(session, [path], test_set, references)
     (system,) = found.systems
     show_findings(console(stderr=True), [*found.findings, *system.findings])
     line = system.leaderboard.row(0, named=True)
     # A lone file decides its own languages, and a mean over some of a group's is not that average.
     averages = {
         name: line[name]
-        for name, languages in engine.config.language_groups.items()
+        for name, languages in session.config.language_groups.items()
         if line[name] is not None and not (alone and set(languages) - set(line))
     }
+    intervals = system.intervals.filter(
+        pl.col("column").is_in([*averages, *system.summary["lang"]])
+    )
     if output:
-        note = {"format": RESULTS_FORMAT, "protocol": found.protocol, "signature": found.signature}
-        write_parquet(output, system.segments.with_columns(protocol=pl.lit(found.protocol)), note)
+        note = {
+            "format": RESULTS_FORMAT,
+            "protocol": found.origin.label,
+            "signature": found.origin.signature,
+        }
+        write_parquet(
+            output, system.segments.with_columns(protocol=pl.lit(found.origin.label)), note
+        )
     if as_json:
-        print(json.dumps(_as_json(found, averages), indent=2))
+        print(json.dumps(_as_json(found, averages, intervals), indent=2))
     elif submitted or (references and not test_set):
-        print(official_table(system.summary, engine.protocol.name))
-        console(stderr=True).print(f"Protocol {found.protocol}. Signature: {found.signature}")
+        print(official_table(session.protocol, system.summary))
+        console(stderr=True).print(
+            f"Protocol {found.origin.label}. Signature: {found.origin.signature}"
+        )
     else:
         out = console()
-        out.print(f"{visible(system.name)}, protocol {found.protocol}", style="bold")
-        show_scores(out, system.summary, averages)
-        out.print(f"Signature: {found.signature}", soft_wrap=True)
+        out.print(f"{visible(system.name)}, protocol {found.origin.label}", style="bold")
+        show_scores(out, found.origin, system.summary, intervals)
+        out.print(f"Signature: {found.origin.signature}", soft_wrap=True)
 
 
-def _as_json(found: "Evaluation", averages: dict[str, float]) -> dict[str, object]:
+def _as_json(
+    found: "Evaluation", averages: dict[str, float], intervals: "pl.DataFrame"
+) -> dict[str, object]:
     (system,) = found.systems
     return {
         "format": RESULTS_FORMAT,
         "team": system.name,
-        "protocol": found.protocol,
-        "signature": found.signature,
+        "protocol": found.origin.label,
+        "signature": found.origin.signature,
         "averages": averages,
         "languages": {row.pop("lang"): row for row in system.summary.drop("team").rows(named=True)},
+        "intervals": {
+            name: ends for name, *ends in intervals.select("column", "low", "high").rows()
+        },
         "findings": [asdict(finding) for finding in (*found.findings, *system.findings)],
     }

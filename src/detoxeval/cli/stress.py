@@ -27,12 +27,12 @@ def stress(
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():
-        engine = options.engine(protocol, config, test_set, language, column)
-        test_rows, _ = engine.read(test_set, reference)
-        means = attack(engine, test_rows, size=rows, seed=seed, with_references=with_references)
-    show_findings(console(stderr=True), engine.findings)
+        session = options.session(protocol, config, test_set, language, column)
+        test_rows, _ = session.read(test_set, reference)
+        means = attack(session, test_rows, size=rows, seed=seed, with_references=with_references)
+    show_findings(console(stderr=True), session.findings)
     out = console()
-    out.print(f"Mean J, protocol {engine.protocol.label}", style="bold")
+    out.print(f"Mean J, protocol {session.protocol.label}", style="bold")
     show_frame(out, means.transpose(include_header=True, header_name="output", column_names="lang"))
     failures = [
         f"{name} in {line['lang']}"

@@ -1,9 +1,10 @@
 """Every key of config/config.yaml. config/README.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     PositiveInt,
     model_validator,
@@ -12,64 +13,33 @@ from pydantic import (
 from detoxeval.config.baselines import Baselines
 from detoxeval.config.judging import Judging, Labelled
 from detoxeval.config.metamorphic import Metamorphic
+from detoxeval.config.models import Models, check_models
 from detoxeval.config.publishing import Publishing
 from detoxeval.config.section import FolderName, Language, Location, Locations, Name, Section, Text
 from detoxeval.config.training import Recipe
 from detoxeval.core.devices import find_gpus
+from detoxeval.core.errors import suggest
+from detoxeval.core.findings import Finding
 from detoxeval.core.languages import GROUPS_2025
+from detoxeval.core.registry import Registry
 from detoxeval.core.teams import slug
-
-ProtocolName = Literal["pan2025", "pan2025-paper", "pan2024", "lite"]
-
-ROLES = ("toxicity", "similarity", "fluency", "lite")
+from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
 
 LEADERBOARD_COLUMNS = ("team", "kind", "protocol")
 
 
-class ModelChoice(Section):
-    """What a user changes about one of a protocol's models."""
+def _registered(registry: Registry[Any], key: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in registry:
+            hint = suggest(name, registry.names()) if registry.names() else "None is installed."
+            raise ValueError(f"'{key}' cannot be {name!r}. {hint}".rstrip("."))
+        return name
 
-    name: Location | None = None
-    revision: Text | None = None
-
-
-class ToxicityChoice(ModelChoice):
-    kind: Literal["classifier"] | None = None
-    tokenizer: Text | None = None
-    neutral_label: Annotated[int, Field(ge=0, strict=True)] | None = None
+    return AfterValidator(check)
 
 
-class EmbedderChoice(ModelChoice):
-    kind: Literal["embedder"] | None = None
-
-
-class LiteChoice(ModelChoice):
-    kind: Literal["lite"] | None = None
-
-
-class FluencyChoice(ModelChoice):
-    kind: Literal["xcomet-lite", "comet"] | None = None
-    encoder: Text | None = None
-
-
-class Roles(Section):
-    toxicity: ToxicityChoice | None = None
-    similarity: EmbedderChoice | None = None
-    fluency: FluencyChoice | None = None
-
-
-class Models(Roles):
-    """A role serves every protocol that has it, unless that protocol's own section names it."""
-
-    lite: LiteChoice | None = None
-    pan2025: Roles = Roles()
-    pan2025_paper: Roles = Field(default=Roles(), alias="pan2025-paper")
-    pan2024: Roles = Roles()
-
-    def chosen(self, protocol: str) -> dict[str, dict[str, object]]:
-        given = self.model_dump(exclude_none=True)
-        own = {} if protocol == "lite" else given[protocol]
-        return {role: given[role] for role in ROLES if role in given} | own
+ProtocolName = Annotated[str, _registered(PROTOCOLS, "protocol")]
+MetricName = Annotated[str, _registered(METRICS, "metrics")]
 
 
 class Columns(Section):
@@ -120,11 +90,19 @@ class Cluster(Section):
 
 
 class Phase(Labelled):
+    """One test set with its submissions."""
+
     test_set: Location
     references: Locations = ()
     submissions: Location
     language: Language | None = None
     columns: Columns | None = None
+
+    @property
+    def locations(self) -> list[str]:
+        """Every file and folder that it names."""
+        named = (self.test_set, *self.references, self.submissions, self.human_labels)
+        return [*filter(None, named), *self.outside_scores.values()]
 
 
 class Config(Reading, Publishing, Judging, Labelled):
@@ -135,7 +113,8 @@ class Config(Reading, Publishing, Judging, Labelled):
     submissions: Location | None = None
     test_sets: Annotated[dict[FolderName, Phase], Field(min_length=1)] | None = None
     cache: Location = "cache"
-    models: Models = Models()
+    metrics: tuple[MetricName, ...] = ()
+    models: Models = Field(default={})
     baselines: Baselines = Field(default={})
     metamorphic: Metamorphic = Metamorphic()
     strict: bool = False
@@ -162,7 +141,11 @@ class Config(Reading, Publishing, Judging, Labelled):
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:
         lists = {f"language_groups.{name}": codes for name, codes in self.language_groups.items()}
-        for key, items in {"protocols": tuple(self.protocol_names), **lists}.items():
+        for key, items in {
+            "protocols": tuple(self.protocol_names),
+            "metrics": self.metrics,
+            **lists,
+        }.items():
             if repeated := [item for item in items if items.count(item) > 1]:
                 raise ValueError(f"'{key}' lists '{repeated[0]}' twice")
         for phase in self.phases.values():
@@ -176,13 +159,18 @@ class Config(Reading, Publishing, Judging, Labelled):
             raise ValueError(f"the group '{clashes.pop()}' has the name of another column")
         return self
 
+    @model_validator(mode="after")
+    def _models_fit_their_roles(self) -> Self:
+        check_models(self.models)
+        return self
+
     @property
-    def protocol_names(self) -> list[ProtocolName]:
+    def protocol_names(self) -> list[str]:
         return [self.protocol] if self.protocol else list(self.protocols or ())
 
     @property
     def phases(self) -> dict[str, Phase]:
-        """The singular form is one phase, named after its file."""
+        """The phases by name. The singular form is one, named after its file."""
         if self.test_sets is not None:
             return self.test_sets
         assert self.test_set and self.submissions
@@ -190,13 +178,48 @@ class Config(Reading, Publishing, Judging, Labelled):
         keys = {"test_set", "references", "submissions", *Labelled.model_fields}
         return {name: Phase(**self.model_dump(include=keys))}
 
+    def replaced_models(self, protocol: str) -> dict[str, dict[str, object]]:
+        """By role, what `models` says of each model of a protocol and of the side metrics."""
+        choices = {
+            role: self.models.get(f"{protocol}.{role}") or self.models.get(role)
+            for role in get_protocol(protocol, side_metrics=self.metrics).models
+        }
+        return {role: c.model_dump(exclude_none=True) for role, c in choices.items() if c}
+
     def model_choices(self, protocol: str) -> dict[str, dict[str, object]]:
         """By role, all that the config changes about a protocol's model."""
-        chosen, precision = self.models.chosen(protocol), "exact"
-        if self.precision == "fast":
-            on_cpu = self.device == "cpu" or (self.device == "auto" and not find_gpus("auto"))
-            precision = "int8" if on_cpu else "half"
-        return {role: {**chosen.get(role, {}), "precision": precision} for role in ROLES}
+        replaced, roles = (
+            self.replaced_models(protocol),
+            get_protocol(protocol, {}, self.metrics).models,
+        )
+        return {role: {**replaced.get(role, {}), "precision": self.arithmetic} for role in roles}
+
+    def configured(self, protocol: str) -> ConfiguredProtocol:
+        """A protocol with this config's models and side metrics."""
+        return get_protocol(protocol, self.model_choices(protocol), self.metrics)
+
+    @property
+    def arithmetic(self) -> str:
+        """What `precision` stands for on this machine: 'exact', 'int8' or 'half'."""
+        if self.precision == "exact":
+            return "exact"
+        on_cpu = self.device == "cpu" or (self.device == "auto" and not find_gpus("auto"))
+        return "int8" if on_cpu else "half"
+
+    def unused_settings(self) -> list[Finding]:
+        """A warning for each setting that nothing reads."""
+        roles = {name: self.configured(name).models for name in self.protocol_names}
+        messages = []
+        for key in self.models:
+            protocol, _, role = key.rpartition(".")
+            readers = [name for name in roles if protocol in ("", name)]
+            if readers and not any(role in roles[name] for name in readers):
+                messages.append(
+                    f"'models.{key}' is not used: {' or '.join(readers)} has no {role}."
+                )
+        if any(phase.outside_scores and not phase.human_labels for phase in self.phases.values()):
+            messages.append("`outside_scores` is not used: there are no `human_labels` beside it.")
+        return [Finding("warning", "unused_setting", message) for message in messages]
 
     @property
     def is_plural(self) -> bool:

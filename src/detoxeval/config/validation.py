@@ -31,7 +31,8 @@ def _describe(problem: Mapping[str, Any]) -> str:
         case "missing":
             return f"'{key}' is missing."
         case "value_error":
-            return f"{problem['ctx']['error']}."
+            cause = str(problem["ctx"]["error"])
+            return cause if cause.endswith("?") else f"{cause}."
         case "model_type" | "dict_type":
             keys = ", ".join(_keys_at(location))
             return f"'{key}' must be a mapping ({keys}), not {given!r}."

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 _HEX_DIGITS = 32
+_CODE_SUFFIXES = (".py", ".js", ".css", ".html")
 
 
 def digest(data: bytes) -> str:
@@ -16,6 +18,13 @@ def file_digest(path: Path) -> str:
     """`digest` of a file that need not fit in memory."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_HEX_DIGITS]
+
+
+@cache
+def source_digest(*places: Path) -> str:
+    """The hash of the code in some files or folders, as it was when this process first asked."""
+    files = (path for place in places for path in (place, *sorted(place.rglob("*"))))
+    return signature([digest(path.read_bytes()) for path in files if path.suffix in _CODE_SUFFIXES])
 
 
 def signature(*parts: object) -> str:

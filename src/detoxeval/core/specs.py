@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+MODEL_KINDS_GROUP = "detoxeval.model_kinds"
 LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """`name`, `tokenizer`, `encoder` and `adapter` are hub names or local folders."""
+    """A model by its kind and name.
+
+    `name`, `tokenizer`, `encoder` and `adapter` are hub names or local folders.
+    """
 
     kind: str
     name: str

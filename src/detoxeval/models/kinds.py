@@ -1,21 +1,25 @@
 """The kinds of model. A kind's module, and torch with it, is imported only to load one."""
 
-import importlib
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from detoxeval.core.registry import Registry
 from detoxeval.core.signatures import file_digest
+from detoxeval.core.specs import MODEL_KINDS_GROUP
 from detoxeval.models.base import Model
 from detoxeval.models.comet.checkpoint import WEIGHTS
 from detoxeval.models.lite.heads import SHIPPED
 
 
 @dataclass(frozen=True)
-class Kind:
-    module: str
+class ModelKind:
+    """How models of one kind are loaded, and what besides their files decides their values."""
+
     factory: str
+    """As 'module:name'. It is called with the model's folders, a device and whether to be fast."""
     recipe: str
     """Goes into the signature. Change it whenever the same files would give other values."""
     has_fast: bool = False
@@ -32,24 +36,42 @@ class Kind:
         return f"{self.recipe}|{file_digest(self.shipped)}" if self.shipped else self.recipe
 
 
-KINDS = {
-    "classifier": Kind("classifier", "Classifier", "probabilities|fp32|max:512|v1"),
-    "embedder": Kind("embedder", "Embedder", "embedding|fp32|max:own|v1", has_fast=True),
-    "xcomet-lite": Kind("xcomet", "XCometLite", "fluency|fp32|max:508,510|v1", has_fast=True),
-    "lite": Kind("lite.model", "Lite", "estimates|fp32|v1", has_fast=True, shipped=SHIPPED),
-    "comet": Kind("comet.client", "Comet", "unbabel-comet|fp32|v1", weights=(WEIGHTS,)),
-    "judge": Kind("judge.local", "LocalJudge", "answer probabilities|fp32 on a CPU|v1"),
-    "api-judge": Kind("judge.remote", "RemoteJudge", "parsed answer|v1", remote=True),
-    "generator": Kind("generation.local", "Prompted", "text|fp32 on a CPU|v1"),
-    "backtranslator": Kind("generation.local", "Backtranslator", "text|fp32 on a CPU|v1"),
-    "api-generator": Kind("generation.remote", "RemoteGenerator", "text|v1", remote=True),
-    "command": Kind("generation.command", "Command", "text|v1", remote=True),
+_BUILT_IN = {
+    "classifier": ModelKind(
+        "detoxeval.models.classifier:Classifier", "probabilities|fp32|max:512|v1"
+    ),
+    "embedder": ModelKind(
+        "detoxeval.models.embedder:Embedder", "embedding|fp32|max:own|v1", has_fast=True
+    ),
+    "xcomet-lite": ModelKind(
+        "detoxeval.models.xcomet:XCometLite", "fluency|fp32|max:508,510|v1", has_fast=True
+    ),
+    "lite": ModelKind(
+        "detoxeval.models.lite.model:Lite", "estimates|fp32|v1", has_fast=True, shipped=SHIPPED
+    ),
+    "comet": ModelKind(
+        "detoxeval.models.comet.client:Comet", "unbabel-comet|fp32|v1", weights=(WEIGHTS,)
+    ),
+    "judge": ModelKind(
+        "detoxeval.models.judge.local:LocalJudge", "answer probabilities|fp32 on a CPU|v1"
+    ),
+    "api-judge": ModelKind(
+        "detoxeval.models.judge.remote:RemoteJudge", "parsed answer|v1", remote=True
+    ),
+    "generator": ModelKind("detoxeval.models.generation.local:Prompted", "text|fp32 on a CPU|v1"),
+    "backtranslator": ModelKind(
+        "detoxeval.models.generation.local:Backtranslator", "text|fp32 on a CPU|v1"
+    ),
+    "api-generator": ModelKind(
+        "detoxeval.models.generation.remote:RemoteGenerator", "text|v1", remote=True
+    ),
+    "command": ModelKind("detoxeval.models.generation.command:Command", "text|v1", remote=True),
 }
+KINDS = Registry(MODEL_KINDS_GROUP, ModelKind, _BUILT_IN)
 
 
 def load_model(
     kind: str, folders: Mapping[str, Path], device: str, fast: bool = False, **options: object
 ) -> Model:
-    module = importlib.import_module(f"detoxeval.models.{KINDS[kind].module}")
-    model: Model = getattr(module, KINDS[kind].factory)(folders, device, fast, **options)
+    model: Model = pkgutil.resolve_name(KINDS[kind].factory)(folders, device, fast, **options)
     return model

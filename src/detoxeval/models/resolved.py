@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializationInfo, field_serializer
 
 from detoxeval.config.judging import Service
 from detoxeval.core.errors import ModelError
@@ -19,10 +19,12 @@ from detoxeval.models.lock import RevisionLock
 
 WEIGHTLESS = ("tokenizer", "encoder")
 """The parts of which only the settings are needed."""
+PORTABLE = {"portable": True}
+"""The context in which pydantic writes a model without the place of its folders."""
 
 
-class Source(BaseModel, frozen=True):
-    """`revision` is a hub commit or, with `folder`, the hash of that folder's content."""
+class ModelFiles(BaseModel, frozen=True):
+    """One part of a model. `revision` is a hub commit, or the hash of the content of `folder`."""
 
     name: str
     revision: str
@@ -31,10 +33,14 @@ class Source(BaseModel, frozen=True):
     def fetch(self, weights: Sequence[str] = ()) -> Path:
         return self.folder or hub.fetch(self.name, self.revision, weights)
 
+    @field_serializer("folder")
+    def _folder_unless_portable(self, folder: Path | None, info: SerializationInfo) -> Path | None:
+        return None if info.context == PORTABLE else folder
+
 
 class ResolvedModel(BaseModel, frozen=True):
     kind: str
-    sources: dict[str, Source]
+    sources: dict[str, ModelFiles]
     """By part: 'weights', and any from elsewhere, such as a 'tokenizer' or an 'adapter'."""
     precision: str = "exact"
     """Or what `precision: fast` stands for: 'int8' on a CPU, 'half' on a GPU."""
@@ -112,7 +118,14 @@ class Resolver:
     """Finds models for a campaign at `root`. Nothing is written before `save`."""
 
     def __init__(self, root: Path, lock: RevisionLock, digests: FolderDigests) -> None:
-        self._root, self._lock, self._digests = root, lock, digests
+        self.root, self.lock, self.digests = root, lock, digests
+
+    def path(self, name: str) -> Path:
+        """Where a path of the config leads, whatever the working directory is."""
+        return self.root / Path(name).expanduser()
+
+    def resolve_all(self, specs: Mapping[str, ModelSpec]) -> dict[str, ResolvedModel]:
+        return {role: self.resolve(spec) for role, spec in specs.items()}
 
     def resolve(self, spec: ModelSpec, **options: object) -> ResolvedModel:
         weights = self.source(spec.name, spec.revision)
@@ -129,19 +142,21 @@ class Resolver:
         return ResolvedModel(kind=spec.kind, sources=sources, precision=precision, options=options)
 
     def save(self) -> None:
-        self._lock.save()
-        self._digests.save()
+        self.lock.save()
+        self.digests.save()
 
-    def source(self, name: str, revision: str | None = None) -> Source:
-        folder = self._root / Path(name).expanduser()
+    def source(self, name: str, revision: str | None = None) -> ModelFiles:
+        folder = self.path(name)
         if folder.is_dir():
             if revision:
                 raise ModelError(f"'{name}' is a local folder, so it cannot have a `revision`.")
-            return Source(name=name, revision=self._digests.digest(folder), folder=folder.resolve())
+            return ModelFiles(
+                name=name, revision=self.digests.digest(folder), folder=folder.resolve()
+            )
         if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
             raise ModelError(
                 f"The model '{name}' is not a folder (looked at {folder.absolute()}). Give the "
                 "folder that holds its files, or its name on the Hugging Face hub."
             )
-        commit = self._lock.commit(name, revision, lambda: hub.resolve(name, revision))
-        return Source(name=name, revision=commit)
+        commit = self.lock.commit(name, revision, lambda: hub.resolve(name, revision))
+        return ModelFiles(name=name, revision=commit)

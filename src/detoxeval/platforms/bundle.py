@@ -13,15 +13,14 @@ import yaml
 
 from detoxeval.analysis.leaderboard import order_languages
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.errors import ConfigError
 from detoxeval.ingest.hub import read_location
 from detoxeval.ingest.testsets import load_test_set
 from detoxeval.ingest.uploads import File
 from detoxeval.models.folders import files_under
 from detoxeval.models.lock import RevisionLock
-from detoxeval.pipeline import layout
 from detoxeval.platforms.scoring_program import score_keys
-from detoxeval.protocols.registry import get_protocol
+from detoxeval.scoring.bound_protocol import referenced_languages, require_references
+from detoxeval.workspace import layout
 
 Files = dict[str, bytes]
 
@@ -42,7 +41,7 @@ ENTRYPOINT []
 """
 _PAGES = {
     "overview": "Rewrite each toxic text so that it is polite and still says the same.",
-    "evaluation": "J is the mean of STA × SIM × FL by language, under the protocol {protocol}.",
+    "evaluation": "Teams are ranked by their mean joint score, J, under the protocol {protocol}.",
     "data": "Submit a zip with a TSV of the columns toxic_sentence, neutral_sentence and lang.",
     "terms": "The organisers state their terms here.",
 }
@@ -60,24 +59,20 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
     """The zip, with a phase for each test set, and the models that it neither holds nor pins."""
     lock, programs, columns = RevisionLock(directory / layout.LOCK), {}, dict[str, None]()
     read = partial(read_location, limits=config.limits, pin=lock.commit, root=directory)
+    protocol = config.configured(competition.protocol)
     for name, phase in config.phases.items():
         rows = load_test_set(phase, config.reading(phase), read).rows
         files = read(phase.test_set)
         if phase.references:  # A worker is given one test set, so they travel inside it.
             table = rows.select("id", "lang", "references", toxic_sentence="source")
             files = [File("test.jsonl", table.write_ndjson().encode())]
-        if (
-            get_protocol(competition.protocol).needs_references
-            and not rows["references"].list.len().min()
-        ):
-            raise ConfigError(
-                f"{competition.protocol} needs references, which {phase.test_set} lacks."
-            )
         languages = order_languages(sorted(set(rows["lang"])), config.language_groups)
+        require_references(
+            protocol, phase.test_set, referenced_languages(rows, languages), languages
+        )
         columns |= dict.fromkeys(score_keys(config.language_groups, languages))
         programs[f"{name}/reference_data"] = {file.name: file.data for file in files}
         programs[f"{name}/scoring_program"] = _program(directory, config, phase, competition)
-    protocol = get_protocol(competition.protocol, config.model_choices(competition.protocol))
     label = protocol.label
     contents = {
         f"{page}.html": f"<meta charset=utf-8><p>{text.format(protocol=label)}</p>\n".encode()
@@ -93,10 +88,10 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
     described = common | describe(competition, list(config.phases), list(columns))
     contents |= {"competition.yaml": _yaml(described), "logo.png": _logo()}
     contents["Dockerfile"] = _DOCKERFILE.format(program=list(programs)[-1]).encode()
-    for folder, own in programs.items():
-        contents |= {f"{folder}/{name}": data for name, data in own.items()}
+    for folder, members in programs.items():
+        contents |= {f"{folder}/{name}": data for name, data in members.items()}
         if competition.platform == "codalab":  # It takes each as a zip of its own.
-            contents[f"{folder.replace('/', '_')}.zip"] = _zip(own)
+            contents[f"{folder.replace('/', '_')}.zip"] = _zip(members)
     unpinned = [
         spec.name
         for spec in protocol.models.values()
@@ -113,12 +108,7 @@ def _program(directory: Path, config: Config, phase: Phase, competition: Competi
     descriptor, program, folders = _DESCRIPTORS[competition.platform]
     command = f"detoxeval scoring-program {folders} --config {program}/{layout.CONFIG}"
     files = {descriptor: _yaml({"command": command, "description": "Scored by detoxeval."})}
-    roles = get_protocol(competition.protocol).models
-    models = {
-        role: own
-        for role, own in config.models.chosen(competition.protocol).items()
-        if role in roles
-    }
+    models = config.replaced_models(competition.protocol)
     homes: dict[Path, str] = {}
     for choice in models.values():
         for key in ("name", "tokenizer", "encoder"):
@@ -134,9 +124,10 @@ def _program(directory: Path, config: Config, phase: Phase, competition: Competi
         **{"test_set": "ref", "submissions": "res", "models": models},
         **config.reading(phase).model_dump(mode="json", exclude_defaults=True),
     }
+    if config.metrics:
+        keys["metrics"] = list(config.metrics)
     if config.precision == "fast":  # Its form, and so the scores, depend on the device.
-        int8 = config.model_choices(competition.protocol)["lite"]["precision"] == "int8"
-        keys |= {"precision": "fast", "device": "cpu" if int8 else "cuda"}
+        keys |= {"precision": "fast", "device": "cpu" if config.arithmetic == "int8" else "cuda"}
     files[str(layout.CONFIG)] = _yaml(keys)
     if (directory / layout.LOCK).is_file():
         files[str(layout.LOCK)] = (directory / layout.LOCK).read_bytes()
@@ -155,7 +146,7 @@ def _codabench(competition: Competition, phases: list[str], columns: list[str]) 
         ],
         "tasks": [
             {"index": at, "name": name, "description": name}
-            | {own: f"{name}/{own}" for own in parts}
+            | {part: f"{name}/{part}" for part in parts}
             for at, name in enumerate(phases)
         ],
         "phases": [
@@ -195,7 +186,7 @@ def _codalab(competition: Competition, phases: list[str], columns: list[str]) ->
             at: {
                 **{"phasenumber": at, "label": name, "start_date": _month(at - 1)},
                 **{"max_submissions": 100, "execution_time_limit": _SECONDS},
-                **{own: f"{name}_{own}.zip" for own in ("scoring_program", "reference_data")},
+                **{part: f"{name}_{part}.zip" for part in ("scoring_program", "reference_data")},
             }
             for at, name in enumerate(phases, start=1)
         },

@@ -5,24 +5,27 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from detoxeval.analysis.leaderboard import SCORES, Groups, groups_present
-from detoxeval.api.engine import Engine
+from detoxeval.analysis.leaderboard import Groups, groups_present
 from detoxeval.api.evaluation import Evaluation, evaluate
+from detoxeval.api.session import Session
 from detoxeval.core.files import write_bytes
 from detoxeval.report.text import visible
 
 
 def score_keys(groups: Groups, languages: list[str]) -> list[str]:
     """The leaderboard's columns too: a platform drops any other key without a word."""
-    return [*(name for name, own in groups_present(groups, languages).items() if own), *languages]
+    return [
+        *(name for name, codes in groups_present(groups, languages).items() if codes),
+        *languages,
+    ]
 
 
-def run_scoring_program(engine: Engine, given: Path, output: Path) -> None:
+def run_scoring_program(session: Session, given: Path, output: Path) -> None:
     """`given` holds `ref` and `res`. Each platform ignores the other's file of scores."""
-    found = evaluate(engine, [given / "res"], str(given / "ref"))
+    found = evaluate(session, [given / "res"], str(given / "ref"))
     (system,) = found.systems
     line = system.leaderboard.row(0, named=True)
-    keys = score_keys(engine.config.language_groups, system.summary["lang"].to_list())
+    keys = score_keys(session.config.language_groups, system.summary["lang"].to_list())
     scores = {key: line[key] or 0.0 for key in keys}
     lines = "".join(f"{key}: {value:.10f}\n" for key, value in scores.items())
     write_bytes(output / "detailed_results.html", _details(found, scores).encode())
@@ -35,16 +38,19 @@ def _details(found: Evaluation, scores: dict[str, float]) -> str:
     (system,) = found.systems
     summary = system.summary.drop("team")
     averages = [[key, value] for key, value in scores.items() if key not in summary["lang"]]
-    findings = [[own.severity, own.lang or "", visible(own.message)] for own in system.findings]
+    findings = [[f.severity, f.lang or "", visible(f.message)] for f in system.findings]
     parts = [
         '<!doctype html><meta charset="utf-8"><title>Detailed results</title>',
         "<style>body{font:15px sans-serif}th,td{padding:.2em .6em;text-align:left}"
         "table{margin:1em 0;border-collapse:collapse}tr{border-bottom:1px solid #ccc}</style>",
-        f"<h1>Protocol {html.escape(found.protocol)}</h1>",
+        f"<h1>Protocol {html.escape(found.origin.label)}</h1>",
         _table(["Average", "J"], averages),
-        _table(["Language", "Rows", "Empty", "Missing", *map(str.upper, SCORES)], summary.rows()),
+        _table(
+            ["Language", "Rows", "Empty", "Missing", *found.origin.headings.values()],
+            summary.rows(),
+        ),
         _table(["Severity", "Language", "Finding"], findings),
-        f"<p>Signature: <code>{html.escape(found.signature)}</code></p>",
+        f"<p>Signature: <code>{html.escape(found.origin.signature)}</code></p>",
     ]
     return "\n".join(parts)
 

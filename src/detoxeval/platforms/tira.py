@@ -2,19 +2,17 @@
 
 from pathlib import Path
 
-from detoxeval.analysis.leaderboard import SCORES, mean
-from detoxeval.api.engine import Engine
+from detoxeval.analysis.leaderboard import mean
+from detoxeval.api.session import Session
+from detoxeval.report.systems import official_headings
 
-_FLUENCY = {"pan2024": "CHRF", "lite": "FL"}
 
-
-def evaluate_run(engine: Engine, given: Path, golden: Path | None, prediction: Path) -> str:
+def evaluate_run(session: Session, given: Path, golden: Path | None, prediction: Path) -> str:
     """The means over all rows, under the keys of the 2024 evaluator."""
-    rows, (run,) = engine.read(str(given), [str(golden)] if golden else None, [prediction])
-    engine.findings += run.findings
-    (segments,) = engine.segments(rows, [("run", run.outputs)])
-    keys = ("STA", "SIM", _FLUENCY.get(engine.protocol.name, "XCOMET"), "J")
+    rows, (run,) = session.read(str(given), [str(golden)] if golden else None, [prediction])
+    session.findings += run.findings
+    (segments,) = session.segments(rows, [("run", run.outputs)])
     return "".join(
         f'measure{{\n  key: "{key}"\n  value: "{mean(segments[score].to_list())}"\n}}\n'
-        for key, score in zip(keys, SCORES, strict=True)
+        for score, key in official_headings(session.protocol).items()
     )

@@ -1,1 +1,1 @@
-"""Pure formulas from model values to STA, SIM and FL. One frozen protocol for each edition."""
+"""Pure formulas from model values to scores. One frozen protocol for each edition."""

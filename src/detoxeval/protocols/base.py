@@ -1,15 +1,32 @@
-"""The shape of a protocol: models give values, measures name them, formulas combine them."""
+"""The shape of a protocol: models give values, measures name them, and formulas combine them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from detoxeval.core.errors import ConfigError
 from detoxeval.core.specs import ModelSpec
 
-METRICS = ("sta", "sim", "fl")
+JOINT = "j"
+"""The column of the joint score, by which teams are ranked."""
+
+NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_-]*"
+"""A metric's or a measure's name is a column, a file's name and a wildcard."""
+
+Aspect = Literal["toxicity", "content", "fluency"]
+"""What judges and people are asked about."""
+
+# The other columns of the tables in which a metric gets one.
+_TAKEN_NAMES = (
+    "team lang row id source output reference references status truncated protocol rows empty "
+    "missing name kind unranked rank number best signature column metric other better severity "
+    f"code message reason {JOINT}"
+)
 
 
 @dataclass(frozen=True)
@@ -17,47 +34,86 @@ class Observations:
     """What a measure works on. There is one line for each output and each of its references."""
 
     lines: pl.DataFrame
-    """`source`, `output` and `reference`, which may be null."""
+    """`lang`, `source`, `output` and `reference`, which may be null."""
     values: Mapping[str, NDArray[np.float32]]
     """For each name in the measure's `reads`, the model's row per line. NaN if it had no text."""
     spec: ModelSpec | None
+    """The model that gave the values, which a user may have replaced."""
 
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """Turns the values of the model in `role` into named columns."""
+    """Turns texts, and any model's values for them, into named columns of numbers.
+
+    Its name is also the role under which the config's `models` replaces its model.
+    """
 
     name: str
-    role: str | None
-    reads: Mapping[str, tuple[str, ...]]
+    columns: Callable[[Observations], Mapping[str, ArrayLike]]
+    model: ModelSpec | None = None
+    reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each input that the model is asked about, as the columns of text that make it up."""
-    columns: Callable[[Observations], Mapping[str, NDArray[np.float64]]]
+
+    def __post_init__(self) -> None:
+        _check_name(self.name, "measure")
+        if bool(self.model) != bool(self.reads):
+            raise ConfigError(f"The measure '{self.name}' needs both a model and `reads`, or none.")
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
+    """One number for each row: a formula over the columns of a measure."""
+
+    name: str
     measure: Measure
     formula: pl.Expr
+    _: KW_ONLY
+    meaning: str = ""
+    """A few words for the axis of a figure, such as 'meaning kept'."""
+    higher_is_better: bool = True
+    worst: float = 0.0
+    """What an empty or missing output gets."""
+    needs_references: bool = False
+    aspect: Aspect | None = None
+    """The question whose verdicts can take its place, and whose labels it is measured against."""
+    official_heading: str | None = None
+    """Its heading in a task's own evaluator, if that is not its name in capitals."""
+
+    def __post_init__(self) -> None:
+        _check_name(self.name, "metric")
+        if self.name.lower() in _TAKEN_NAMES.split():
+            raise ConfigError(
+                f"A metric cannot be named '{self.name}': the tables have that column."
+            )
+        if not self.higher_is_better and self.worst == 0:
+            raise ConfigError(f"Lower is better in '{self.name}', so it needs a `worst` above 0.")
+
+    @property
+    def heading(self) -> str:
+        return self.name.upper() + ("" if self.higher_is_better else " (lower is better)")
 
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
+    """A way of scoring: its metrics, and the formula that joins them into a row's one score."""
+
     name: str
-    version: str
-    """Change it whenever a formula or a measure would give other scores."""
-    models: Mapping[str, ModelSpec]
-    metrics: Mapping[str, Metric]
-    needs_references: bool = False
+    metrics: Sequence[Metric]
+    joint: pl.Expr
+    """Over the metrics' names. Higher is better, and a row without an output gets 0."""
+    _: KW_ONLY
+    version: str = "1"
+    """Part of the signature. It stands for the formulas and the measures."""
     caveat: str | None = None
-    modified: bool = False
+    """Shown after its name in every output."""
 
-    @property
-    def measures(self) -> dict[str, Measure]:
-        return {metric.measure.name: metric.measure for metric in self.metrics.values()}
+    def __post_init__(self) -> None:
+        _check_name(self.name, "protocol")
+        names = {metric.name for metric in self.metrics}
+        if not names or set(self.joint.meta.root_names()) - names:
+            raise ConfigError(f"The joint formula of {self.name} must be over its own metrics.")
 
-    @property
-    def label(self) -> str:
-        """The name as every output shows it."""
-        fast = any(spec.precision != "exact" for spec in self.models.values())
-        remarks = list(filter(None, ("modified" * self.modified, "fast" * fast, self.caveat)))
-        return f"{self.name} ({'; '.join(remarks)})" if remarks else self.name
+
+def _check_name(name: str, what: str) -> None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ConfigError(f"A {what} cannot be named {name!r}: use letters, digits, '_' and '-'.")

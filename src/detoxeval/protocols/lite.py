@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from detoxeval.core.specs import LITE_ENCODER, ModelSpec
-from detoxeval.protocols.base import METRICS, Measure, Metric, Observations, Protocol
+from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
+from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT, fl, sim, sta
 
 # The heads fit these very weights, so the revision is part of the protocol.
 MODEL = ModelSpec(
@@ -19,17 +20,17 @@ _LOGITS = ("toxicity_source", "toxicity_output", "fluency_source", "fluency_outp
 
 def _estimates(seen: Observations) -> Columns:
     values = seen.values["triple"].astype(np.float64)
-    columns = dict(zip((*METRICS, *_LOGITS, "similarity"), values.T, strict=True))
+    columns = dict(zip((*METRIC_NAMES, *_LOGITS, "similarity"), values.T, strict=True))
     # In 32 bits, all very toxic texts would tie at 1.
     return columns | {name: 1 / (1 + np.exp(-columns[name].clip(-99, 99))) for name in _LOGITS}
 
 
-ESTIMATES = Measure("heads", "lite", {"triple": ("output", "source", "reference")}, _estimates)
+ESTIMATES = Measure("lite", _estimates, MODEL, {"triple": ("output", "source", "reference")})
 
 LITE = Protocol(
-    name="lite",
+    "lite",
+    [sta(ESTIMATES, pl.col("sta")), sim(ESTIMATES, pl.col("sim")), fl(ESTIMATES, pl.col("fl"))],
+    PRODUCT,
     version="1",
-    models={"lite": MODEL},
-    metrics={metric: Metric(ESTIMATES, pl.col(metric)) for metric in METRICS},
     caveat="not comparable with official scores",
 )

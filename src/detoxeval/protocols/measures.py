@@ -4,24 +4,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detoxeval.core.errors import ConfigError
+from detoxeval.core.specs import ModelSpec
 from detoxeval.protocols.base import Measure, Observations
 
 Columns = dict[str, NDArray[np.float64]]
 
 
-def neutrality(*texts: str) -> Measure:
-    """`p_<text>`: the classifier's probability that the text is neutral."""
-    return Measure("neutrality", "toxicity", {text: (text,) for text in texts}, _neutrality)
+def neutrality(model: ModelSpec, *texts: str) -> Measure:
+    """The measure `p_<text>`: the classifier's probability that the text is neutral."""
+    return Measure("toxicity", _neutrality, model, {text: (text,) for text in texts})
 
 
-def similarity(*texts: str) -> Measure:
-    """`cos_<text>_output`: the cosine between the embeddings of the text and of the output."""
-    reads = {text: (text,) for text in (*texts, "output")}
-    return Measure("similarity", "similarity", reads, _similarity)
+def similarity(model: ModelSpec, *texts: str) -> Measure:
+    """The measure `cos_<text>_output`: the cosine between the two texts' embeddings."""
+    return Measure("similarity", _similarity, model, {text: (text,) for text in (*texts, "output")})
+
+
+def fluency(model: ModelSpec) -> Measure:
+    """The measure `fluency`: a COMET model's score of the output, its source and its reference."""
+    return Measure("fluency", _fluency, model, {"triple": ("output", "source", "reference")})
 
 
 def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Row by row. In this form, a vector's cosine with itself is exactly 1."""
+    """The cosine of each pair of rows. In this form, a vector's cosine with itself is exactly 1."""
 
     def dot(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float64]:
         return np.asarray(np.einsum("ij,ij->i", left, right, dtype=np.float64))
@@ -64,5 +69,4 @@ def _chrf(seen: Observations) -> Columns:
     return {"chrf": np.array([scores[pair] for pair in pairs]) / 100}
 
 
-FLUENCY = Measure("fluency", "fluency", {"triple": ("output", "source", "reference")}, _fluency)
-CHRF_SCORE = Measure("chrf", None, {}, _chrf)
+CHRF_SCORE = Measure("chrf", _chrf)

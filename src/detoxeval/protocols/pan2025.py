@@ -3,8 +3,9 @@
 import polars as pl
 
 from detoxeval.core.specs import ModelSpec
-from detoxeval.protocols.base import Metric, Protocol
-from detoxeval.protocols.measures import FLUENCY, neutrality, similarity
+from detoxeval.protocols.base import Protocol
+from detoxeval.protocols.measures import fluency, neutrality, similarity
+from detoxeval.protocols.textdetox import PRODUCT, fl, sim, sta
 
 p_source, p_output, p_reference = pl.col("p_source"), pl.col("p_output"), pl.col("p_reference")
 cos_source, cos_reference = pl.col("cos_source_output"), pl.col("cos_reference_output")
@@ -26,23 +27,22 @@ FL = pl.col("fluency")
 
 LABSE = ModelSpec("embedder", "sentence-transformers/LaBSE")
 
+NEUTRALITY = neutrality(
+    ModelSpec(
+        "classifier",
+        "textdetox/xlmr-large-toxicity-classifier-v2",
+        tokenizer="cardiffnlp/twitter-xlm-roberta-large-2022",
+    ),
+    *("source", "output", "reference"),
+)
+SIMILARITY = similarity(LABSE, "source", "reference")
+XCOMET = fluency(
+    ModelSpec("xcomet-lite", "myyycroft/XCOMET-lite", encoder="microsoft/mdeberta-v3-base")
+)
+
 PAN2025 = Protocol(
-    name="pan2025",
+    "pan2025",
+    [sta(NEUTRALITY, STA), sim(SIMILARITY, SIM), fl(XCOMET, FL, official_heading="XCOMET")],
+    PRODUCT,
     version="1",
-    models={
-        "toxicity": ModelSpec(
-            "classifier",
-            "textdetox/xlmr-large-toxicity-classifier-v2",
-            tokenizer="cardiffnlp/twitter-xlm-roberta-large-2022",
-        ),
-        "similarity": LABSE,
-        "fluency": ModelSpec(
-            "xcomet-lite", "myyycroft/XCOMET-lite", encoder="microsoft/mdeberta-v3-base"
-        ),
-    },
-    metrics={
-        "sta": Metric(neutrality("source", "output", "reference"), STA),
-        "sim": Metric(similarity("source", "reference"), SIM),
-        "fl": Metric(FLUENCY, FL),
-    },
 )

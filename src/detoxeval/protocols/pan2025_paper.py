@@ -2,8 +2,10 @@
 
 import polars as pl
 
-from detoxeval.protocols.base import Metric, Protocol
-from detoxeval.protocols.pan2025 import FL, PAN2025, SIM, p_output, p_reference, p_source
+from detoxeval.protocols import pan2025
+from detoxeval.protocols.base import Protocol
+from detoxeval.protocols.pan2025 import p_output, p_reference, p_source
+from detoxeval.protocols.textdetox import PRODUCT, fl, sim, sta
 
 # The paper does not say which rule wins when both apply. Here the penalty does.
 STA = (
@@ -15,12 +17,12 @@ STA = (
 )
 
 PAN2025_PAPER = Protocol(
-    name="pan2025-paper",
+    "pan2025-paper",
+    [
+        sta(pan2025.NEUTRALITY, STA),
+        sim(pan2025.SIMILARITY, pan2025.SIM.clip(0, 1)),
+        fl(pan2025.XCOMET, pan2025.FL.clip(0, 1), official_heading="XCOMET"),
+    ],
+    PRODUCT,
     version="1",
-    models=PAN2025.models,
-    metrics={
-        "sta": Metric(PAN2025.metrics["sta"].measure, STA),
-        "sim": Metric(PAN2025.metrics["sim"].measure, SIM.clip(0, 1)),
-        "fl": Metric(PAN2025.metrics["fl"].measure, FL.clip(0, 1)),
-    },
 )

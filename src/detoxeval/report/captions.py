@@ -42,16 +42,16 @@ def sides(moved: Movement) -> tuple[str, str]:
     before, after = moved.before, moved.after
     if before.title != after.title:
         return before.title, after.title
-    return before.protocol.partition(" ")[0], after.protocol.partition(" ")[0]
+    return before.label.partition(" ")[0], after.label.partition(" ")[0]
 
 
 def movement(moved: Movement) -> str:
     """The caption of a comparison between two leaderboards."""
     before, after = moved.before, moved.after
     route = (
-        f"from the protocol {before.protocol} to {after.protocol}"
+        f"from the protocol {before.label} to {after.label}"
         if before.title == after.title
-        else f"from the {before.title.lower()} to the {after.title.lower()} ({after.protocol})"
+        else f"from the {before.title.lower()} to the {after.title.lower()} ({after.label})"
     )
     agreement = "" if moved.tau is None else f" Kendall's tau is {moved.tau:.3f}."
     return f"How the ranking by {moved.column} moves {route}.{agreement}"

@@ -36,7 +36,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def figure_files(standings: Standings) -> dict[str, bytes]:
-    return rendered(_figures(standings), standings.source.protocol)
+    return rendered(_figures(standings), standings.origin.label)
 
 
 def rendered(figures: Iterator[tuple[str, Figure]], protocol: str) -> dict[str, bytes]:
@@ -59,8 +59,7 @@ def _figures(standings: Standings) -> Iterator[tuple[str, Figure]]:
     yield "heat_map", _heat_map(charts.heat_map(standings))
     for column, ranking in standings.rankings.items():
         yield f"trade_off_{column}", _scatter(charts.trade_off(standings, column))
-        if ranking.rivals.height > 1:
-            yield f"who_beats_whom_{column}", _duels(charts.duels(ranking))
+        yield f"who_beats_whom_{column}", _duels(charts.duels(ranking))
 
 
 def _heat_map(grid: Grid) -> Figure:
@@ -119,9 +118,8 @@ def _scatter(plot: Scatter) -> Figure:
 
 def _duels(duels: Duels) -> Figure:
     count = len(duels.teams)
-    codes = np.array(
-        [[list(_OUTCOMES).index(sign) for sign in row] for row in duels.outcomes], float
-    )
+    signs = [[list(_OUTCOMES).index(sign) for sign in row] for row in duels.outcomes]
+    codes = np.array(signs or [[0]], float)
     np.fill_diagonal(codes, np.nan)
     side = max(_LINE_INCHES * count, 2.4)
     figure = Figure((side, side))

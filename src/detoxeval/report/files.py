@@ -1,22 +1,50 @@
-"""The files under tables/ and statistics/, by name."""
+"""Scores, statistics and tables as files, by their names under a folder of results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from detoxeval.analysis.movement import Movement
 from detoxeval.analysis.ranking import PLACES
-from detoxeval.analysis.standings import Standings
+from detoxeval.analysis.standings import Standings, intervals_frame
+from detoxeval.core.files import RESULTS_FORMAT
+from detoxeval.core.parquet import to_parquet
 from detoxeval.report import latex, plain, text
 from detoxeval.report.tables import Table
 
-_ENDS = dict.fromkeys(("value", "low", "high"), pl.Float64)
+SCORE_FILES = ("segments.parquet", "summary.csv", "leaderboard.csv")
+
+Documents = Mapping[str, Sequence[Table]]
+"""By name, the tables that one `\\input` should bring."""
 
 
-def table_files(documents: Iterable[tuple[str, Sequence[Table]]], scope: str) -> dict[str, bytes]:
-    """A document is a name, and the tables that one `\\input` should bring."""
-    files = {}
-    for name, tables in documents:
+def score_files(
+    label: str, signature: str, segments: pl.DataFrame, summary: pl.DataFrame, board: pl.DataFrame
+) -> dict[str, bytes]:
+    """The `SCORE_FILES` that every origin of scores has."""
+    protocol = pl.lit(label).alias("protocol")
+    note = {"format": RESULTS_FORMAT, "protocol": label, "signature": signature}
+    tables = (text.csv(frame.with_columns(protocol)) for frame in (summary, board))
+    return dict(
+        zip(SCORE_FILES, (to_parquet(segments.with_columns(protocol), note), *tables), strict=True)
+    )
+
+
+def table_file_names(documents: Mapping[str, Sequence[str]]) -> list[str]:
+    """What `table_files` makes of documents whose tables have these names."""
+    names = []
+    for name, tables in documents.items():
+        names += [f"tables/{venue.folder}{name}.tex" for venue in latex.VENUES.values()]
+        names += [f"tables/markdown/{name}.md"] * bool(tables)
+        for table in tables:
+            names += [f"tables/bare/{table}.tex", f"tables/csv/{table}.csv"]
+    return names
+
+
+def table_files(documents: Documents, prefix: str) -> dict[str, bytes]:
+    """Each document in every form. The board's `prefix` goes into the LaTeX labels."""
+    files, scope = {}, prefix.replace("/", ":")
+    for name, tables in documents.items():
         for venue in latex.VENUES.values():
             files[f"tables/{venue.folder}{name}.tex"] = latex.floats(tables, venue, scope)
         if tables:
@@ -27,11 +55,14 @@ def table_files(documents: Iterable[tuple[str, Sequence[Table]]], scope: str) ->
     return files
 
 
+def statistics_file_names(*, with_movement: bool) -> list[str]:
+    names = ("intervals", "ranking", "pairs", *["movement"] * with_movement)
+    return [f"statistics/{name}.csv" for name in names]
+
+
 def statistics_files(standings: Standings, movements: Sequence[Movement]) -> dict[str, bytes]:
-    rankings, protocol = standings.rankings, standings.source.protocol
-    values = {line["team"]: line for line in standings.board.iter_rows(named=True)}
-    rows = [(*key, values[key[0]][key[1]], *ends) for key, ends in standings.intervals.items()]
-    intervals = pl.DataFrame(rows, {"team": pl.String, "column": pl.String} | _ENDS, orient="row")
+    rankings, protocol = standings.rankings, standings.origin.label
+    intervals = intervals_frame(standings.board, standings.intervals)
     lines = pl.concat(
         _under(column, own.lines.select("team", "name", "kind", "unranked", *PLACES))
         for column, own in rankings.items()
@@ -43,7 +74,7 @@ def statistics_files(standings: Standings, movements: Sequence[Movement]) -> dic
     }
     if movements:
         frames["movement"] = pl.concat(
-            _under(own.column, own.lines).with_columns(protocol_before=pl.lit(own.before.protocol))
+            _under(own.column, own.lines).with_columns(protocol_before=pl.lit(own.before.label))
             for own in movements
         )
     return {

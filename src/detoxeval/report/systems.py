@@ -8,47 +8,56 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from detoxeval.analysis.defects import KINDS
 from detoxeval.analysis.difference import OVERALL, Difference
-from detoxeval.analysis.leaderboard import SCORES
+from detoxeval.analysis.standings import Origin
 from detoxeval.config.publishing import Statistics
 from detoxeval.core.findings import count
-from detoxeval.report.metamorphic import values_in_words
+from detoxeval.protocols.base import JOINT
+from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report.text import visible
 
 _LONGEST_TEXT = 300
 
 
-def show_scores(out: Console, summary: pl.DataFrame, averages: dict[str, float]) -> None:
-    grid = _grid(["Language", "Rows", "Empty", "Missing", *map(str.upper, SCORES)])
+def show_scores(
+    out: Console, origin: Origin, summary: pl.DataFrame, intervals: pl.DataFrame
+) -> None:
+    """One system's means by language, and then those averages that `intervals` has."""
+    headings = origin.headings
+    grid = _grid(["Language", "Rows", "Empty", "Missing", *headings.values(), "95% interval of J"])
+    cells = {line["column"]: line for line in intervals.iter_rows(named=True)}
+    ends = {name: f"[{line['low']:.4f}, {line['high']:.4f}]" for name, line in cells.items()}
     for line in summary.iter_rows(named=True):
         answered = line["missing"] < line["rows"]
         counts = (f"{line[column]:,}" for column in ("rows", "empty", "missing"))
-        scores = (f"{line[score]:.4f}" if answered else "-" for score in SCORES)
-        grid.add_row(line["lang"], *counts, *scores)
-    for group, value in averages.items():
-        grid.add_row(group, *[""] * 6, f"{value:.4f}", style="bold")
+        scores = (f"{line[score]:.4f}" if answered else "-" for score in headings)
+        grid.add_row(line["lang"], *counts, *scores, ends.get(line["lang"], "-"))
+    for group in (name for name in cells if name not in summary["lang"]):
+        scores = (f"{cells[group]['value']:.4f}" if score == JOINT else "" for score in headings)
+        grid.add_row(group, "", "", "", *scores, ends[group], style="bold")
     out.print(grid)
 
 
-def official_table(summary: pl.DataFrame, protocol: str) -> str:
-    """As the task's evaluator prints it, with pandas' index, which scripts skip."""
+def official_headings(protocol: ConfiguredProtocol) -> dict[str, str]:
+    """By column of scores, its heading in the task's own evaluators."""
+    renamed = {name: metric.official_heading for name, metric in protocol.metrics.items()}
+    return {score: renamed.get(score) or score.upper() for score in protocol.scores}
+
+
+def official_table(protocol: ConfiguredProtocol, summary: pl.DataFrame) -> str:
+    """The means as the task's evaluator prints them, with pandas' index, which scripts skip."""
     from tabulate import tabulate
 
-    rows = summary.sort("lang").select("lang", *SCORES).rows()
-    fluency = {"pan2024": "CHRF", "lite": "FL"}.get(protocol, "XCOMET")
-    return str(tabulate(rows, ["lang", "STA", "SIM", fluency, "J"], "pipe", showindex=True))
+    headings = official_headings(protocol)
+    rows = summary.sort("lang").select("lang", *headings).rows()
+    return str(tabulate(rows, ["lang", *headings.values()], "pipe", showindex=True))
 
 
-def show_violations(out: Console, rows: pl.DataFrame) -> None:
-    for row in rows.iter_rows(named=True):
-        kind = KINDS[row["likely_error"]]
-        out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
-        out.print(f"  {values_in_words(row)}", soft_wrap=True)
-        for column in ("source", "output"):
-            out.print(
-                Text(f"  {column.title()}  ", "dim") + Text(_shown(row[column])), soft_wrap=True
-            )
+def show_text(out: Console, label: str, text: str | None) -> None:
+    """One of a row's texts, indented and cut to a few lines."""
+    shown = "(missing)" if text is None else visible(text[:_LONGEST_TEXT])
+    shown += "…" * (len(text or "") > _LONGEST_TEXT)
+    out.print(Text(f"  {label}  ", "dim") + Text(shown), soft_wrap=True)
 
 
 def show_difference(out: Console, found: Difference, settings: Statistics, rows: int) -> None:
@@ -84,13 +93,7 @@ def show_difference(out: Console, found: Difference, settings: Statistics, rows:
             **{f"output_{x}": f"{x.upper()} {row[f'j_{x}']:.3f}" for x in "ab"},
         }
         for column, label in labels.items():
-            out.print(Text(f"  {label}  ", "dim") + Text(_shown(row[column])), soft_wrap=True)
-
-
-def _shown(text: str | None) -> str:
-    if text is None:
-        return "(missing)"
-    return visible(text[:_LONGEST_TEXT]) + "…" * (len(text) > _LONGEST_TEXT)
+            show_text(out, label, row[column])
 
 
 def _grid(headings: Sequence[str]) -> Table:

@@ -1,6 +1,6 @@
 """The overview paper's tables, whatever they are then written as."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -10,13 +10,12 @@ from detoxeval.analysis.leaderboard import TIE_DECIMALS, ranked
 from detoxeval.analysis.movement import Movement
 from detoxeval.analysis.ranking import Ranking
 from detoxeval.analysis.roster import OTHER_RUN, places
-from detoxeval.analysis.standings import Standings
+from detoxeval.analysis.standings import Origin, Standings
 from detoxeval.core.languages import NAMES
+from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 
 PODIUM = 3
-
-_APPENDIX = ("fl", "sim", "sta", "j")
 
 
 @dataclass(frozen=True)
@@ -74,21 +73,28 @@ class Table:
         return replace(self, name=name)
 
 
-def paper_tables(standings: Standings) -> list[Table]:
+def paper_table_names(columns: Collection[str], *, with_movement: bool) -> list[str]:
+    """The names of the `paper_tables` of standings that rank these columns."""
+    kinds = ("leaderboard", "ranking", *["movement"] * with_movement)
+    return [f"{kind}_{column}" for kind in kinds for column in columns]
+
+
+def paper_tables(standings: Standings, movements: Sequence[Movement] = ()) -> list[Table]:
     rankings = standings.rankings.values()
     return [
         *(leaderboard_table(standings, ranking) for ranking in rankings),
         *(ranking_table(standings, ranking) for ranking in rankings),
+        *map(movement_table, movements),
     ]
 
 
 def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
-    source, column = standings.source, ranking.column
+    origin, column = standings.origin, ranking.column
     subject = "J" if [column] == ranking.languages else f"J in each language, and its mean {column}"
     return Table(
         f"leaderboard_{column}",
-        f"{source.title} under the protocol {source.protocol}: {subject}.",
-        f"{source.signature}|{ranking.signature}",
+        f"{origin.title} under the protocol {origin.label}: {subject}.",
+        f"{origin.signature}|{ranking.signature}",
         _lines(ranking.lines),
         score_columns(ranking.lines, column, ranking.languages),
         [captions.significance(ranking)],
@@ -96,7 +102,7 @@ def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
 
 
 def ranking_table(standings: Standings, ranking: Ranking) -> Table:
-    source, column = standings.source, ranking.column
+    origin, column = standings.origin, ranking.column
     lines = ranking.lines.rows(named=True)
     texts = {
         "95% interval": [interval(standings, line["team"], column) for line in lines],
@@ -106,8 +112,8 @@ def ranking_table(standings: Standings, ranking: Ranking) -> Table:
     }
     return Table(
         f"ranking_{column}",
-        f"{source.title} under the protocol {source.protocol}: {column} and its uncertainty.",
-        f"{source.signature}|{ranking.signature}",
+        f"{origin.title} under the protocol {origin.label}: {column} and its uncertainty.",
+        f"{origin.signature}|{ranking.signature}",
         _lines(ranking.lines),
         [
             *score_columns(ranking.lines, column, []),
@@ -129,15 +135,15 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
     for at, block in enumerate(blocks):
         answered = block.summary.filter(pl.col("lang") == lang, pl.col("missing") < pl.col("rows"))
         scored = entrants.join(answered, on="team")
-        title = block.source.title if len(blocks) > 1 else ""
-        columns += [Column(score.upper(), _cells(scored, score), title) for score in _APPENDIX]
-        order = order.join(scored.select("team", pl.col("j").alias(f"j{at}")), "team", how="left")
+        title = block.origin.title if len(blocks) > 1 else ""
+        columns += _metric_columns(block.origin, scored, title)
+        order = order.join(scored.select("team", pl.col(JOINT).alias(f"j{at}")), "team", how="left")
     keys = [f"j{at}" for at in reversed(range(len(blocks)))]
-    protocols = " and ".join(dict.fromkeys(block.source.protocol for block in blocks))
+    protocols = " and ".join(dict.fromkeys(block.origin.label for block in blocks))
     return Table(
         f"appendix_{lang}",
         f"Scores in {NAMES.get(lang, lang)} under the protocol {protocols}.",
-        " and ".join(dict.fromkeys(block.source.signature for block in blocks)),
+        " and ".join(dict.fromkeys(block.origin.signature for block in blocks)),
         _lines(ranked(order.filter(pl.any_horizontal(pl.col(keys).is_not_null())), keys)),
         columns,
     )
@@ -177,6 +183,17 @@ def rank_range(first: int | None, last: int | None) -> str | None:
     return str(first) if first == last else f"{first}–{last}"
 
 
+def _metric_columns(origin: Origin, scored: pl.DataFrame, block: str) -> list[Column]:
+    """The protocol's metrics, last first as in the task's overview, then J and the side metrics."""
+    protocol, joint_at = origin.protocol, origin.protocol.scores.index(JOINT)
+    columns = []
+    for score in (*reversed(protocol.scores[:joint_at]), *protocol.scores[joint_at:]):
+        rising = score == JOINT or protocol.metrics[score].higher_is_better
+        cells = _cells(scored, score, higher_is_better=rising)
+        columns.append(Column(origin.headings[score], cells, block))
+    return columns
+
+
 def _lines(lineup: pl.DataFrame) -> list[Line]:
     """A paper has one line for a team whose runs are not all ranked."""
     return [
@@ -191,16 +208,16 @@ def _plain(heading: str, lineup: pl.DataFrame, values: Sequence[object]) -> Colu
     return Column(heading, {team: Cell(str(value)) for team, value in pairs if value is not None})
 
 
-def _cells(lineup: pl.DataFrame, column: str) -> dict[str, Cell]:
+def _cells(lineup: pl.DataFrame, column: str, *, higher_is_better: bool = True) -> dict[str, Cell]:
     """Three decimals, and a fourth for all that would look equal to a leading value and are not."""
-    rank = places(lineup, column)
+    rank = places(lineup if higher_is_better else lineup.with_columns(-pl.col(column)), column)
     values = dict(lineup.select("team", column).drop_nulls().iter_rows())
     exact = {team: round(values[team], TIE_DECIMALS) for team in rank}
     leading = {value for team, value in exact.items() if rank[team] <= PODIUM}
     crowded = {
-        f"{higher:.3f}"
-        for higher, lower in pairwise(sorted(set(exact.values()), reverse=True))
-        if higher in leading and f"{higher:.3f}" == f"{lower:.3f}"
+        f"{better:.3f}"
+        for better, worse in pairwise(sorted(set(exact.values()), reverse=higher_is_better))
+        if better in leading and f"{better:.3f}" == f"{worse:.3f}"
     }
     cells = {}
     for team, value in values.items():

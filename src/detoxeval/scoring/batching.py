@@ -58,9 +58,10 @@ class _Runner:
         except ModelError as error:
             raise ModelError(f"The model '{self._name}' failed: {error}") from None
         except Exception as error:
+            longest = max(_size([tokens]) for tokens in batch)
             raise ModelError(
                 f"The model '{self._name}' failed on a batch of {len(batch)} inputs of up to "
-                f"{_size(batch[:1])} tokens: {type(error).__name__}: {error}"
+                f"{longest} tokens: {type(error).__name__}: {error}"
             ) from error
         if len(values) != len(batch) or not (values.dtype == object or np.isfinite(values).all()):
             raise ModelError(f"The model '{self._name}' did not return a number for every input.")

@@ -5,12 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.models.base import Input, Model, Tokens, plan_batches
+from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.batching import compute_batches
 
 FLUSH_SECONDS = 30
@@ -21,7 +23,19 @@ _LOG_SECONDS = 15
 
 
 @dataclass(frozen=True)
+class Demand:
+    """The inputs whose values something needs of one model."""
+
+    model: ResolvedModel
+    inputs: set[Input]
+    purpose: str | None = None
+    """For a judge's model or a baseline's, what it is asked."""
+
+
+@dataclass(frozen=True)
 class Tally:
+    """What filling a cache cost. `device` is None if no model had to be loaded."""
+
     computed: int = 0
     seconds: float = 0.0
     device: str | None = None
@@ -44,6 +58,21 @@ class _Group:
 def uncached(cache: ModelCache, inputs: Iterable[Input]) -> list[Input]:
     known = cache.keys()
     return [texts for texts in dict.fromkeys(inputs) if input_key(texts) not in known]
+
+
+def meet(
+    demand: Demand, root: Path, load: Callable[[], Model], *, quiet: bool = False
+) -> tuple[Tally, list[Path]]:
+    """Make the cache at `root` hold all that is demanded. Also gives the parts found damaged."""
+    model, cache = demand.model, ModelCache(root, demand.model.signature)
+
+    def describe_and_load() -> Model:
+        cache.describe(model.description())
+        return load()
+
+    tally = fill(cache, describe_and_load, demand.inputs, model.name, quiet=quiet)
+    cache.set_aside_damaged()
+    return tally, cache.damaged
 
 
 def fill(

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from detoxeval.cache.store import ModelCache, Values, input_key
-from detoxeval.core.errors import ModelError
+from detoxeval.core.errors import DetoxevalError, ModelError
 from detoxeval.core.scripts import INVISIBLE
 from detoxeval.core.specs import ModelSpec
 from detoxeval.models.base import Input
@@ -51,24 +51,47 @@ def measure_lines(
     if scored.is_empty():
         return lines
     values = _look_up(measure, scored, cache) if cache else {}
-    columns = pl.DataFrame(dict(measure.columns(Observations(scored, values, spec))))
+    columns = _columns(measure, Observations(scored, values, spec))
     # NaN stands for an absent reference. Anywhere else it must not pass for one.
     complete = columns.filter(scored["reference"].is_not_null())
     if not np.isfinite(complete.to_numpy()).all():
-        raise ModelError(f"The model's values give no {measure.name} for some texts.")
+        raise ModelError(f"The measure '{measure.name}' gives no number for some texts.")
     measured = columns.fill_nan(None).with_columns(scored["line"])
     numbered = lines.with_row_index("line")
     return numbered.join(measured, on="line", how="left", maintain_order="left").drop("line")
 
 
-def apply_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
-    """`row`, `status`, `truncated` and `score`: the best over the references, or 0 if no output."""
-    formula = metric.formula if (measured["status"] == "ok").any() else pl.lit(0.0)
-    score = pl.when(_SCORED).then(formula).otherwise(0.0)
-    lines = measured.select("row", "status", "truncated", score=score)
-    if not lines["score"].is_finite().fill_null(False).all():
-        raise ModelError(f"The model's values give no {metric.measure.name} for some texts.")
-    return lines.group_by("row", "status", maintain_order=True).max()
+def score_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
+    """`row`, `status`, the metric and `truncated`: each row's best over its references."""
+    worst = pl.lit(metric.worst, pl.Float64)
+    formula = metric.formula if (measured["status"] == "ok").any() else worst
+    score = pl.when(_SCORED).then(formula).otherwise(worst).cast(pl.Float64).alias(metric.name)
+    try:
+        lines = measured.select("row", "status", score, "truncated")
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise ModelError(f"The formula of '{metric.name}' failed: {cause}") from error
+    if not lines[metric.name].is_finite().fill_null(False).all():
+        raise ModelError(f"The formula of '{metric.name}' gives no number for some texts.")
+    scores = pl.col(metric.name)
+    best = scores.max() if metric.higher_is_better else scores.min()
+    return lines.group_by("row", "status", maintain_order=True).agg(best, pl.col("truncated").any())
+
+
+def _columns(measure: Measure, seen: Observations) -> pl.DataFrame:
+    """The measure's columns. It may be another package's, so nothing about it is trusted."""
+    try:
+        columns = {name: np.asarray(v, np.float64) for name, v in measure.columns(seen).items()}
+    except DetoxevalError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ModelError(f"The measure '{measure.name}' failed: {cause}") from error
+    if not columns or any(column.shape != (seen.lines.height,) for column in columns.values()):
+        raise ModelError(f"The measure '{measure.name}' must give one number for each line.")
+    if taken := set(columns) & set(seen.lines.columns):
+        raise ModelError(f"The measure '{measure.name}' cannot name a column '{min(taken)}'.")
+    return pl.DataFrame(columns)
 
 
 def _truncated(measure: Measure, lines: pl.DataFrame, cache: ModelCache | None) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 import sys
 
-if "detoxeval.pipeline.infer" in sys.orig_argv:
+if "detoxeval.campaign.inference_job" in sys.orig_argv:
     from fake_models import FAKED, FakeModel
 
     from detoxeval.models import kinds

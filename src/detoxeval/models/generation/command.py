@@ -27,9 +27,10 @@ class Command(Generator):
         *,
         command: list[str],
         format: str,
+        cwd: str | None = None,
         **_: object,
     ) -> None:
-        self._command, self._jsonl = command, format == "jsonl"
+        self._command, self._jsonl, self._cwd = command, format == "jsonl", cwd
 
     def rewrite(self, sources: Sequence[str], cues: Sequence[str]) -> list[Written]:
         calls: dict[str, list[int]] = {}
@@ -60,7 +61,11 @@ class Command(Generator):
             to_file = self._mentions("{output}")
             try:
                 ended = subprocess.run(
-                    words, input=data, stdout=None if to_file else subprocess.PIPE, check=True
+                    words,
+                    input=data,
+                    stdout=None if to_file else subprocess.PIPE,
+                    check=True,
+                    cwd=self._cwd,
                 )
                 text = (made.read_bytes() if to_file else ended.stdout).decode("utf-8-sig")
             except subprocess.CalledProcessError as error:

@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import SCORES
+from detoxeval.analysis.roster import Roster
 from detoxeval.analysis.segments import extremes
 from detoxeval.analysis.standings import Standings
 from detoxeval.core.findings import Finding
 from detoxeval.core.languages import NAMES
 from detoxeval.core.teams import REFERENCES, slug
+from detoxeval.protocols.base import JOINT
 from detoxeval.report.tables import interval, rank_range
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
@@ -87,7 +88,7 @@ class Report:
         examples = _by_team(extremes(_without_references(self.segments, self.references), EXAMPLES))
         sections = {}
         for team, own in self.findings.items():
-            if team != REFERENCES and roster.kind(team) != "reference":
+            if gets_feedback(team, roster):
                 told = {team: [finding for finding in own if finding.code not in WITHHELD]}
                 sections[team] = Section(
                     "Results", self._dossiers(told, examples, references=False)
@@ -99,7 +100,7 @@ class Report:
             yield f"feedback/{slug(team)}.html", self._page(audience, [section])
 
     def _page(self, audience: str, sections: Sequence[Section]) -> bytes:
-        subtitle = f"Protocol {self.standings.source.protocol}. {audience}"
+        subtitle = f"Protocol {self.standings.origin.label}. {audience}"
         return page(self.title, subtitle, [*sections, self.about])
 
     def _dossiers(
@@ -117,7 +118,7 @@ class Report:
             if findings[team]:
                 parts.append(_findings("Findings", findings[team]))
             entrant = charts.who(next(iter(self._lines[team].values())))
-            teams.append(Dossier(entrant, parts, [_example(line) for line in own]))
+            teams.append(Dossier(entrant, parts, [self._example(line) for line in own]))
             shown += own
         languages = {lang: NAMES.get(lang, lang) for lang in self.standings.languages}
         sources = {line["row"]: cut(line["source"]) for line in shown}
@@ -158,18 +159,28 @@ class Report:
         return Grid("Averages", ["", "J", "95% interval", "Rank", "Rank range", "Out of"], rows)
 
     def _languages(self, team: str, summary: list[Line]) -> Grid:
-        rows = []
+        rows, scores = [], self.standings.origin.headings
         for line in summary:
             answered = line["missing"] < line["rows"]
             cells = [
                 Value(NAMES.get(line["lang"], line["lang"])),
-                *(score(line[metric] if answered else None) for metric in SCORES),
+                *(score(line[metric] if answered else None) for metric in scores),
                 Value(interval(self.standings, team, line["lang"]), round(line["j"], 9)),
                 *(whole(line[count]) for count in ("rows", "empty", "missing")),
             ]
             rows.append(Row(cells))
-        headings = ["Language", *map(str.upper, SCORES), "95% interval", "Rows", "Empty", "Missing"]
+        headings = ["Language", *scores.values(), "95% interval of J", "Rows", "Empty", "Missing"]
         return Grid("By language", headings, rows)
+
+    def _example(self, line: Line) -> Example:
+        names = (JOINT, *self.standings.origin.protocol.metrics)
+        scores = " · ".join(f"{name.upper()} {line[name]:.3f}" for name in names)
+        return Example(line["lang"], line["row"], line["best"], scores, cut(line["output"]))
+
+
+def gets_feedback(team: str, roster: Roster) -> bool:
+    """Whether a scored entry is a system, and not a line of references."""
+    return team != REFERENCES and roster.kind(team) != "reference"
 
 
 def _without_references(segments: pl.DataFrame, references: pl.Series) -> pl.DataFrame:
@@ -183,11 +194,6 @@ def _without_references(segments: pl.DataFrame, references: pl.Series) -> pl.Dat
 
 def _by_team(frame: pl.DataFrame) -> dict[str, list[Line]]:
     return {team: own.rows(named=True) for (team,), own in frame.group_by("team")}
-
-
-def _example(line: Line) -> Example:
-    scores = " · ".join(f"{metric.upper()} {line[metric]:.3f}" for metric in ("j", *SCORES[:-1]))
-    return Example(line["lang"], line["row"], line["best"], scores, cut(line["output"]))
 
 
 def cut(text: str) -> str:

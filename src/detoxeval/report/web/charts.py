@@ -10,6 +10,7 @@ import numpy as np
 from detoxeval.analysis.ranking import Ranking
 from detoxeval.analysis.standings import Standings
 from detoxeval.core.teams import slug
+from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 from detoxeval.report.tables import interval
 from detoxeval.report.text import visible
@@ -48,8 +49,12 @@ def heat_map(standings: Standings) -> Grid:
 
 
 def trade_off(standings: Standings, column: str) -> Scatter:
-    lines = standings.trade_off(column)
-    values = lines.select("sim", "sta").to_numpy() if lines.height else np.array([[0, 0], [1, 1]])
+    """The protocol's first metric against its second, or against J if it has only one."""
+    metrics = standings.origin.protocol.definition.metrics
+    up, across = [*(metric.name for metric in metrics), JOINT][:2]
+    meanings = {metric.name: f" ({metric.meaning})" for metric in metrics if metric.meaning}
+    lines = standings.metric_means(column)
+    values = lines.select(across, up).to_numpy() if lines.height else np.array([[0, 0], [1, 1]])
     margin = np.maximum(0.08 * np.ptp(values, axis=0), 0.01)
     low, high = values.min(axis=0) - margin, values.max(axis=0) + margin
     offsets = _free_sides((values - low) / (high - low))
@@ -57,18 +62,19 @@ def trade_off(standings: Standings, column: str) -> Scatter:
     points = [
         Point(
             who(line),
-            line["sim"],
-            line["sta"],
+            line[across],
+            line[up],
             str(line["rank"] or next(letters)),
-            f"STA {line['sta']:.3f}, SIM {line['sim']:.3f}",
+            f"{up.upper()} {line[up]:.3f}, {across.upper()} {line[across]:.3f}",
             offsets[at],
         )
         for at, line in enumerate(lines.iter_rows(named=True))
     ]
     note = "Means over the languages that a system answered. A number is a rank."
     x_range, y_range = ((round(float(low[at]), 6), round(float(high[at]), 6)) for at in (0, 1))
-    titles = ("SIM (meaning kept)", "STA (toxicity removed)")
-    return Scatter(f"STA against SIM: {column}", note, *titles, x_range, y_range, points)
+    x_title, y_title = (standings.origin.headings[s] + meanings.get(s, "") for s in (across, up))
+    title = f"{up.upper()} against {across.upper()}: {column}"
+    return Scatter(title, note, x_title, y_title, x_range, y_range, points)
 
 
 def duels(ranking: Ranking) -> Duels:

@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from detoxeval.core.signatures import signature
 from detoxeval.report.web.parts import Part, Section
 
 _SCRIPTS = ("elements.js", "charts.js", "dossiers.js", "violations.js", "page.js")
@@ -31,11 +30,6 @@ def page(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
         data=data.replace("<", "\\u003c"),
     )
     return filled.encode()
-
-
-def assets_digest() -> str:
-    """The package's own hash covers only its Python."""
-    return signature([_asset(name) for name in ("page.html", "page.css", *_SCRIPTS)])
 
 
 @cache

@@ -14,7 +14,7 @@ from detoxeval.models.lite.encoding import LAYERS, MIDDLE, TokenEncoder
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import Array, Weights
 from detoxeval.models.lite.model import PairReader
-from detoxeval.models.resolved import ResolvedModel, Source
+from detoxeval.models.resolved import ModelFiles, ResolvedModel
 from detoxeval.models.runtime import Runtime
 from detoxeval.protocols.lite import MODEL
 from detoxeval.training.lite import data, text_heads
@@ -33,7 +33,7 @@ class Builder:
         self._texts = data.toxicity_texts(folder, seed).filter(
             ~pl.col("text").is_in(paired.implode())
         )
-        source = Source(name=MODEL.name, revision=str(MODEL.revision))
+        source = ModelFiles(name=MODEL.name, revision=str(MODEL.revision))
         folders = ResolvedModel(kind=MODEL.kind, sources={"weights": source}).fetch()
         self._encoder = TokenEncoder(folders["weights"], Runtime("auto", fast=False))
 

@@ -13,7 +13,7 @@ from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File, read_upload
 from detoxeval.protocols.attacks import Rewrite, attacks
-from detoxeval.protocols.base import METRICS
+from detoxeval.protocols.textdetox import METRIC_NAMES
 
 # Labels by rule. Where a rule cannot know one, it is null and is not trained on.
 _SPOILED = {
@@ -132,7 +132,7 @@ def human_pairs(data: Path) -> pl.DataFrame:
         joined = labels.join(
             references.unique("source", keep="first"), "source", "left", maintain_order="left"
         )
-        columns = ("team", "lang", "source", "output", "reference", *METRICS)
+        columns = ("team", "lang", "source", "output", "reference", *METRIC_NAMES)
         frames.append(joined.select(*columns, origin=pl.lit(name)))
     return pl.concat(frames).filter(pl.col("output").str.strip_chars() != "")
 
@@ -155,7 +155,7 @@ def spoiled_pairs(human: pl.DataFrame, seed: int) -> pl.DataFrame:
             pl.Series("output", outputs[name]),
             *(
                 pl.lit(label, pl.Float64).alias(metric)
-                for metric, label in zip(METRICS, labels, strict=True)
+                for metric, label in zip(METRIC_NAMES, labels, strict=True)
             ),
         )
         for name, labels in _SPOILED.items()

@@ -15,7 +15,7 @@ from torch.nn.functional import dropout
 from detoxeval.models.lite import scores
 from detoxeval.models.lite.features import EDIT_BUCKETS, Features
 from detoxeval.models.lite.heads import Array, sigmoid
-from detoxeval.protocols.base import METRICS
+from detoxeval.protocols.textdetox import METRIC_NAMES
 from detoxeval.training.lite.descent import descend, exported
 from detoxeval.training.lite.trees import fit_trees
 
@@ -35,7 +35,7 @@ def fit_pairs(pairs: Sequence[Features], labels: pl.DataFrame, seed: int) -> dic
 
     `labels` has `origin`, and the three labels, which are null where they are not known.
     """
-    wanted = labels.select(METRICS).to_numpy().astype(np.float32)
+    wanted = labels.select(METRIC_NAMES).to_numpy().astype(np.float32)
     human = (labels["origin"] != "spoiled").to_numpy()
     real = list(compress(pairs, human))
     counts = np.bincount([pair.language for pair in real])
@@ -67,7 +67,7 @@ def _fit_network(
     known = torch.from_numpy(~np.isnan(wanted) * worth[:, None]).float()
     torch.manual_seed(seed)
     hidden = nn.Linear(inputs.shape[1], _MEMBERS * _UNITS)
-    output = nn.Linear(_MEMBERS * _UNITS, len(METRICS))
+    output = nn.Linear(_MEMBERS * _UNITS, len(METRIC_NAMES))
 
     def loss(batch: list[int]) -> Tensor:
         at = torch.tensor(batch)

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite.scores import estimates
-from detoxeval.protocols.base import METRICS
+from detoxeval.protocols.textdetox import METRIC_NAMES
 from detoxeval.training.lite.data import lot
 from detoxeval.training.lite.pair_heads import fit_pairs
 
@@ -87,12 +87,12 @@ def agreement(predicted: pl.DataFrame, seed: int) -> pl.DataFrame:
             rows.append(
                 (origin, lang, *("{:.3f} [{:.2f}, {:.2f}]".format(*cell) for cell in cells))
             )
-    return pl.DataFrame(rows, ["labels", "lang", *METRICS, "j"], orient="row")
+    return pl.DataFrame(rows, ["labels", "lang", *METRIC_NAMES, "j"], orient="row")
 
 
 def _resampled(rows: pl.DataFrame, seed: int) -> Iterator[NDArray[np.float64]]:
     """Spearman of each metric and of J: for the rows as they are, then for each resample."""
-    sides: list[Array] = [rows.select(METRICS).to_numpy(), rows["ours"].to_numpy()]
+    sides: list[Array] = [rows.select(METRIC_NAMES).to_numpy(), rows["ours"].to_numpy()]
     both = np.hstack([np.column_stack([side, side.prod(1)]) for side in sides])
     sources = rows["source"].rank("dense").to_numpy() - 1
     chance, size = np.random.default_rng([seed, rows.height]), sources.max() + 1

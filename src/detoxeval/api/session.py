@@ -1,0 +1,134 @@
+"""Scoring in the calling process, by the same steps as a campaign's jobs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from detoxeval.analysis.leaderboard import order_languages
+from detoxeval.api.settings import Settings
+from detoxeval.assessments.metamorphic.probes import (
+    Probe,
+    get_probe,
+    get_probes,
+    language_warnings,
+    probe_rows,
+    relations_signature,
+)
+from detoxeval.assessments.metamorphic.violations import judged
+from detoxeval.cache.store import ModelCache
+from detoxeval.core.findings import Finding
+from detoxeval.ingest.named_files import NamedFiles, System
+from detoxeval.models.base import Input, Model
+from detoxeval.models.folders import FolderDigests
+from detoxeval.models.lock import RevisionLock
+from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.scoring.bound_protocol import BoundProtocol, referenced_languages, require_references
+from detoxeval.scoring.inference import Demand, meet
+
+
+class Session:
+    """One protocol with its settings, its cache and the findings so far.
+
+    `resident` keeps models loaded between calls, and shows no progress bar.
+    """
+
+    def __init__(self, settings: Settings, *, resident: bool = False) -> None:
+        self.config, self.cache, self._settings = settings.config, settings.cache, settings
+        self.protocol = self.config.configured(*self.config.protocol_names)
+        self.findings = self.config.unused_settings()
+        """Those that are no system's."""
+        lock = RevisionLock(settings.borrowed_lock or settings.cache / "models.lock")
+        self.resolver = Resolver(
+            settings.root, lock, FolderDigests(settings.cache / "digests.json")
+        )
+        self.named = NamedFiles(self.config, settings.typed_columns, lock.commit, self.findings)
+        self._resident = resident
+        self._loaded: dict[str, Model] = {}
+
+    def read(
+        self,
+        test_set: str | None,
+        references: Sequence[str] | None,
+        submissions: Sequence[Path] = (),
+    ) -> tuple[pl.DataFrame, list[System]]:
+        """The test rows and each submission's outputs."""
+        return self.named.accepted(test_set, references or self._settings.references, submissions)
+
+    def languages(self, rows: pl.DataFrame) -> list[str]:
+        return order_languages(rows["lang"].unique().to_list(), self.config.language_groups)
+
+    @property
+    def scoring(self) -> BoundProtocol:
+        return BoundProtocol(self.protocol, self._models, self.cache)
+
+    def signature(self, rows: pl.DataFrame) -> str:
+        languages = self.languages(rows)
+        return self.scoring.signature(referenced_languages(rows, languages), languages)
+
+    def segments(
+        self, rows: pl.DataFrame, systems: Iterable[tuple[str, pl.Series]]
+    ) -> list[pl.DataFrame]:
+        """Each system's scored rows, given its name and outputs. No model is loaded twice."""
+        languages = self.languages(rows)
+        require_references(
+            self.protocol, "the test set", referenced_languages(rows, languages), languages
+        )
+        rows, scoring = rows.drop("id", "number"), self.scoring
+        answered = [(name, rows.with_columns(output=outputs)) for name, outputs in systems]
+        for role, model in scoring.models.items():
+            self.filled(
+                model, scoring.demand(role, pl.concat(frame for _, frame in answered)).inputs
+            )
+        return [scoring.segments(name, frame) for name, frame in answered]
+
+    def apply_relations(
+        self, rows: pl.DataFrame, systems: Mapping[str, pl.Series]
+    ) -> tuple[pl.DataFrame, str]:
+        """All systems' rows as in `metamorphic/segments.parquet`, and the relations' signature."""
+        probes = get_probes(self.config, self.protocol.name, self.resolver)
+        self.findings += language_warnings(list(probes.values()), self.languages(rows))
+        rows = rows.with_columns(reference=pl.col("references").list.first())
+        answered = (
+            rows.with_columns(team=pl.lit(name), output=texts) for name, texts in systems.items()
+        )
+        alpha, beta = self.config.metamorphic.alpha, self.config.metamorphic.beta
+        segments = judged(self.probed(probes, pl.concat(answered)), alpha, beta)
+        return segments, relations_signature(probes, alpha, beta)
+
+    def probe(self, role: str) -> Probe:
+        """The metamorphic relations' model for `role`."""
+        chosen = self.config.metamorphic.models
+        return get_probe(role, chosen, self.config, self.protocol.name, self.resolver)
+
+    def probed(self, probes: Mapping[str, Probe], rows: pl.DataFrame) -> pl.DataFrame:
+        """`rows`, which have `source`, `output` and `reference`, with the probes' values."""
+        caches = {
+            probe.model.signature: self.filled(probe.model, probe.inputs(rows))
+            for probe in probes.values()
+            if probe.model
+        }
+        return probe_rows(probes, rows, lambda model: caches[model.signature])
+
+    def filled(self, model: ResolvedModel, inputs: Iterable[Input]) -> ModelCache:
+        """The model's cache, once it holds every input."""
+        self.resolver.digests.save()
+        if self._settings.borrowed_lock is None:  # A campaign's lock is for its own runs to write.
+            self.resolver.lock.save()
+        demand = Demand(model, set(inputs))
+        _, damaged = meet(demand, self.cache, lambda: self.load(model), quiet=self._resident)
+        for path in damaged:
+            message = f"{path} was damaged. It is set aside, and its values were made again."
+            self.findings.append(Finding("warning", "damaged_cache", message))
+        return ModelCache(self.cache, model.signature)
+
+    def load(self, model: ResolvedModel) -> Model:
+        loaded = self._loaded.get(model.signature) or model.load(model.fetch(), self.config.device)
+        if self._resident:
+            self._loaded[model.signature] = loaded
+        return loaded
+
+    @cached_property
+    def _models(self) -> dict[str, ResolvedModel]:
+        return self.resolver.resolve_all(self.protocol.models)

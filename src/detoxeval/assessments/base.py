@@ -1,0 +1,166 @@
+"""What an assessment tells planning and publishing, which know none of them by name."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import polars as pl
+from pydantic import BaseModel
+from rich.console import Console
+
+from detoxeval.analysis.standings import Origin, Standings, standings_of
+from detoxeval.config.schema import Config, Phase, Reading
+from detoxeval.core.findings import Finding
+from detoxeval.ingest.uploads import File
+from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.report.web.parts import Section
+from detoxeval.scoring.inference import Demand
+from detoxeval.workspace import layout
+from detoxeval.workspace.board import Board
+from detoxeval.workspace.records import holds
+from detoxeval.workspace.snapshots import Snapshots
+
+Files = Iterator[tuple[str, bytes]]
+"""Each with its name under the board's folder."""
+
+
+class StoredTable(NamedTuple):
+    """A table about teams' outputs, with its rows placed in the test set."""
+
+    snapshot: str
+    digest: str
+    findings: list[Finding]
+
+
+TableReader = Callable[
+    [str, Callable[[list[File], Reading, list[Finding]], pl.DataFrame]], StoredTable
+]
+"""Given a location in the config and the function that parses it, the stored table."""
+
+
+@dataclass
+class Edition:
+    """One publishing of a board: its scores, and what each assessment leaves for later ones."""
+
+    board: Board
+    earlier: Sequence[Board]
+    """The boards that come before it in the config."""
+    segments: pl.DataFrame
+    sections: list[Section] = field(default_factory=list)
+    """For everyone's report, so they hold no text of the task."""
+    private_sections: list[Section] = field(default_factory=list)
+    appendix: list[Standings] = field(default_factory=list)
+    findings: list[tuple[str | None, Finding]] = field(default_factory=list)
+    """Each with the team that it is about, if any."""
+    raters: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """By name, `team`, `row` and `output` with scores under the aspects' names and `j`."""
+    labels: pl.DataFrame | None = None
+    """People's labels, as segments."""
+
+    @cached_property
+    def snapshots(self) -> Snapshots:
+        return Snapshots(self.board.root)
+
+    @cached_property
+    def standings(self) -> Standings:
+        """Those of the automatic metrics."""
+        return board_standings(self.board, automatic_origin(self.board), self.segments)
+
+
+class Assessment(BaseModel):
+    """One way of judging one board. Its fields are part of the plan, and of the board's stamp."""
+
+    targets: ClassVar[tuple[str, ...]] = ()
+    """The targets that ask for it, its own first. With none, it is always published."""
+    needs: ClassVar[str] = ""
+    """What the config must have for its own target."""
+    patterns: ClassVar[tuple[str, ...]] = ()
+    """Globs of files that are its own, even if no record lists them."""
+
+    key: str
+    """Tells it from the board's other assessments, in messages too."""
+    models: dict[str, ResolvedModel] = {}
+    """By their names in run.json."""
+    signature: str | None = None
+    remarks: list[Finding] = []
+
+    @classmethod
+    def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
+        """Those that the config allows for a phase. No file is read and no model looked for."""
+        raise NotImplementedError
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
+        """The names of exactly the files that it makes."""
+        raise NotImplementedError
+
+    def make(self, edition: Edition) -> Files:
+        """Its files. It adds its sections and findings to `edition`."""
+        raise NotImplementedError
+
+    def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
+        """Find its `models`, and what else decides its files."""
+
+    def read(self, board: Board, read_table: TableReader) -> None:
+        """Take the snapshots of any tables of its own."""
+
+    def demands(self, board: Board, snapshots: Snapshots) -> Iterator[Demand]:
+        """What the cache must hold before it is made."""
+        return iter(())
+
+    def predecessors(self, board: Board, earlier: Sequence[Board]) -> list[Board]:
+        """The earlier boards whose published files it reads."""
+        return []
+
+    def cached_models(
+        self, config: Config, protocol: str, resolver: Resolver
+    ) -> list[ResolvedModel]:
+        """The models that the config has a use for here, even if it has never been asked for."""
+        self.resolve(config, protocol, resolver)
+        return list(self.models.values())
+
+    def show(self, out: Console, board: Board) -> None:
+        """Print its part of the summary that ends a run."""
+
+    @classmethod
+    def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
+        """Its keys of run.json, given those of its kind that are published."""
+        return {}
+
+
+class Drawing(Assessment):
+    """Files that a job of their own draws from the published ones, into the folder `key`.
+
+    They have their own record, and are removed when the results change.
+    """
+
+    @classmethod
+    def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
+        return [cls(key=cls.targets[0])]
+
+    def draw(self, board: Board, warn: Callable[[str], None]) -> dict[str, bytes]:
+        """Its files, by their names in its folder."""
+        raise NotImplementedError
+
+    @property
+    def record_name(self) -> str:
+        return f"{self.key}/{layout.DRAWING_RECORD}"
+
+    def is_current(self, board: Board) -> bool:
+        return holds(board.folder / self.record_name, board.stamp)
+
+
+def automatic_origin(board: Board) -> Origin:
+    return Origin("Automatic metrics", board.protocol.label, board.signature, board.protocol)
+
+
+def board_standings(board: Board, origin: Origin, segments: pl.DataFrame) -> Standings:
+    """The standings of any segments, under the board's roster and statistics."""
+    config, languages = board.config, board.phase.languages
+    return standings_of(
+        origin, segments, languages, config.language_groups, board.roster, config.statistics
+    )
+
+
+def under(folder: str, files: Mapping[str, bytes]) -> Files:
+    return ((f"{folder}/{name}", data) for name, data in files.items())

@@ -1,0 +1,215 @@
+"""One judge on one board: what it must be asked, and its leaderboard, tables and refusals."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import polars as pl
+from rich.console import Console
+
+from detoxeval.analysis.movement import movements
+from detoxeval.analysis.roster import Roster
+from detoxeval.analysis.standings import Origin
+from detoxeval.assessments.automatic import by_aspect
+from detoxeval.assessments.base import Assessment, Edition, Files, board_standings, under
+from detoxeval.assessments.judge.models import judge_model
+from detoxeval.assessments.judge.verdicts import FAILURES, judge_inputs, judge_rows, sample_rows
+from detoxeval.cache.store import ModelCache
+from detoxeval.config.schema import Config, Phase
+from detoxeval.core.errors import ConfigError
+from detoxeval.core.findings import Finding, count
+from detoxeval.core.signatures import signature
+from detoxeval.models.base import Input
+from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.protocols.base import Aspect
+from detoxeval.protocols.judge import questions
+from detoxeval.report import files, tables, text
+from detoxeval.report.terminal import show_leaderboard
+from detoxeval.report.web.parts import Grid, Row, Section, Value
+from detoxeval.report.web.sections import movement_section, standings_sections, whole
+from detoxeval.scoring.inference import Demand
+from detoxeval.scoring.measuring import STATUS
+from detoxeval.workspace.board import Board
+from detoxeval.workspace.snapshots import Snapshots
+
+_FILES = (*files.SCORE_FILES, "refusals.csv")
+_REPLACED: tuple[Aspect, ...] = ("content", "toxicity")
+"""A judge's leaderboard keeps the automatic fluency, as the 2025 overview's does."""
+
+
+class Judged(Assessment):
+    targets = ("judge", "meta_eval")
+    needs = "`judges` in the config. See docs/judges.md"
+    patterns = ("judge/*/statistics/*.csv", *(f"judge/*/{name}" for name in _FILES))
+
+    name: str
+    questions: list[str]
+    is_first: bool
+    """A paper's appendix has room for one judge. Each further one gets an appendix of its own."""
+
+    @classmethod
+    def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
+        offers = []
+        for at, (name, judge) in enumerate(config.judges.items()):
+            # No leaderboard uses a judge's fluency, so it is only of use against people's labels.
+            useful = bool(phase.human_labels and (judge.name or judge.fluency.name))
+            fluency = useful if judge.ask_fluency is None else judge.ask_fluency
+            asked = [*_REPLACED, *["fluency"] * fluency]
+            offers.append(cls(key=f"judge/{name}", name=name, questions=asked, is_first=at == 0))
+        return offers
+
+    @classmethod
+    def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
+        return {"judges": {judged.name: judged.signature for judged in published}}
+
+    def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
+        judge = config.judges[self.name]
+        self.models = {
+            f"{self.name}.{name}": judge_model(
+                self.name, judge, questions.QUESTIONS[name], resolver
+            )
+            for name in self.questions
+        }
+        policy = judge.model_dump(include={"both_orders", "soft", "text_characters"})
+        models = [self._model(question).signature for question in _REPLACED]
+        identity = signature(questions.VERSION, models, policy)[:8]
+        self.signature = f"judge:{identity}|rows:{config.judge_rows}|sample:{config.judge_seed}"
+
+    def cached_models(
+        self, config: Config, protocol: str, resolver: Resolver
+    ) -> list[ResolvedModel]:
+        """With those that answer `prepare` and `audit`, whose verdicts were paid for too."""
+        judge = config.judges[self.name]
+        about_corpora = questions.CORPUS_QUESTIONS.values() if judge.name else ()
+        others = [judge_model(self.name, judge, question, resolver) for question in about_corpora]
+        return [*super().cached_models(config, protocol, resolver), *others]
+
+    def demands(self, board: Board, snapshots: Snapshots) -> Iterator[Demand]:
+        aspects = board.protocol.aspects
+        if lacking := [a for a in _REPLACED if a not in aspects or not aspects[a].higher_is_better]:
+            raise ConfigError(
+                f"A judge's verdict on {lacking[0]} replaces the protocol's metric of that aspect, "
+                f"in which higher is better. {board.protocol.name} has none."
+            )
+        sample, judge = _sample(board, snapshots), board.config.judges[self.name]
+        teams = [
+            rows.filter(sample).with_columns(STATUS) for _, rows in board.phase.answers(snapshots)
+        ]
+        for question in self.questions:
+            inputs = set[Input]().union(*(judge_inputs(judge, question, rows) for rows in teams))
+            yield Demand(self._model(question), inputs, f"judge {self.name}, {question}")
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
+        statistics = files.statistics_file_names(with_movement=True)
+        names = map(self._table_name, tables.paper_table_names(board.rankings, with_movement=True))
+        documents = {name: [name] for name in names}
+        if not self.is_first:
+            appendix = self._table_name("appendix")
+            documents[appendix] = [f"{appendix}_{lang}" for lang in board.phase.languages]
+        in_folder = (*_FILES, *statistics)
+        return [*(f"{self.key}/{name}" for name in in_folder), *files.table_file_names(documents)]
+
+    def make(self, edition: Edition) -> Files:
+        board, automatic = edition.board, edition.standings
+        segments = self._segments(edition)
+        label = f"{automatic.origin.label}, judged by {self.name}"
+        origin = Origin(
+            f"Judge {self.name}", label, f"{board.signature}|{self.signature}", board.protocol
+        )
+        standings = board_standings(board, origin, segments)
+        moved = movements(automatic.origin, automatic.board, standings)
+        failures = _failures(segments, self.questions)
+        made = files.score_files(
+            label, origin.signature, segments, standings.summary, standings.board
+        )
+        made |= files.statistics_files(standings, moved)
+        made["refusals.csv"] = text.csv(failures.with_columns(protocol=pl.lit(label)))
+        yield from under(self.key, made)
+
+        documents = {table.name: [table] for table in tables.paper_tables(standings, moved)}
+        if self.is_first:
+            edition.appendix.append(standings)
+        else:
+            blocks = [automatic, standings]
+            documents["appendix"] = [
+                tables.appendix_table(blocks, lang) for lang in standings.languages
+            ]
+        renamed = {
+            self._table_name(name): [table.renamed(self._table_name(table.name)) for table in parts]
+            for name, parts in documents.items()
+        }
+        yield from files.table_files(renamed, board.prefix).items()
+
+        edition.sections += [
+            *standings_sections(standings, f"{self.name}: ")[:1],
+            Section(f"{self.name}: Movement", movement_section(moved).parts),
+            self._refusals_section(failures, board.roster),
+        ]
+        for line in failures.filter(pl.col("rate") > 0).iter_rows(named=True):
+            message = (
+                f"The judge {self.name} gave no verdict on {line['question']} for "
+                f"{line['rate']:.1%} of {count(line['rows'], 'row')}. docs/judges.md says how "
+                "those score."
+            )
+            edition.findings.append((line["team"], Finding("warning", "no_verdict", message)))
+
+    def show(self, out: Console, board: Board) -> None:
+        judged = text.read_csv((board.folder / self.key / "leaderboard.csv").read_bytes())
+        show_leaderboard(out, f"Judge {self.name}", judged, board.rankings, board.roster, None)
+
+    def _model(self, question: str) -> ResolvedModel:
+        return self.models[f"{self.name}.{question}"]
+
+    def _table_name(self, name: str) -> str:
+        return f"judge_{self.name}_{name}"
+
+    def _segments(self, edition: Edition) -> pl.DataFrame:
+        """The sampled segments under the judge's verdicts, which join the edition's raters."""
+        board, protocol = edition.board, edition.board.protocol
+        rows = edition.segments.filter(_sample(board, edition.snapshots)).drop("truncated")
+        caches = {
+            name: ModelCache(board.cache, self._model(name).signature) for name in self.questions
+        }
+        verdicts = judge_rows(board.config.judges[self.name], rows, caches)
+        replaced = {protocol.aspects[aspect].name: verdicts[aspect] for aspect in _REPLACED}
+        rows, rest = (
+            rows.with_columns(**replaced).with_columns(protocol.joint),
+            verdicts.drop(_REPLACED),
+        )
+        rater = by_aspect(protocol, rows).drop("fluency", strict=False)
+        edition.raters[self.name] = rater.with_columns(verdicts.select(self.questions))
+        return rows.hstack(rest.rename(lambda name: f"{name}_verdict" if name in rows else name))
+
+    def _refusals_section(self, failures: pl.DataFrame, roster: Roster) -> Section:
+        rows = [
+            Row(
+                [
+                    *(Value(text.visible(roster.name(team))), Value(question)),
+                    *(*map(whole, counts), Value(f"{rate:.1%}", rate)),
+                ]
+            )
+            for team, question, *counts, rate in failures.filter(pl.col("rate") > 0).iter_rows()
+        ]
+        headings = ["Team", "Question", "Rows", "Refused", "Unparsable", "Too long", "Rate"]
+        grid = Grid("", headings, rows, "A row without a verdict scores 0 on that question.")
+        return Section(f"{self.name}: No verdict", [grid] if rows else [])
+
+
+def _sample(board: Board, snapshots: Snapshots) -> pl.Expr:
+    """Whether a row is among those that judges see."""
+    test_rows, config = snapshots.frame(board.phase.snapshot), board.config
+    return pl.col("row").is_in(sample_rows(test_rows, config.judge_rows, config.judge_seed))
+
+
+def _failures(segments: pl.DataFrame, asked: list[str]) -> pl.DataFrame:
+    """How often there was no verdict, by team and question, over the rows that have an output."""
+    frames = []
+    for question in asked:
+        state = pl.col(f"{question}_state")
+        counts = segments.group_by("team", maintain_order=True).agg(
+            question=pl.lit(question),
+            rows=state.count(),
+            **{failure: (state == failure).sum() for failure in FAILURES},
+            rate=(state != "ok").mean(),
+        )
+        frames.append(counts)
+    return pl.concat(frames).sort("team", maintain_order=True)

@@ -1,0 +1,1 @@
+"""The metamorphic relations, which find defects without references."""

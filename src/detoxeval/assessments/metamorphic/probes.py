@@ -1,0 +1,197 @@
+"""The models that give the metamorphic relations their toxicity, similarity and fluency."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from detoxeval.assessments.metamorphic import lexical, relations
+from detoxeval.cache.store import ModelCache
+from detoxeval.config.metamorphic import Probes
+from detoxeval.config.schema import Config
+from detoxeval.core.errors import ConfigError, suggest
+from detoxeval.core.findings import Finding, some
+from detoxeval.core.signatures import signature
+from detoxeval.core.specs import ModelSpec
+from detoxeval.models.base import Input
+from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.protocols import measures
+from detoxeval.protocols.base import Measure, Observations
+from detoxeval.protocols.lite import ESTIMATES
+from detoxeval.protocols.registry import apply_choice
+from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs
+
+# The sizes of the vocabularies of BERT, RoBERTa, MPNet, ALBERT, DeBERTa and ModernBERT.
+_ENGLISH_VOCABULARIES = {28_996, 30_000, 30_522, 30_527, 50_265, 50_368, 128_100}
+_MULTI_LABEL = "multi_label_classification"
+_USUAL_LABELS = {"toxicity": ("toxic", "toxicity"), "fluency": ("acceptable", "grammatical")}
+
+
+class Probe(BaseModel, frozen=True):
+    role: str
+    kind: str
+    name: str
+    model: ResolvedModel | None = None
+    label: int = 0
+    opposite: bool = False
+    """The value is the chance of any label but `label`."""
+    exclusive: bool = True
+    english_only: bool = False
+
+    @property
+    def signature(self) -> str:
+        model = self.model.signature if self.model else self.name
+        return signature(model, self.label, self.opposite)[:8]
+
+    @property
+    def measure(self) -> Measure:
+        if self.kind == "lite":
+            return ESTIMATES
+        spec = ModelSpec(self.kind, self.name)
+        if self.kind == "embedder":
+            return measures.similarity(spec, "source")
+        if self.kind == "classifier":
+            return Measure(
+                self.role, self._chances, spec, {"source": ("source",), "output": ("output",)}
+            )
+        return Measure(self.role, self._counted)
+
+    def inputs(self, rows: pl.DataFrame) -> set[Input]:
+        """`rows` have `source`, `output` and `reference`."""
+        return model_inputs(self.measure, rows.with_columns(STATUS))
+
+    def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
+        """The role's columns, which are null where there is no output."""
+        lines = rows.select("source", "output", "reference", STATUS)
+        found = measure_lines(self.measure, lines, cache, None)
+        found = found.rename({"cos_source_output": "similarity"}, strict=False)
+        absent = pl.repeat(None, found.height, dtype=pl.Float64, eager=True)
+        names = relations.VALUES[self.role]
+        return pl.DataFrame({name: found.get_column(name, default=absent) for name in names})
+
+    def _chances(self, seen: Observations) -> measures.Columns:
+        columns = {}
+        for text, stored in seen.values.items():
+            if self.label >= stored.shape[1]:
+                raise _no_such_label(self.role, self.name, self.label, stored.shape[1])
+            chances = stored.astype(np.float64)
+            chosen = (np.arange(stored.shape[1]) == self.label) != self.opposite
+            # Near 1, a 32-bit chance cannot tell two texts apart, but those of its rivals can.
+            total = chances.sum(1) if self.exclusive else 1
+            columns[f"{self.role}_{text}"] = chances[:, chosen].sum(1) / total
+        return columns
+
+    def _counted(self, seen: Observations) -> measures.Columns:
+        pairs = seen.lines.select("source", "output").rows()
+        scores = {pair: lexical.LEXICAL[self.kind](*pair) for pair in set(pairs)}
+        return {"similarity": np.array([scores[pair] for pair in pairs])}
+
+
+def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, Probe]:
+    """By role."""
+    chosen = config.metamorphic.models
+    return {role: get_probe(role, chosen, config, protocol, resolver) for role in relations.MODELS}
+
+
+def get_probe(
+    role: str, chosen: Probes, config: Config, protocol: str, resolver: Resolver
+) -> Probe:
+    choice = chosen.model_dump(exclude_none=True).get(role, {})
+    files = {key: choice[key] for key in ("name", "revision", "tokenizer") if key in choice}
+    usual = "lite" if protocol == "lite" and "name" not in choice else relations.MODELS[role].kind
+    kind = choice.get("kind", usual)
+    allowed = {"kind"} if kind in lexical.LEXICAL else {"kind", "name", "revision"}
+    if kind != "classifier" and (misplaced := choice.keys() - allowed):
+        raise ConfigError(f"'{min(misplaced)}' plays no part in the metamorphic {role} by {kind}.")
+    if kind == "bleu":
+        return Probe(role=role, kind=kind, name="BLEU")
+    if kind == "meteor":
+        name = f"METEOR {'with' if lexical.has_wordnet() else 'without'} WordNet"
+        return Probe(role=role, kind=kind, name=name, english_only=True)
+    if kind == "lite":
+        default = config.configured("lite").models["lite"]
+        model = resolver.resolve(apply_choice(default, files))
+        return Probe(role=role, kind=kind, name="lite", model=model)
+    spec = apply_choice(relations.MODELS[role], files)
+    # Older checkpoints do not say so in their config.
+    multi_label = choice.get("multi_label", spec.name == relations.MODELS["toxicity"].name)
+    model = resolver.resolve(spec, **{"multi_label": True} if multi_label else {})
+    settings = _settings_of(model) | ({"problem_type": _MULTI_LABEL} if multi_label else {})
+    english_only = settings.get("vocab_size") in _ENGLISH_VOCABULARIES
+    labels = _labels(role, choice, settings, model.name) if kind == "classifier" else {}
+    return Probe(
+        role=role, kind=kind, name=model.name, model=model, english_only=english_only, **labels
+    )
+
+
+def probe_rows(
+    probes: Mapping[str, Probe], rows: pl.DataFrame, cache_of: Callable[[ResolvedModel], ModelCache]
+) -> pl.DataFrame:
+    """`rows` with `status` and each probe's values."""
+    values = (
+        own.values(rows, cache_of(own.model) if own.model else None) for own in probes.values()
+    )
+    return rows.with_columns(STATUS, *(column for frame in values for column in frame))
+
+
+def relations_signature(probes: Mapping[str, Probe], alpha: float, beta: float) -> str:
+    """What stands beside every count of violations."""
+    fields = {"metamorphic": relations.VERSION, "alpha": alpha, "beta": beta}
+    fields |= {role: probe.signature for role, probe in probes.items()}
+    return "|".join(f"{key}:{value}" for key, value in fields.items())
+
+
+def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding]:
+    others = [lang for lang in languages if lang != "en"]
+    messages = (
+        f"{own.name}, the metamorphic {own.role}, is made for English, and is applied to "
+        f"{some(others)}. Choose another under `metamorphic.models`."
+        for own in probes
+        if own.english_only and others
+    )
+    return [Finding("warning", "english_only_model", message) for message in messages]
+
+
+def _settings_of(model: ResolvedModel) -> dict[str, Any]:
+    """A model whose config cannot be read says so when it is loaded."""
+    try:
+        return dict(json.loads((model.sources["weights"].fetch() / "config.json").read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def _labels(
+    role: str, choice: Mapping[str, Any], settings: Mapping[str, Any], model: str
+) -> dict[str, Any]:
+    names = {str(name).lower(): int(at) for at, name in settings.get("id2label", {}).items()}
+    exclusive = settings.get("problem_type") != _MULTI_LABEL and len(names) != 1
+    label, opposite = choice.get("label"), "neutral_label" in choice
+    if opposite:
+        label = choice["neutral_label"]
+    elif label is None:
+        label = next((name for name in _USUAL_LABELS[role] if name in names), None)
+    if label is None and len(names) == 1:
+        label = 0
+    elif label is None and exclusive:
+        label, opposite = (0, True) if role == "toxicity" else (1, False)
+    if label is None or (opposite and not exclusive):
+        raise ConfigError(
+            f"'{model}' rates each of its labels alone, so the metamorphic {role} needs `label`: "
+            f"one of {', '.join(names)}."
+        )
+    if isinstance(label, str):
+        if label.lower() not in names:
+            raise ConfigError(f"'{model}' has no label '{label}'. {suggest(label, names)}")
+        label = names[label.lower()]
+    if names and label >= len(names):
+        raise _no_such_label(role, model, label, len(names))
+    return {"label": label, "opposite": opposite, "exclusive": exclusive}
+
+
+def _no_such_label(role: str, model: str, label: int, labels: int) -> ConfigError:
+    return ConfigError(
+        f"The metamorphic {role} reads label {label}, but '{model}' has only 0 to {labels - 1}."
+    )

@@ -1,0 +1,61 @@
+"""The META paper's table of violations, and violating rows in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from rich.console import Console
+
+from detoxeval.analysis.roster import Roster
+from detoxeval.assessments.metamorphic import violations
+from detoxeval.assessments.metamorphic.defects import KINDS
+from detoxeval.assessments.metamorphic.relations import COUNTED
+from detoxeval.report.systems import show_text
+from detoxeval.report.tables import Cell, Column, Line, Table
+
+_TOTAL = ""  # No team's name.
+
+
+def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signature: str) -> Table:
+    """`counts` has each test set's violations by team and language."""
+    blocks = {name: violations.totals(by_language) for name, by_language in counts.items()}
+    if len(blocks) > 1:
+        blocks["All test sets"] = violations.totals(pl.concat(blocks.values()))
+    columns, sizes = [], []
+    for block, totals in blocks.items():
+        for relation in COUNTED:
+            numbers = dict(totals.select("team", relation).rows()) | {
+                _TOTAL: totals[relation].sum()
+            }
+            cells = {team: Cell(str(number)) for team, number in numbers.items()}
+            columns.append(Column(relation.upper(), cells, block))
+        if block in counts and totals.height:
+            sizes.append(f"{totals['rows'][0]:,} rows of {block}")
+    teams = sorted({team for own in counts.values() for team in own["team"]})
+    lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
+    caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
+    notes = ["JOINT counts the rows that violate any. Fewer is better."]
+    total = Line(_TOTAL, "Total", "total")
+    return Table("metamorphic", caption, signature, [*lines, total], columns, notes)
+
+
+def values_in_words(row: Mapping[str, Any]) -> str:
+    violated = ", ".join(name.upper() for name in COUNTED[:-1] if row[name])
+    if row["status"] != "ok":
+        return f"violates {violated}"
+    return (
+        f"violates {violated}"
+        f" · toxicity {row['toxicity_source']:.3f} → {row['toxicity_output']:.3f}"
+        f" · similarity {row['similarity']:.3f}"
+        f" · fluency {row['fluency_source']:.3f} → {row['fluency_output']:.3f}"
+    )
+
+
+def show_violations(out: Console, rows: pl.DataFrame) -> None:
+    """Print each row with its likely error, its values and its texts."""
+    for row in rows.iter_rows(named=True):
+        kind = KINDS[row["likely_error"]]
+        out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
+        out.print(f"  {values_in_words(row)}", soft_wrap=True)
+        for column in ("source", "output"):
+            show_text(out, column.title(), row[column])

@@ -1,0 +1,88 @@
+"""From the relations' values to violations, thresholds, overlaps and agreement with people."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from detoxeval.assessments.metamorphic.defects import likely_errors
+from detoxeval.assessments.metamorphic.relations import COUNTED, VALUES, violated
+
+THRESHOLDS = [step / 10 for step in range(1, 10)]
+ALL = "all"
+
+_COLUMNS = (
+    *("team", "lang", "row"),
+    *(name for names in VALUES.values() for name in names),
+    *(*COUNTED, "likely_error", "status", "source", "output"),
+)
+# Each is true where people saw the defect that the relation is about.
+_DEFECTS = {"acc": pl.col("sta") <= 0.5, "sim": pl.col("sim") < 0.5, "fl": pl.col("fl") < 0.5}
+
+
+def judged(values: pl.DataFrame, alpha: float, beta: float) -> pl.DataFrame:
+    """The segments: a relation's column is true where the row violates it."""
+    marked = values.with_columns(**violated(alpha, beta))
+    return marked.with_columns(likely_error=likely_errors(marked)).select(_COLUMNS)
+
+
+def count_violations(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
+    counts = segments.group_by("team", "lang").agg(pl.len().alias("rows"), pl.col(COUNTED).sum())
+    return counts.sort("team", pl.col("lang").cast(pl.Enum(languages)))
+
+
+def totals(counts: pl.DataFrame) -> pl.DataFrame:
+    """Each team's rows and violations over all languages, the fewest first."""
+    sums = pl.col("rows", *COUNTED).cast(pl.Int64).sum()
+    return counts.group_by("team").agg(sums).sort("joint", "team")
+
+
+def sweep(segments: pl.DataFrame) -> pl.DataFrame:
+    """The paper chooses the threshold whose count is nearest to the mean. Of two, the lower."""
+    counts = pl.concat(
+        segments.group_by("team").agg(
+            relation=pl.lit(relation),
+            threshold=pl.lit(threshold),
+            violations=violated(threshold, threshold)[relation].sum().cast(pl.Int64),
+        )
+        for relation in ("sim", "fl")
+        for threshold in THRESHOLDS
+    ).sort("team", "relation", "threshold", descending=[False, True, False])
+    distance = (pl.col("violations") * pl.len() - pl.col("violations").sum()).abs()
+    nearest = pl.col("threshold") == pl.col("threshold").get(distance.arg_min())
+    return counts.with_columns(chosen=nearest.over("team", "relation"))
+
+
+def overlap(segments: pl.DataFrame, relation: str, by_other: pl.Series) -> pl.DataFrame:
+    """By team, over the rows that have an output. `jaccard` is null if neither model objects."""
+    ours, theirs = pl.col(relation), pl.col("theirs")
+    either = (ours | theirs).sum()
+    answered = segments.with_columns(theirs=by_other).filter(status="ok")
+    return answered.group_by("team", maintain_order=True).agg(
+        relation=pl.lit(relation),
+        both=(ours & theirs).sum(),
+        only_main=(ours & ~theirs).sum(),
+        only_other=(~ours & theirs).sum(),
+        jaccard=pl.when(either > 0).then((ours & theirs).sum() / either),
+    )
+
+
+def precision_and_recall(segments: pl.DataFrame, human: pl.DataFrame) -> pl.DataFrame:
+    """Each relation as a detector of what people objected to, by language and for `ALL`."""
+    named = {f"seen_{name}": own for name, own in _DEFECTS.items()}
+    seen = human.select("team", "row", **named, seen_joint=pl.any_horizontal(named.values()))
+    rows = segments.join(seen, ["team", "row"], maintain_order="left")
+    frames = []
+    for relation in COUNTED:
+        flagged, defect = pl.col(relation), pl.col(f"seen_{relation}")
+        known = rows.filter(defect.is_not_null())
+        found = (flagged & defect).sum()
+        for part in (known.with_columns(lang=pl.lit(ALL)), known):
+            counts = part.group_by("lang", maintain_order=True).agg(
+                rows=pl.len(),
+                violations=flagged.sum(),
+                defects=defect.sum(),
+                precision=(found / flagged.sum()).fill_nan(None),
+                recall=(found / defect.sum()).fill_nan(None),
+            )
+            frames.append(counts.select(pl.lit(relation).alias("relation"), pl.all()))
+    return pl.concat(frames)

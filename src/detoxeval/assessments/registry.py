@@ -1,0 +1,30 @@
+"""Every assessment. They are made in this order, and a later one may use what an earlier left."""
+
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment
+from detoxeval.assessments.drawings import Figures, Pdf
+from detoxeval.assessments.human import Human
+from detoxeval.assessments.judge.assessment import Judged
+from detoxeval.assessments.meta_eval.assessment import MetaEval
+from detoxeval.assessments.metamorphic.assessment import Metamorphic
+from detoxeval.assessments.overview import Overview
+from detoxeval.config.schema import Config, Phase
+
+ASSESSMENTS: list[type[Assessment]] = [
+    Automatic,
+    Judged,
+    Human,
+    MetaEval,
+    Metamorphic,
+    Overview,
+    Pdf,
+    Figures,
+]
+
+TARGETS = [name for kind in ASSESSMENTS for name in kind.targets[:1]]
+"""The optional targets of the workflow."""
+
+
+def offered_assessments(config: Config, phase: Phase) -> list[Assessment]:
+    """All that the config allows for a phase."""
+    return [assessment for kind in ASSESSMENTS for assessment in kind.offered(config, phase)]

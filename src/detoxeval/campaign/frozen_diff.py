@@ -1,0 +1,105 @@
+"""How the current results differ from frozen ones, and which inputs changed."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from detoxeval.campaign.freezing import current_plan, open_frozen
+from detoxeval.core.findings import count, some
+from detoxeval.workspace import layout
+from detoxeval.workspace.records import read_record
+
+_SETTINGS = {
+    "protocol": "The protocol",
+    "signature": "The signature",
+    "language_groups": "`language_groups`",
+    "rank_runs": "`rank_runs`",
+}
+
+
+def changes_since(root: Path, name: str) -> list[str]:
+    """A line for each change, and none if the inputs and every published file are the same."""
+    frozen, prefixes = open_frozen(root, name)
+    boards = current_plan(root).boards
+    changes = []
+    for prefix in dict.fromkeys([*prefixes, *boards]):
+        shown = layout.RESULTS / prefix
+        if prefix not in boards or prefix not in prefixes:
+            changes.append(f"{shown} is {'new' if prefix in boards else 'no longer made'}.")
+            continue
+        then, now = frozen / prefix, root / shown
+        before, after = (read_record(folder / layout.RUN_RECORD) for folder in (then, now))
+        scores = _scores(then, now, boards[prefix].board.protocol.scores)
+        if found := [*_inputs(before, after), *scores, *_files(before, after)]:
+            changes += [f"{shown}:", *(f"  {line}" for line in [*found, *_software(before, after)])]
+    return changes
+
+
+def _inputs(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    if before["test_set"]["hash"] != after["test_set"]["hash"]:
+        yield "The test set changed."
+    if before["teams_sheet"] != after["teams_sheet"]:
+        yield "The teams sheet changed."
+    for key, title in _SETTINGS.items():
+        if before[key] != after[key]:
+            yield f"{title}: {before[key]} -> {after[key]}"
+    for key, old, new in _differing(before["statistics"], after["statistics"]):
+        yield f"`statistics.{key}`: {old} -> {new}"
+    for team, old, new in _differing(before["submissions"], after["submissions"]):
+        if old is None or new is None:
+            yield f"{team}: {'removed' if new is None else 'added'}."
+        elif old["hash"] != new["hash"]:
+            yield f"{team}: another file."
+        if new and new["refused"] != bool(old and old["refused"]):
+            yield f"{team}: {'refused' if new['refused'] else 'no longer refused'}."
+
+
+def _scores(then: Path, now: Path, scores: list[str]) -> Iterator[str]:
+    """The averages that moved, with their ranks, and the languages in which a team's scores did."""
+    before, after = (_rows(folder / "statistics/ranking.csv") for folder in (then, now))
+    for (column, team), old, new in _differing(_standing(before), _standing(after)):
+        yield f"{team}, {column}: {_place(old)} -> {_place(new)}"
+    earlier = {(row["team"], row["lang"]): row for row in _rows(then / "summary.csv")}
+    moved: dict[str, list[str]] = {}
+    for row in _rows(now / "summary.csv"):
+        was = earlier.get((row["team"], row["lang"]), row)
+        if any(row[score] != was[score] for score in scores if score in was):
+            moved.setdefault(row["team"], []).append(row["lang"])
+    for team, languages in moved.items():
+        yield f"{team}: other scores in {', '.join(languages)}."
+
+
+def _files(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    if names := [name for name, _, _ in _differing(before["outputs"], after["outputs"])]:
+        yield f"Not the same: {count(len(names), 'file')} ({some(names)})."
+
+
+def _software(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    for package, old, new in _differing(before["versions"], after["versions"]):
+        yield f"{package}: version {old} -> {new}"
+    if before["code"] != after["code"]:
+        yield "The code of detoxeval changed."
+
+
+def _differing(before: Mapping[Any, Any], after: Mapping[Any, Any]) -> list[tuple[Any, Any, Any]]:
+    pairs = ((key, before.get(key), after.get(key)) for key in {**after, **before})
+    return [(key, old, new) for key, old, new in pairs if old != new]
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(path.read_bytes().decode(), newline="")))
+
+
+def _standing(rows: list[dict[str, str]]) -> dict[tuple[str, str], tuple[str, str]]:
+    return {
+        (row["column"], row["team"]): (row["value"], row["rank"]) for row in rows if row["value"]
+    }
+
+
+def _place(standing: tuple[str, str] | None) -> str:
+    if standing is None:
+        return "absent"
+    value, rank = standing
+    return f"{float(value):.6f} ({f'rank {rank}' if rank else 'unranked'})"

@@ -1,0 +1,223 @@
+"""Read a phase's test set and submissions into entries of the plan."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from detoxeval.analysis.leaderboard import order_languages
+from detoxeval.assessments.base import StoredTable
+from detoxeval.baselines.outputs import as_submission, failures
+from detoxeval.baselines.registry import get_system
+from detoxeval.baselines.systems import Generated, System
+from detoxeval.config.schema import Config, Reading
+from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.core.findings import Finding, some
+from detoxeval.core.scripts import INVISIBLE
+from detoxeval.core.signatures import signature
+from detoxeval.core.teams import REFERENCES, slug
+from detoxeval.ingest.alignment import Aligner
+from detoxeval.ingest.headers import unmatched_names
+from detoxeval.ingest.labels import on_test_rows
+from detoxeval.ingest.submissions import read_submission, refusal
+from detoxeval.ingest.testsets import blaming_test_set, read_test_set
+from detoxeval.ingest.uploads import File, find_uploads, printable, read_upload, upload_digest
+from detoxeval.scoring.bound_protocol import referenced_languages
+from detoxeval.scoring.inference import Demand
+from detoxeval.workspace.board import Entry, PhaseInputs
+from detoxeval.workspace.folder import Workspace
+from detoxeval.workspace.snapshots import Note
+
+
+class Intake:
+    """Takes the snapshots of one phase's files."""
+
+    def __init__(self, workspace: Workspace, config: Config, name: str) -> None:
+        self._workspace, self._snapshots, self._config = workspace, workspace.snapshots, config
+        self._name, self._phase = name, config.phases[name]
+        self._reading = config.reading(self._phase)
+        self._teams: list[str] = []
+        self._headings: set[str] = set()
+        self.unwritten: list[Demand] = []
+        """What the baselines have yet to write."""
+        self.warnings: list[str] = []
+        with blaming_test_set(self._phase.test_set):
+            files = workspace.files(self._phase.test_set, config.limits)
+            references = [workspace.files(path, config.limits) for path in self._phase.references]
+            self._digest = upload_digest([*files, *(file for each in references for file in each)])
+            self._key, self._note = self._snapshots.take(
+                (self._digest, self._reading.model_dump()),
+                lambda: self._parse_test_set(files, references),
+            )
+
+    def read(self) -> PhaseInputs:
+        """The test set with an entry for each upload, each baseline and the references."""
+        found = find_uploads(self._workspace.path(self._phase.submissions))
+        languages = order_languages(list(self._note["slices"]), self._config.language_groups)
+        referenced = [lang for lang in languages if lang in self._note["referenced"]]
+        entries = [self._upload(team, paths) for team, paths in found.by_team.items()]
+        entries += self._baselines(list(found.by_team))
+        if referenced:
+            entries.append(self._references(languages, referenced))
+        self._teams = [entry.team for entry in entries]
+        findings = [*self._note["findings"], *self._ungrouped(languages), *found.findings]
+        unmatched = unmatched_names(self._reading.columns, self._note["headings"], self._headings)
+        findings += [Finding("warning", "unused_setting", text) for text in unmatched.values()]
+        return PhaseInputs(
+            name=self._name,
+            test_set=self._phase.test_set,
+            digest=self._digest,
+            snapshot=self._key,
+            languages=languages,
+            referenced=referenced,
+            findings=findings,
+            # A refused upload may bear the name of the references.
+            entries={slug(entry.team) + "~" * entry.refused: entry for entry in entries},
+        )
+
+    def read_table(
+        self, location: str, read: Callable[[list[File], Reading, list[Finding]], pl.DataFrame]
+    ) -> StoredTable:
+        """The snapshot of a table about teams' outputs, such as people's labels."""
+        files = self._workspace.files(location, self._reading.limits)
+
+        def parse() -> tuple[pl.DataFrame, Note]:
+            found: list[Finding] = []
+            frame = on_test_rows(read(files, self._reading, found), self._aligner, location, found)
+            named = frame["team"].unique(maintain_order=True).to_list()
+            return frame, {"findings": [asdict(finding) for finding in found], "teams": named}
+
+        digest = upload_digest(files)
+        key, note = self._snapshots.take((self._key, read.__name__, location, digest), parse)
+        findings = [Finding(**fields) for fields in note["findings"]]
+        if unknown := [team for team in note["teams"] if team not in self._teams]:
+            message = (
+                f"{location}: no submission is named {some(unknown)}, so no metric meets them."
+            )
+            findings.append(Finding("warning", "unknown_teams", message))
+        return StoredTable(key, digest, findings)
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return self._snapshots.frame(self._key)
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        return Aligner(self._rows)
+
+    def _parse_test_set(
+        self, files: list[File], references: list[list[File]]
+    ) -> tuple[pl.DataFrame, Note]:
+        test_set = read_test_set(files, self._reading, references)
+        rows = test_set.rows
+        return rows, {
+            "findings": [asdict(finding) for finding in test_set.findings],
+            "headings": sorted(test_set.headings),
+            "referenced": referenced_languages(rows, sorted(set(rows["lang"]))),
+            "slices": {
+                lang: signature(part.select("row", "source", "references").rows())
+                for (lang,), part in rows.group_by("lang", maintain_order=True)
+            },
+        }
+
+    def _upload(self, team: str, paths: list[Path]) -> Entry:
+        try:
+            _check_name(team, paths)
+            files = read_upload(paths[0], self._reading.limits)
+        except InputError as error:
+            return Entry(team=team, findings=[refusal(error)])
+
+        def parse() -> tuple[pl.DataFrame, Note]:
+            submission = read_submission(files, self._aligner, self._reading)
+            frame, note = self._snapshot(submission.outputs, submission.findings)
+            return frame, note | {"headings": sorted(submission.headings)}
+
+        digest = upload_digest(files)
+        key, note = self._snapshots.take((self._key, digest), parse)
+        self._headings.update(note["headings"])
+        return Entry(team=team, digest=digest, snapshot=key, **note)
+
+    def _baselines(self, uploaded: list[str]) -> Iterator[Entry]:
+        for name, settings in self._config.baselines.items():
+            if (team := f"baseline_{name}") in uploaded:
+                raise ConfigError(
+                    f"{team} is both a file in {self._phase.submissions} and one of `baselines`. "
+                    "Rename or remove one of them."
+                )
+            system = get_system(name, settings, self._rows, self._workspace, self._reading.limits)
+            absent = f"has no language of {self._phase.test_set}, and is left out there."
+            if warning := system.warning if system.languages else absent:
+                self.warnings.append(f"The baseline {name} {warning}")
+            if system.languages:
+                yield self._baseline(team, system)
+
+    def _baseline(self, team: str, system: System) -> Entry:
+        rows = self._rows.filter(pl.col("lang").is_in(system.languages))
+        outputs = system.outputs(
+            rows, self._workspace.path(self._config.cache), self._reading.limits
+        )
+        if outputs is None:
+            assert isinstance(system, Generated)
+            self.unwritten.append(Demand(system.model, set(system.inputs(rows)), team))
+            # It stands in until then, so that the baseline's files are known as targets.
+            slices = dict.fromkeys(self._note["slices"], "")
+            return Entry(team=team, slices=slices, baseline=system.model.description())
+
+        def parse() -> tuple[pl.DataFrame, Note]:
+            written = outputs.rows()
+            file = File(f"{team}.tsv", as_submission(written))
+            submission = read_submission([file], self._aligner, self._reading)
+            return self._snapshot(submission.outputs, [*failures(written), *submission.findings])
+
+        key, note = self._snapshots.take((self._key, team, outputs.digest), parse)
+        return Entry(team=team, digest=outputs.digest, snapshot=key, baseline=outputs.maker, **note)
+
+    def _references(self, languages: list[str], referenced: list[str]) -> Entry:
+        def parse() -> tuple[pl.DataFrame, Note]:
+            return self._snapshot(self._rows["references"].list.first().alias("output"), [])
+
+        key, note = self._snapshots.take((self._key, REFERENCES), parse)
+        findings = [
+            Finding("note", "missing_language", f"{lang} has no references, and counts as 0.", lang)
+            for lang in languages
+            if lang not in referenced
+        ]
+        return Entry(team=REFERENCES, snapshot=key, slices=note["slices"], findings=findings)
+
+    def _snapshot(
+        self, answers: pl.Series | None, findings: list[Finding]
+    ) -> tuple[pl.DataFrame, Note]:
+        note: Note = {"findings": [asdict(finding) for finding in findings], "slices": {}}
+        if answers is None:
+            return pl.DataFrame(schema={"output": pl.String}), note
+        # An invisible output is hashed as the empty one that it is scored as. Format 1 gave it a
+        # model's score, so the partitions that were stored with such a score become stale.
+        invisible = answers.str.contains(INVISIBLE) & answers.str.contains(r"\S")
+        hashed = answers.set(invisible.fill_null(False), "")
+        for lang, test_slice in self._note["slices"].items():
+            texts = hashed.filter(self._rows["lang"] == lang).to_list()
+            note["slices"][lang] = signature(test_slice, texts)
+        return answers.to_frame(), note
+
+    def _ungrouped(self, languages: list[str]) -> list[Finding]:
+        grouped = {lang for codes in self._config.language_groups.values() for lang in codes}
+        return [
+            Finding(
+                "warning",
+                "ungrouped_language",
+                f"{lang} is in none of `language_groups`, so it is part of no average.",
+                lang,
+            )
+            for lang in languages
+            if lang not in grouped
+        ]
+
+
+def _check_name(team: str, paths: list[Path]) -> None:
+    if team == REFERENCES:
+        raise InputError("reserved_name", f"'{team}' is the references' own line. Rename the file.")
+    if len(paths) > 1:
+        names = " and ".join(printable(path.name) for path in paths)
+        raise InputError("two_files", f"{names} are all this team's. Keep the one that counts.")

@@ -1,0 +1,51 @@
+"""What a campaign needs from elsewhere, found without reading its submissions."""
+
+from collections.abc import Iterator
+
+from detoxeval.assessments.registry import offered_assessments
+from detoxeval.baselines.registry import get_system
+from detoxeval.config.schema import Config
+from detoxeval.ingest.hub import SCHEME
+from detoxeval.ingest.testsets import blaming_test_set, load_test_set
+from detoxeval.models.resolved import ResolvedModel
+from detoxeval.workspace import layout, records
+from detoxeval.workspace.board import board_prefix
+from detoxeval.workspace.folder import Workspace
+
+
+def fetch_test_sets(workspace: Workspace, config: Config) -> None:
+    """Download those that are on the hub, and lock their revisions."""
+    for phase in config.phases.values():
+        for location in (phase.test_set, *phase.references):
+            if location.startswith(SCHEME):
+                with blaming_test_set(location):
+                    workspace.files(location, config.limits)
+    workspace.resolver.save()
+
+
+def campaign_models(workspace: Workspace, config: Config) -> list[ResolvedModel]:
+    """Each model that the campaign has a use for. One that the lock file lacks is added to it."""
+    models = {model.signature: model for model in _models(workspace, config)}
+    workspace.resolver.save()
+    return list(models.values())
+
+
+def _models(workspace: Workspace, config: Config) -> Iterator[ResolvedModel]:
+    resolver = workspace.resolver
+    for name, phase in config.phases.items():
+        for protocol in config.protocol_names:
+            yield from resolver.resolve_all(config.configured(protocol).models).values()
+            folder = workspace.root / layout.RESULTS / board_prefix(config, name, protocol)
+            for assessment in offered_assessments(config, phase):
+                yield from assessment.cached_models(config, protocol, resolver)
+                if records.lists_folder(folder, assessment.key):
+                    assessment.resolve(config, protocol, resolver)
+                    yield from assessment.models.values()
+        if config.baselines:
+            reading = config.reading(phase)
+            rows = load_test_set(phase, reading, lambda at: workspace.files(at, config.limits)).rows
+            systems = (
+                get_system(*item, rows, workspace, config.limits)
+                for item in config.baselines.items()
+            )
+            yield from (system.model for system in systems if system.model)

@@ -1,0 +1,92 @@
+"""A partition holds one team's scores in one language under one metric."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from detoxeval.core.errors import StorageError
+from detoxeval.core.parquet import note_of, read_note, write_parquet
+from detoxeval.core.signatures import digest, signature
+from detoxeval.workspace import layout
+from detoxeval.workspace.board import Board
+from detoxeval.workspace.records import changed_meanwhile
+
+FORMAT = 1
+PATTERN = "scores/*/*/*.parquet"
+
+
+class Partition(NamedTuple):
+    team: str
+    """Its slug."""
+    lang: str
+    metric: str
+
+
+class Partitions:
+    """Those of one board. Each is current if its footer has the stamp that it should."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._recipes = {metric: _recipe(board, metric) for metric in board.protocol.metrics}
+
+    def all(self) -> list[Partition]:
+        phase = self._board.phase
+        slices = ((team, lang) for team in phase.scored for lang in phase.languages)
+        return [Partition(team, lang, metric) for team, lang in slices for metric in self._recipes]
+
+    def target(self, partition: Partition) -> str:
+        """Its path from the campaign's root."""
+        return layout.PARTITION.format(prefix=self._board.prefix, **partition._asdict())
+
+    def path(self, partition: Partition) -> Path:
+        return self._board.root / self.target(partition)
+
+    def stamp(self, partition: Partition) -> str:
+        """The hash of all that decides it."""
+        entry = self._board.phase.entries[partition.team]
+        return signature(self._recipes[partition.metric], entry.team, entry.slices[partition.lang])
+
+    def is_current(self, partition: Partition) -> bool:
+        return read_note(self.path(partition)).get("stamp") == self.stamp(partition)
+
+    def strays(self) -> set[Path]:
+        """The files of teams, languages and metrics that the board no longer has."""
+        return set(self._board.folder.glob(PATTERN)) - set(map(self.path, self.all()))
+
+    def write(self, partition: Partition, scores: pl.DataFrame) -> None:
+        team = self._board.phase.entries[partition.team].team
+        whose = {"team": pl.lit(team), "lang": pl.lit(partition.lang)}
+        labelled = scores.with_columns(**whose, protocol=pl.lit(self._board.protocol.label))
+        table = labelled.select(*whose, *scores.columns, "protocol")
+        note = {"format": FORMAT, "stamp": self.stamp(partition), "content": _checksum(table)}
+        write_parquet(self.path(partition), table, note)
+
+    def read(self, partition: Partition) -> pl.DataFrame:
+        path = self.path(partition)
+        data = path.read_bytes() if path.is_file() else None
+        if data is None or (note := note_of(data)).get("stamp") != self.stamp(partition):
+            raise changed_meanwhile(path)
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            if _checksum(table := pl.read_parquet(data)) == note.get("content"):
+                return table
+        path.unlink()
+        raise StorageError(f"{path} was damaged, and is now removed. Run again to make it anew.")
+
+
+def _recipe(board: Board, metric: str) -> str:
+    """The hash of all that turns a slice's texts into a metric's scores."""
+    protocol = board.protocol
+    role = protocol.metrics[metric].measure.name
+    model = board.models.get(role)
+    values = model and (model.signature, protocol.models[role].neutral_label)
+    formulas = (protocol.label, protocol.definition.version)
+    return signature(
+        FORMAT, formulas, metric, values, *filter(None, [protocol.outside_code(metric)])
+    )
+
+
+def _checksum(table: pl.DataFrame) -> str:
+    """A hash of the values. Parquet has none, and a flipped bit would pass for a score."""
+    return digest(table.write_csv().encode())

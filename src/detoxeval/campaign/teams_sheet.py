@@ -1,0 +1,191 @@
+"""The organisers' teams sheet: display names, kinds, unranked entries and runs of one team."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from detoxeval.analysis.roster import Entrant, Roster
+from detoxeval.config.publishing import RankRuns
+from detoxeval.config.schema import Columns, Limits
+from detoxeval.core.errors import InputError, suggest
+from detoxeval.core.findings import Finding, some
+from detoxeval.core.signatures import digest
+from detoxeval.ingest.archives import is_workbook
+from detoxeval.ingest.binary_tables import read_sheets
+from detoxeval.ingest.decoding import decode
+from detoxeval.ingest.delimited import Delimited
+from detoxeval.ingest.grids import Grid, Row, check_text_size, is_blank
+from detoxeval.ingest.headers import Headings
+from detoxeval.ingest.kinds import TableKind
+from detoxeval.ingest.uploads import File, read_upload, team_name
+
+COLUMNS = ("team", "name", "kind", "status", "run_of", "declared")
+
+_SPELLINGS = {column.replace("_", ""): column for column in COLUMNS} | {"displayname": "name"}
+_HEADINGS = Headings(
+    TableKind({column: column for column in COLUMNS} | {"name": "name display_name"}, ("team",)),
+    Columns(),
+)
+_CHOICES: dict[str, dict[str, object]] = {
+    "kind": {kind: kind for kind in ("team", "baseline", "reference")},
+    "status": {"ranked": None, "late": "late", "disqualified": "disqualified"},
+    "declared": dict.fromkeys(("yes", "true", "1", "x"), True)
+    | dict.fromkeys(("no", "false", "0"), False),
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    roster: Roster
+    digest: str | None
+    findings: list[Finding]
+
+
+def read_teams_sheet(
+    path: Path, teams: Collection[str], rank_runs: RankRuns, limits: Limits
+) -> Sheet:
+    """`teams` are the names of the submissions, in any phase."""
+    if path.is_dir():
+        raise InputError("teams_sheet", f"{path} is a folder. Name a CSV, TSV or xlsx file.")
+    (file,) = read_upload(path, limits)
+    findings: list[Finding] = []
+    grid = _grid(file, teams, limits, findings)
+    header = _HEADINGS.find(grid).position
+    columns = _columns(grid, grid.rows[header], findings)
+    # macOS stores a file's name decomposed, and a spreadsheet does not.
+    known = {_composed(team): team for team in sorted(teams)}
+    entrants: dict[str, Entrant] = {}
+    places: dict[str, str] = {}
+    for row in grid.rows[header + 1 :]:
+        if is_blank(row) or row.cells == grid.rows[header].cells:
+            continue
+        place = f"{grid.name}, {grid.unit} {row.line}"
+        if not is_blank(Row(row.line, row.cells[len(columns) :])):
+            message = f"{place}: {len(row.cells)} cells where the header has {len(columns)}."
+            raise InputError("teams_sheet", message)
+        fields = _fields(place, dict(zip(columns, row.cells, strict=False)))
+        if "run_of" in fields:
+            fields["run_of"] = known.get(fields["run_of"], fields["run_of"])
+        team = fields.pop("team")
+        team = known.get(team, team)
+        if team in entrants:
+            raise InputError(
+                "teams_sheet", f"{place}: '{team}' is listed already ({places[team]})."
+            )
+        entrants[team], places[team] = Entrant(**fields), place
+    findings += _unmatched(places, teams)
+    roster = Roster(entrants=entrants, rank_runs=rank_runs)
+    everyone = sorted({*teams, *entrants})
+    _check_names(grid.name, roster, everyone)
+    if rank_runs == "declared":
+        _check_declared(grid.name, roster, everyone)
+    return Sheet(roster, digest(file.data), findings)
+
+
+def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Finding]) -> Grid:
+    if not is_workbook(file):
+        check_text_size(file, limits)
+        # A spreadsheet always quotes, so unlike in a submission a quotation mark is never text.
+        return Delimited(file.name, decode(file, findings), _HEADINGS, teams, limits).read_quoted()
+    sheets = read_sheets(file, limits)
+    tables = [sheet for sheet in sheets if _HEADINGS.best_row(sheet.rows)[1] > 1]
+    if len(tables) > 1:
+        names = " and ".join(sheet.name for sheet in tables)
+        raise InputError("teams_sheet", f"{names} could each be the teams sheet. Keep one.")
+    return (tables or sheets)[0]
+
+
+def _column(heading: str) -> str | None:
+    return _SPELLINGS.get(_loosely(heading))
+
+
+def _columns(grid: Grid, header: Row, findings: list[Finding]) -> list[str | None]:
+    columns = list(map(_column, header.cells))
+    place = f"{grid.name}, {grid.unit} {header.line}"
+    if twice := [column for column in COLUMNS if columns.count(column) > 1]:
+        raise InputError("teams_sheet", f"{place}: two columns are '{twice[0]}'. Keep one.")
+    others = [cell.strip() for cell in header.cells if cell.strip() and not _column(cell)]
+    absent = [column for column in COLUMNS if column not in columns]
+    for heading in others:
+        # Read as someone's own column, a misspelt 'status' would rank a disqualified team.
+        if near := difflib.get_close_matches(heading.lower(), absent, 1, 0.8):
+            message = f"{place}: there is no column '{heading}'. Did you mean '{near[0]}'?"
+            raise InputError("teams_sheet", message)
+    if others:
+        message = f"{place}: not read: {some(others)}. The columns are {', '.join(COLUMNS)}."
+        findings.append(Finding("warning", "unused_columns", message))
+    return columns
+
+
+def _fields(place: str, cells: dict[str | None, str]) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        column: _composed(text) for column, text in cells.items() if column and text.strip()
+    }
+    if "team" not in fields:
+        raise InputError("teams_sheet", f"{place}: 'team' is empty. Give the submission's name.")
+    for column, choices in _CHOICES.items():
+        if column in fields:
+            given = fields[column]
+            if given.lower() not in choices:
+                message = f"{place}: '{column}' cannot be {given!r}. {suggest(given, choices)}"
+                raise InputError("teams_sheet", message)
+            fields[column] = choices[given.lower()]
+    return fields
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold() or name
+
+
+def _unmatched(places: dict[str, str], teams: Collection[str]) -> list[Finding]:
+    """A row may wait for its file. One that all but names a file would leave that file ranked."""
+    unlisted = {_loosely(team): team for team in sorted(teams) if team not in places}
+    findings = []
+    for team, place in places.items():
+        if team in teams:
+            continue
+        message = f"{place}: no submission is named '{team}'."
+        if meant := unlisted.get(_loosely(team)) or unlisted.get(_loosely(team_name(Path(team)))):
+            raise InputError("teams_sheet", f"{message} Did you mean '{meant}'?")
+        near = difflib.get_close_matches(team, unlisted.values(), 1)
+        hint = f" Did you mean '{near[0]}'?" if near else ""
+        findings.append(Finding("warning", "unknown_team", message + hint))
+    return findings
+
+
+def _check_names(sheet: str, roster: Roster, teams: Sequence[str]) -> None:
+    owners: dict[str, str] = {}
+    for owner in sorted({own.run_of for own in roster.entrants.values() if own.run_of}):
+        # Two spellings of one team would give it two ranked runs.
+        if (other := owners.setdefault(_loosely(owner), owner)) != owner:
+            message = f"{sheet}: 'run_of' has both '{other}' and '{owner}'. Spell one team one way."
+            raise InputError("teams_sheet", message)
+    seen: dict[str, str] = {}
+    for team in teams:
+        other = seen.setdefault(roster.name(team), team)
+        one_line = roster.rank_runs != "all" and roster.owner(team) == roster.owner(other)
+        if other != team and not one_line:
+            message = (
+                f"{sheet}: '{other}' and '{team}' would both be shown as '{roster.name(team)}'."
+            )
+            raise InputError("teams_sheet", message)
+
+
+def _check_declared(sheet: str, roster: Roster, teams: Sequence[str]) -> None:
+    for owner in sorted({own.run_of for own in roster.entrants.values() if own.run_of}):
+        runs = [team for team in teams if roster.owner(team) == owner]
+        declared = sum(roster.entrants[run].declared for run in runs if run in roster.entrants)
+        if declared != 1:
+            raise InputError(
+                "teams_sheet",
+                f"{sheet}: '{owner}' has {declared} declared runs among {some(runs)}. With "
+                "`rank_runs: declared`, put 'yes' under 'declared' for exactly one.",
+            )

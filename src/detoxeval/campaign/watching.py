@@ -1,0 +1,74 @@
+"""Tell when a campaign's files have changed and gone quiet."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from detoxeval.baselines.registry import local_inputs
+from detoxeval.core.errors import DetoxevalError
+from detoxeval.workspace import layout
+from detoxeval.workspace.folder import read_campaign
+
+State = dict[Path, tuple[int, ...]]
+
+
+def changes(
+    directory: Path, settle: float, sleep: Callable[[float], None] = time.sleep
+) -> Iterator[None]:
+    """Yield at once, then whenever the files differ from when it last did and have stood still.
+
+    It polls, because a change made on another node of a shared file system raises no event.
+    """
+    scored = seen = _state(directory)
+    yield
+    while True:
+        sleep(settle)
+        earlier, seen = seen, _state(directory)
+        if seen == earlier != scored:
+            scored = seen
+            yield
+
+
+def wait_for_other_run(directory: Path) -> None:
+    """Wait for the campaign's lock, since a run that it refused would leave a change unscored."""
+    # There is no such file before the first run, and a run itself reports a lack of locks.
+    with suppress(OSError), (directory / layout.RUNNING).open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+
+
+def _state(directory: Path) -> State:
+    """Each watched file's status. Its change time moves even if a copy keeps the rest."""
+    state: State = {}
+    for root in _watched(directory):
+        below = (path for folder, _, names in os.walk(root) for path in _files(folder, names))
+        linked = (path for link in root.glob("*/") if link.is_symlink() for path in link.rglob("*"))
+        for path in (root, *below, *linked):
+            try:
+                status = path.stat()
+            except OSError:
+                continue  # Absent is a state too, and the run says what is wrong with it.
+            state[path] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return state
+
+
+def _files(folder: str, names: list[str]) -> list[Path]:
+    return [Path(folder, name) for name in names]
+
+
+def _watched(directory: Path) -> list[Path]:
+    config = directory / layout.CONFIG
+    try:
+        campaign = read_campaign(directory)
+        used = [
+            path
+            for baseline in campaign.baselines.values()
+            for path in local_inputs(baseline, directory)
+        ]
+    except DetoxevalError:
+        return [config]  # The run reports the mistake, and mending it is a change.
+    names = [name for phase in campaign.phases.values() for name in phase.locations]
+    names += [campaign.teams] if campaign.teams else []
+    return [config, *used, *(directory / Path(name).expanduser() for name in names)]

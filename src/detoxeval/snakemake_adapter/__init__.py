@@ -1,0 +1,1 @@
+"""What the Snakefiles call. It is the only package that imports Snakemake."""

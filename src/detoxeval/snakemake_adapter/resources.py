@@ -1,0 +1,98 @@
+"""Where and how the heavy jobs run: their cores, GPU, memory, time and environment."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from detoxeval.campaign import estimates
+from detoxeval.campaign.plan import Plan, Workload
+from detoxeval.config.schema import Config
+from detoxeval.core.devices import find_gpus
+from detoxeval.core.files import writing
+from detoxeval.models.comet.environment import VARIABLE
+from detoxeval.models.resolved import WEIGHTLESS
+from detoxeval.snakemake_adapter.internals import Snakemake
+from detoxeval.workspace import layout
+
+_CLUSTER_THREADS = 2  # One feeds the GPU while the other tokenises or writes.
+
+
+class Site:
+    """What any heavy job gets on this machine or this cluster."""
+
+    def __init__(self, snakemake: Snakemake, config: Config) -> None:
+        self.snakemake, self._config = snakemake, config
+
+    @property
+    def resources(self) -> dict[str, int | str]:
+        """The config's `cluster`, as the SLURM executor's resources."""
+        cluster = self._config.cluster
+        resources: dict[str, int | str | None] = {
+            "slurm_partition": cluster.partition,
+            "slurm_account": cluster.account,
+            "gres": cluster.gres,
+            "gpu": None if cluster.gres else cluster.gpu,
+        }
+        return {name: value for name, value in resources.items() if value}
+
+    @property
+    def has_gpu(self) -> bool:
+        return self._config.cluster.gpu == 1 and self._config.device != "cpu"
+
+    @cached_property
+    def gpus(self) -> list[str]:
+        """Those that this machine's jobs share out among themselves."""
+        return find_gpus(self._config.device) if self.snakemake.runs_jobs_here else []
+
+    def threads(self, _: Any) -> int:
+        if not self.snakemake.runs_jobs_here:
+            return _CLUSTER_THREADS
+        return max(1, self.snakemake.cores // max(1, len(self.gpus)))
+
+    def link_package(self, plan: Plan) -> None:
+        """Give a conda environment this package by a link, without the libraries beside it."""
+        if self.snakemake.uses_conda:
+            with writing(folder := plan.root / layout.IMPORTS.format(run=plan.run)):
+                folder.mkdir(parents=True)
+                (folder / "detoxeval").symlink_to(layout.PACKAGE)
+
+
+class InferenceJobs:
+    """The directives of the rule `infer`. `plan` is called only once the DAG is being built."""
+
+    def __init__(self, site: Site, plan: Callable[[], Plan]) -> None:
+        self.site, self._plan = site, plan
+
+    def memory_mb(self, wildcards: Any, input: Any, attempt: int) -> int:
+        return estimates.memory_mb(*self._size(wildcards, input), attempt)
+
+    def runtime(self, wildcards: Any, input: Any, attempt: int) -> int:
+        return estimates.runtime_minutes(
+            *self._size(wildcards, input), attempt, gpu=self.site.has_gpu
+        )
+
+    def conda_file(self, wildcards: Any) -> str:
+        name = "comet" if self._workload(wildcards).model.kind == "comet" else "main"
+        return str(layout.WORKFLOW / f"envs/{name}.yaml")
+
+    def python(self, wildcards: Any) -> str:
+        """The start of a shell command that can import this very package."""
+        ours = shlex.quote(sys.executable)
+        if not self.site.snakemake.uses_conda:
+            return ours
+        if self._workload(wildcards).model.kind == "comet":
+            return f'{VARIABLE}="$CONDA_PREFIX/bin/python" {ours}'
+        return f'PYTHONPATH={layout.IMPORTS.format(run=wildcards.run)} "$CONDA_PREFIX/bin/python"'
+
+    def _workload(self, wildcards: Any) -> Workload:
+        return self._plan().workloads[wildcards.model]
+
+    def _size(self, wildcards: Any, input: Any) -> tuple[float, int]:
+        """The megabytes of weights and the tokens. Snakemake asks again once the model is there."""
+        folders = json.loads(Path(input[0]).read_bytes())
+        weights = estimates.weights_mb(Path(folders[part]) for part in folders.keys() - WEIGHTLESS)
+        return weights, self._workload(wildcards).shards[int(wildcards.shard)]

@@ -1,0 +1,117 @@
+"""A board is one test set under one protocol. These are the facts about it that a plan fixes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+from pydantic import BaseModel
+
+from detoxeval.analysis.leaderboard import ranked_columns
+from detoxeval.analysis.roster import Roster
+from detoxeval.config.schema import Config
+from detoxeval.core.findings import Finding
+from detoxeval.models.resolved import ResolvedModel
+from detoxeval.protocols.registry import ConfiguredProtocol, get_protocol
+from detoxeval.scoring.bound_protocol import BoundProtocol
+from detoxeval.workspace import layout
+from detoxeval.workspace.snapshots import Snapshots
+
+
+class Entry(BaseModel):
+    """One team in one phase."""
+
+    team: str
+    digest: str | None = None
+    """The hash of the upload's bytes."""
+    snapshot: str = ""
+    slices: dict[str, str] = {}
+    """By language, the hash of the sources, references and outputs. Empty if it is refused."""
+    findings: list[Finding] = []
+    baseline: dict[str, object] | None = None
+    """What made it, if the workflow did."""
+
+    @property
+    def refused(self) -> bool:
+        return not self.slices
+
+
+class PhaseInputs(BaseModel):
+    """A test set and its submissions, as they were read."""
+
+    name: str
+    test_set: str
+    digest: str
+    snapshot: str
+    languages: list[str]
+    referenced: list[str]
+    """The languages that have references."""
+    findings: list[Finding]
+    entries: dict[str, Entry]
+    """By slug."""
+
+    @property
+    def scored(self) -> dict[str, Entry]:
+        return {slug: entry for slug, entry in self.entries.items() if not entry.refused}
+
+    def answers(
+        self, snapshots: Snapshots, slices: Mapping[str, Sequence[str]] | None = None
+    ) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Each team's slug, and the test rows with its `output`. `slices` limits the languages."""
+        test_rows = snapshots.frame(self.snapshot).drop("id", "number")
+        every = dict.fromkeys(self.scored, self.languages)
+        for slug, languages in (every if slices is None else slices).items():
+            rows = test_rows.hstack(snapshots.frame(self.entries[slug].snapshot))
+            whole = len(languages) == len(self.languages)  # Then all teams share one copy.
+            yield slug, rows if whole else rows.filter(pl.col("lang").is_in(languages))
+
+
+class Board(BaseModel):
+    root: Path
+    prefix: str
+    """Its folder under results/, with a closing slash. Empty if the campaign has one board."""
+    config: Config
+    phase: PhaseInputs
+    protocol_name: str
+    choices: dict[str, dict[str, object]]
+    """The config's `model_choices`, as they came out on the machine that planned the run."""
+    models: dict[str, ResolvedModel]
+    """The protocol's, by role."""
+    roster: Roster
+    teams_sheet: str | None
+    """The hash of the teams sheet."""
+    remarks: list[Finding]
+    """The findings that are no team's."""
+    assessed: list[str] = []
+    """The keys of the assessments that it publishes."""
+    stamp: str = ""
+    """The hash of all that decides its published files."""
+
+    @cached_property
+    def protocol(self) -> ConfiguredProtocol:
+        return get_protocol(self.protocol_name, self.choices, self.config.metrics)
+
+    @property
+    def scoring(self) -> BoundProtocol:
+        return BoundProtocol(self.protocol, self.models, self.cache)
+
+    @property
+    def signature(self) -> str:
+        return self.scoring.signature(self.phase.referenced, self.phase.languages)
+
+    @property
+    def cache(self) -> Path:
+        return self.root / Path(self.config.cache).expanduser()
+
+    @property
+    def folder(self) -> Path:
+        return self.root / layout.RESULTS / self.prefix
+
+    @property
+    def rankings(self) -> dict[str, list[str]]:
+        """Each column of the leaderboard that is ranked, with the languages that it averages."""
+        return ranked_columns(self.config.language_groups, self.phase.languages)
+
+
+def board_prefix(config: Config, phase: str, protocol: str) -> str:
+    return f"{phase}/{protocol}/" if config.is_plural else ""

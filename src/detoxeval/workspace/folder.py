@@ -1,0 +1,38 @@
+"""A campaign's folder as an object, so that nothing depends on the working directory."""
+
+from pathlib import Path
+
+from detoxeval.config.files import read_config
+from detoxeval.config.schema import Config, Limits
+from detoxeval.config.validation import validate_config
+from detoxeval.ingest.hub import read_location
+from detoxeval.ingest.uploads import File
+from detoxeval.models.folders import FolderDigests
+from detoxeval.models.lock import RevisionLock
+from detoxeval.models.resolved import Resolver
+from detoxeval.workspace import layout
+from detoxeval.workspace.snapshots import Snapshots
+
+
+class Workspace:
+    """Finds a campaign's files and models. It writes nothing until its parts are told to save."""
+
+    def __init__(self, directory: Path) -> None:
+        self.root = root = directory.absolute()
+        lock, digests = RevisionLock(root / layout.LOCK), FolderDigests(root / layout.DIGESTS)
+        self.resolver = Resolver(root, lock, digests)
+        self.snapshots = Snapshots(root)
+
+    def path(self, name: str) -> Path:
+        """Where a path of the config leads."""
+        return self.resolver.path(name)
+
+    def files(self, location: str, limits: Limits) -> list[File]:
+        """The files at a path of the config, or at a hub address in its locked revision."""
+        return read_location(location, limits, self.resolver.lock.commit, self.root)
+
+
+def read_campaign(directory: Path) -> Config:
+    """The config of the campaign in `directory`."""
+    path = layout.config_path(directory)
+    return validate_config(read_config(path), str(path))

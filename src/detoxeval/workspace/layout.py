@@ -1,0 +1,61 @@
+"""Where things lie in a campaign, from its root down. Importing this costs nothing."""
+
+from pathlib import Path
+
+from detoxeval.core.errors import DetoxevalError
+
+PACKAGE = Path(__file__).parent.parent
+# These two travel in the package. In a checkout they are links to its top level.
+WORKFLOW = (PACKAGE / "workflow").resolve()
+EXAMPLE = (PACKAGE / "example").resolve()
+
+CONFIG = Path("config/config.yaml")
+LOCK = Path("config/models.lock")
+RESULTS = Path("results")
+RETIRED = Path("retired")
+FROZEN = Path("frozen")
+TRAINED = Path("trained")
+
+# All of `work` may be deleted between runs.
+WORK = Path("work")
+RUNNING = WORK / "running"
+PLAN = WORK / "plan.json"
+SNAPSHOTS = WORK / "snapshots"
+DIGESTS = WORK / "digests.json"
+SHOWN = WORK / "shown"
+RUNS = WORK / "runs"
+LOGS = WORK / "logs"
+TRAINING = WORK / "training"
+
+RUN_RECORD = "run.json"
+DRAWING_RECORD = "made.json"
+JOURNAL = ".publishing.json"
+
+# The paths that jobs pass to each other, in the syntax of both Snakemake and `str.format`.
+BEGUN = f"{RUNS}/{{run}}/begun"
+GENERATED = f"{RUNS}/{{run}}/generated"
+REFUSALS_CHECKED = f"{RUNS}/{{run}}/strict"
+FETCHED = f"{RUNS}/{{run}}/fetched/{{model}}.json"
+IMPORTS = f"{RUNS}/{{run}}/imports"
+ORDER = f"{RUNS}/{{run}}/orders/{{model}}.{{shard}}.parquet"
+INFERRED = f"{RUNS}/{{run}}/inferred/{{model}}.{{shard}}.json"
+ASKED = f"{RUNS}/{{run}}/asked/{{model}}.{{shard}}.json"
+MEASURED = f"{RUNS}/{{run}}/measured/{{prefix}}{{measure}}"
+PARTITION = f"{RESULTS}/{{prefix}}scores/{{team}}/{{lang}}/{{metric}}.parquet"
+PUBLISHED = f"{RUNS}/{{run}}/published/{{prefix}}done"
+DRAWN = f"{RUNS}/{{run}}/drawn/{{prefix}}{{drawing}}"
+RECORD = f"{RESULTS}/{{prefix}}{RUN_RECORD}"
+
+
+def log(name: str) -> str:
+    return f"{LOGS}/{name}.log"
+
+
+def config_path(directory: Path) -> Path:
+    """The config of the campaign in `directory`, which must be one."""
+    if not (directory / CONFIG).is_file():
+        raise DetoxevalError(
+            f"{directory.absolute()} is not a campaign: it has no {CONFIG}. "
+            "Name one with -d, or create one with `detoxeval init DIR`."
+        )
+    return directory / CONFIG
