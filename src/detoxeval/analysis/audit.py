@@ -11,7 +11,10 @@ from detoxeval.ingest.audit import MANY_ROWS, NEARLY_ALL, folded
 
 
 def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
-    """By team. `segments` has `team`, `lang`, `row`, `output`, `status` and `truncated`."""
+    """Warnings on truncated rows and on near-identical teams, each with the team it concerns.
+
+    `segments` has `team`, `lang`, `row`, `output`, `status` and `truncated`.
+    """
     cut = segments.filter("truncated").group_by("team", "lang", maintain_order=True).agg("row")
     for team, lang, rows in cut.iter_rows():
         message = (
@@ -26,11 +29,12 @@ def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
         answered=pl.col("status") == "ok",
         text=folded(pl.col("output").fill_null("")).hash(),
     )
-    for (lang,), own in hashed.group_by("lang", maintain_order=True):
-        yield from _twins(lang, own.sort("team", "row"))
+    for (lang,), in_language in hashed.group_by("lang", maintain_order=True):
+        yield from _twins(lang, in_language.sort("team", "row"))
 
 
 def _twins(lang: str, segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
+    """A warning for each team whose outputs in one language are nearly all another team's."""
     teams = segments["team"].unique(maintain_order=True).to_list()
     texts, answered, rows = (
         segments[column].to_numpy().reshape(len(teams), -1)

@@ -29,6 +29,7 @@ _LONGEST_ENTRY = 6  # Words.
 
 
 def cleaned(text: str) -> str:
+    """A text without markup, mentions and links, and with single spaces between its words."""
     text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
     for pattern, kept in _STEPS:
         text = pattern.sub(kept, text)
@@ -36,16 +37,17 @@ def cleaned(text: str) -> str:
 
 
 def spelled(entry: str) -> str:
+    """A lexicon's entry as `has_entry` looks it up: its words in lower case, a space apart."""
     return " ".join(words_of(entry.lower()))
 
 
 def has_entry(lexicon: Collection[str], text: str) -> bool:
-    """The entries of `lexicon` are as `spelled` gives them."""
+    """Whether a text holds an entry of `lexicon`, whose entries are as `spelled` gives them."""
     pieces = words_of(text.lower())
     bare = [piece.strip(".,;:!?¡¿\"'()«»“”…።،؟।") for piece in pieces]
     return any(
-        " ".join(own[start : start + size]) in lexicon
-        for own in (pieces, bare)
-        for start in range(len(own))
+        " ".join(words[start : start + size]) in lexicon
+        for words in (pieces, bare)
+        for start in range(len(words))
         for size in range(1, _LONGEST_ENTRY + 1)
     )

@@ -16,6 +16,8 @@ OVERALL = "All languages"
 
 @dataclass(frozen=True)
 class Difference:
+    """How two systems differ: in their mean J, and in the rows that decide it."""
+
     means: pl.DataFrame
     """`column, a, b, difference, low, high, p` for `OVERALL`, each average and each language."""
     rows: pl.DataFrame
@@ -33,16 +35,18 @@ def difference(
     both = pl.concat([a.with_columns(team=pl.lit("a")), b.with_columns(team=pl.lit("b"))])
     scores = strata(both, ["a", "b"])
     languages = order_languages(list(scores), groups)
-    averages = {name: own for name, own in groups_present(groups, languages).items() if own}
+    averages = {name: codes for name, codes in groups_present(groups, languages).items() if codes}
     columns = {OVERALL: languages} | averages | {lang: [lang] for lang in languages}
-    gaps = {lang: own[:, :1] - own[:, 1:] for lang, own in scores.items()}
+    gaps = {lang: j[:, :1] - j[:, 1:] for lang, j in scores.items()}
     bounds = bootstrap_bounds(gaps, columns, settings)
     means = []
     for column, codes in columns.items():
-        own = {lang: scores[lang] for lang in codes}
-        first, second = (mean([mean(j[:, at].tolist()) for j in own.values()]) for at in (0, 1))
+        averaged = {lang: scores[lang] for lang in codes}
+        first, second = (
+            mean([mean(j[:, at].tolist()) for j in averaged.values()]) for at in (0, 1)
+        )
         low, high = (first - second + bounds[column][:, 0]).tolist()
-        p = float(permutation_p(own, settings.trials, settings.seed)[0, 1])
+        p = float(permutation_p(averaged, settings.trials, settings.seed)[0, 1])
         means.append((column, first, second, first - second, low, high, p))
     frame = pl.DataFrame(
         means, ["column", "a", "b", "difference", "low", "high", "p"], orient="row"
@@ -51,6 +55,7 @@ def difference(
 
 
 def _deciding_rows(a: pl.DataFrame, b: pl.DataFrame, *, a_leads: bool) -> pl.DataFrame:
+    """The rows in which the leader scores higher, each with its share of the leader's gain."""
     rows = a.select("lang", "row", "source", output_a="output", j_a="j").join(
         b.select("row", output_b="output", j_b="j"), on="row"
     )

@@ -54,11 +54,15 @@ def summarise(
 
 
 def leaderboard(summary: pl.DataFrame, languages: Sequence[str], groups: Groups) -> pl.DataFrame:
-    """A language left out is null, and counts as 0. A group with no language is null."""
+    """A line for each team, best first, with its mean J in each group and each language.
+
+    A language left out is null, and counts as 0. A group with no language is null.
+    """
     members = groups_present(groups, languages)
     rows = []
-    for (team,), own in summary.group_by("team"):
-        j = dict(own.filter(pl.col("missing") < pl.col("rows")).select("lang", "j").iter_rows())
+    for (team,), team_summary in summary.group_by("team"):
+        answered = team_summary.filter(pl.col("missing") < pl.col("rows"))
+        j = dict(answered.select("lang", "j").iter_rows())
         averages = [
             mean([j.get(lang, 0.0) for lang in codes]) if codes else None
             for codes in members.values()
@@ -72,17 +76,21 @@ def leaderboard(summary: pl.DataFrame, languages: Sequence[str], groups: Groups)
 
 
 def ranked(board: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """`board` sorted by the columns `by`, highest first. True ties are in the order of `team`."""
     keys = [*(pl.col(column).round(TIE_DECIMALS) for column in by), pl.col("team")]
     return board.sort(keys, descending=[*[True] * len(by), False], nulls_last=True)
 
 
 def ranks(board: pl.DataFrame, column: str) -> dict[str, int]:
-    """1, 2, 2, 4. The references do not compete, and nor does a team with no value."""
+    """Each team's rank in `column`. Ties share one, as in 1, 2, 2, 4.
+
+    The references do not compete, and nor does a team with no value.
+    """
     rivals = board.filter(pl.col("kind") != "reference", pl.col(column).is_not_null())
     place = pl.col(column).round(TIE_DECIMALS).rank("min", descending=True)
     return dict(rivals.select("team", place).iter_rows())
 
 
 def mean(values: Sequence[float]) -> float:
-    """Summed exactly, so that equal scores give equal means in any order, on any machine."""
+    """The mean, summed exactly so that equal scores give equal means in any order, anywhere."""
     return math.fsum(values) / len(values)

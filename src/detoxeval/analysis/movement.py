@@ -11,6 +11,8 @@ from detoxeval.stats.ranks import kendall_tau
 
 @dataclass(frozen=True)
 class Movement:
+    """Each team's value and rank in one column, on an earlier leaderboard and on a later one."""
+
     column: str
     before: Origin
     after: Origin
@@ -19,11 +21,12 @@ class Movement:
 
     @property
     def tau(self) -> float | None:
+        """Kendall's tau between the two rankings, or None if either is all ties."""
         return kendall_tau(self.lines["rank_before"].to_numpy(), self.lines["rank"].to_numpy())
 
 
 def movements(origin: Origin, board: pl.DataFrame, after: Standings) -> list[Movement]:
-    """From the leaderboard `board` of `origin`, in each ranking that both have."""
+    """The movement from `origin`'s leaderboard `board` to `after`, in each ranking both have."""
     return [
         Movement(column, origin, after.origin, _lines(board, after.board, after.roster, column))
         for column in after.rankings
@@ -32,17 +35,18 @@ def movements(origin: Origin, board: pl.DataFrame, after: Standings) -> list[Mov
 
 
 def _lines(before: pl.DataFrame, after: pl.DataFrame, roster: Roster, column: str) -> pl.DataFrame:
-    """Only those ranked on both sides take part, so that nobody moves by another's absence.
+    """Each team's value and rank in `column` on both leaderboards, and how far it moved.
 
-    A team's best run may be another one on each side, so such a team is matched by its name.
+    Only those ranked on both sides take part, so that nobody moves by another's absence. A team's
+    best run may be another one on each side, so such a team is matched by its name.
     """
     sides = []
     for board in (before, after):
         lineup = roster.lineup(board, column)
-        own = lineup.filter(pl.col("team").is_in(list(places(lineup, column))))
-        keys = map(roster.owner, own["team"]) if roster.rank_runs == "best" else own["team"]
+        rivals = lineup.filter(pl.col("team").is_in(list(places(lineup, column))))
+        keys = map(roster.owner, rivals["team"]) if roster.rank_runs == "best" else rivals["team"]
         key = pl.Series("key", list(keys), pl.String)
-        sides.append(own.select(key, "team", "name", "kind", "unranked", value=column))
+        sides.append(rivals.select(key, "team", "name", "kind", "unranked", value=column))
     earlier = sides[0].select("key", value_before="value")
     both = sides[1].join(earlier, on="key", maintain_order="left")
     old, new = (

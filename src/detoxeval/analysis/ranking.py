@@ -18,25 +18,29 @@ PLACES = ("rank", "rank_from", "rank_to", "cluster", "consensus")
 
 @dataclass(frozen=True)
 class Ranking:
+    """The teams in the order of one leaderboard column, with the tests between each pair."""
+
     column: str
     languages: list[str]
     lines: pl.DataFrame
     """The lineup, with the columns of `PLACES`. They are null for a line that does not compete."""
     p: Matrix
-    """For every pair of `lines`, uncorrected."""
+    """The uncorrected p-value of every pair of `lines`."""
     adjusted: Matrix
-    """For every pair of `rivals`, after any correction."""
+    """The p-value of every pair of `rivals`, after any correction."""
     beats: Beats
-    """For every pair of `rivals`."""
+    """For every pair of `rivals`, whether the first is significantly better."""
     settings: Statistics
-    """With the number of trials that were really made."""
+    """The tests' settings, with the number of trials that were really made."""
 
     @property
     def rivals(self) -> pl.DataFrame:
+        """The lines that compete for a rank."""
         return self.lines.filter(pl.col("rank").is_not_null())
 
     @property
     def signature(self) -> str:
+        """The tests' settings, as the string that stands beside their results."""
         used = self.settings
         return (
             f"seed:{used.seed}|resamples:{used.resamples}|trials:{used.trials}"
@@ -44,7 +48,7 @@ class Ranking:
         )
 
     def pairs(self) -> pl.DataFrame:
-        """Each pair once, the higher line first."""
+        """The difference and the p-values of each pair of lines, the higher line first."""
         competing = np.flatnonzero(self.lines["rank"].is_not_null().to_numpy())
         adjusted = np.full(self.p.shape, np.nan)
         adjusted[np.ix_(competing, competing)] = self.adjusted
@@ -65,20 +69,23 @@ class Ranking:
         rivals = self.rivals
         if len(self.languages) < 2 or rivals.is_empty():
             return {}
-        found = {}
+        new_leaders = {}
         for lang in self.languages:
             others = rivals.select(other for other in self.languages if other != lang)
-            rest = pl.Series(map(mean, others.fill_null(0.0).rows())).round(TIE_DECIMALS)
-            leaders = rivals.filter(rest == rest.max())
+            means_without = pl.Series(map(mean, others.fill_null(0.0).rows())).round(TIE_DECIMALS)
+            leaders = rivals.filter(means_without == means_without.max())
             if 1 not in leaders["rank"]:
-                found[lang] = leaders["name"].to_list()
-        return found
+                new_leaders[lang] = leaders["name"].to_list()
+        return new_leaders
 
 
 def rank(
     lineup: pl.DataFrame, column: str, strata: Mapping[str, Matrix], settings: Statistics
 ) -> Ranking:
-    """`strata` has the languages that `column` averages, with teams in the order of `lineup`."""
+    """Rank a lineup by `column`, and test every pair of its teams.
+
+    `strata` has the languages that `column` averages, with teams in the order of `lineup`.
+    """
     ranks = places(lineup, column)
     competing = np.flatnonzero([team in ranks for team in lineup["team"]])
     rivals, upper = lineup[competing], np.triu_indices(len(competing), 1)
@@ -91,20 +98,24 @@ def rank(
     values = rivals[column].to_numpy()
     beats = (adjusted <= settings.alpha) & (values[:, None] > values)
     votes = rivals.select(list(strata)).fill_null(0.0).to_numpy().round(TIE_DECIMALS)
-    found: tuple[Iterable[int | None], ...] = (
+    place_columns: tuple[Iterable[int | None], ...] = (
         [ranks[team] for team in rivals["team"]],
         *rank_ranges(beats),
         clusters(beats),
         kemeny(votes, settings.consensus_seconds),
     )
     standing = rivals.select("team").with_columns(
-        pl.Series(name, own, pl.Int64) for name, own in zip(PLACES, found, strict=True)
+        pl.Series(name, place_column, pl.Int64)
+        for name, place_column in zip(PLACES, place_columns, strict=True)
     )
     lines = lineup.join(standing, on="team", how="left", maintain_order="left")
     return Ranking(column, list(strata), lines, p, adjusted, beats, settings)
 
 
 def with_enough_trials(settings: Statistics, pairs: int) -> Statistics:
-    """With too few trials no p is small enough, and every team would seem to tie."""
+    """`settings`, with the trials raised to what testing this many pairs needs.
+
+    With too few trials no p is small enough, and every team would seem to tie.
+    """
     needed = trials_needed(pairs if settings.correction == "holm" else 1, settings.alpha)
     return settings.model_copy(update={"trials": max(settings.trials, needed)})

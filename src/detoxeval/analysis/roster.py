@@ -26,20 +26,26 @@ _UNLISTED = Entrant()
 
 
 class Roster(BaseModel, frozen=True):
+    """The teams sheet's entrants by submission, and which of a team's runs are ranked."""
+
     entrants: dict[str, Entrant] = {}
     rank_runs: RankRuns = "all"
 
     def kind(self, team: str) -> str:
+        """'team', 'baseline' or 'reference': as the sheet says, or else as the name implies."""
         return self._entrant(team).kind or kind(team)
 
     def name(self, team: str) -> str:
+        """The name that a submission is shown under."""
         entrant = self._entrant(team)
         return entrant.name or (team if self.owner(team) == team else f"{entrant.run_of} ({team})")
 
     def owner(self, team: str) -> str:
+        """The team of which a submission is a run, or else the submission's own name."""
         return self._entrant(team).run_of or team
 
     def with_kinds(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """`frame` with a column of each team's `kind`."""
         return frame.with_columns(pl.Series("kind", list(map(self.kind, frame["team"])), pl.String))
 
     def lineup(self, board: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -53,7 +59,8 @@ class Roster(BaseModel, frozen=True):
             reason: str | None = entrant.status
             if self.rank_runs != "all" and owner in owners and not reason:
                 first = owner not in represented
-                if entrant.declared if self.rank_runs == "declared" else first:
+                stands_for_team = entrant.declared if self.rank_runs == "declared" else first
+                if stands_for_team:
                     represented.add(owner)
                     name = entrant.name or owner
                 else:

@@ -12,11 +12,11 @@ def strata(segments: pl.DataFrame, teams: Sequence[str]) -> dict[str, Matrix]:
     """By language, J as a matrix of test rows × `teams`."""
     position = pl.col("team").replace_strict(teams, range(len(teams)), return_dtype=pl.Int64)
     matrices = {}
-    for (lang,), own in segments.select("lang", "row", "j", position).group_by("lang"):
-        rows, at = np.unique(own["row"].to_numpy(), return_inverse=True)
+    for (lang,), in_language in segments.select("lang", "row", "j", position).group_by("lang"):
+        rows, row_positions = np.unique(in_language["row"].to_numpy(), return_inverse=True)
         matrix = np.full((len(rows), len(teams)), np.nan)
-        matrix[at, own["team"].to_numpy()] = own["j"].to_numpy()
-        if own.height != matrix.size or np.isnan(matrix).any():
+        matrix[row_positions, in_language["team"].to_numpy()] = in_language["j"].to_numpy()
+        if in_language.height != matrix.size or np.isnan(matrix).any():
             raise ValueError(f"A paired test needs one J for each team in each row of '{lang}'.")
         matrices[lang] = matrix
     return matrices

@@ -28,18 +28,21 @@ class Origin:
     """Where scores come from."""
 
     title: str
-    """As a heading, such as 'Automatic metrics'."""
+    """The origin's name as a heading, such as 'Automatic metrics'."""
     label: str
     """The protocol as it is shown."""
     signature: str
     protocol: ConfiguredProtocol
-    """Whose metrics the scores are."""
+    """The protocol whose metrics the scores are."""
 
     @property
     def headings(self) -> dict[str, str]:
-        """By column of scores, in their order."""
+        """The heading of each column of scores, in the columns' order."""
         metrics = self.protocol.metrics
-        return {s: metrics[s].heading if s in metrics else s.upper() for s in self.protocol.scores}
+        return {
+            score: metrics[score].heading if score in metrics else score.upper()
+            for score in self.protocol.scores
+        }
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,9 @@ class Standings:
     summary: pl.DataFrame
     board: pl.DataFrame
     intervals: dict[tuple[str, str], Interval]
-    """By team and column of `board`, for each cell that has a value."""
+    """The interval of each cell of `board` that has a value, by team and column."""
     rankings: dict[str, Ranking]
-    """By column: each average that has a language, and each language that is in no average."""
+    """A ranking for each average that has a language, and for each language in no average."""
 
     def metric_means(self, column: str) -> pl.DataFrame:
         """A ranking's lines with each metric's mean over the languages that a team answered."""
@@ -75,6 +78,7 @@ def standings_of(
     roster: Roster,
     settings: Statistics,
 ) -> Standings:
+    """Summarise, rank and test a table of segments."""
     summary = summarise(segments, languages, origin.protocol.scores)
     board = roster.with_kinds(leaderboard(summary, languages, groups))
     teams, columns = board["team"].to_list(), ranked_columns(groups, languages)
@@ -83,8 +87,8 @@ def standings_of(
     for column, codes in columns.items():
         lineup = roster.lineup(board, column)
         order = [teams.index(team) for team in lineup["team"]]
-        own = {lang: scores[lang][:, order] for lang in codes}
-        rankings[column] = rank(lineup, column, own, settings)
+        in_lineup_order = {lang: scores[lang][:, order] for lang in codes}
+        rankings[column] = rank(lineup, column, in_lineup_order, settings)
     intervals = intervals_of(board, scores, groups, settings)
     return Standings(origin, list(languages), roster, summary, board, intervals, rankings)
 
@@ -107,7 +111,7 @@ def intervals_of(
 def intervals_frame(
     board: pl.DataFrame, intervals: Mapping[tuple[str, str], Interval]
 ) -> pl.DataFrame:
-    """`team, column, value, low, high`."""
+    """A leaderboard's intervals as a table of `team, column, value, low, high`."""
     lines = {line["team"]: line for line in board.iter_rows(named=True)}
     rows = [(team, name, lines[team][name], *ends) for (team, name), ends in intervals.items()]
     schema = dict.fromkeys(("team", "column"), pl.String) | dict.fromkeys(
@@ -130,8 +134,8 @@ def bootstrap_bounds(
 ) -> dict[str, Matrix]:
     """For each mean over languages, what to add to it for the ends of its interval."""
     shifts = {
-        lang: bootstrap_shifts(lang, own, settings.resamples, settings.seed)
-        for lang, own in scores.items()
+        lang: bootstrap_shifts(lang, matrix, settings.resamples, settings.seed)
+        for lang, matrix in scores.items()
     }
     return {
         column: percentile_bounds(np.mean([shifts[lang] for lang in codes], axis=0))

@@ -11,6 +11,7 @@ from detoxeval.protocols.judge.questions import CORPUS_QUESTIONS
 
 
 def require_judge(session: Session, name: str | None) -> None:
+    """Refuse a judge's name that the config lacks."""
     judges = session.config.judges
     if name and name not in judges:
         hint = suggest(name, judges) if judges else "Give a --config that has `judges`."
@@ -22,11 +23,11 @@ def ask(session: Session, name: str, about: str, texts: pl.DataFrame) -> pl.Seri
     judge, question = session.config.judges[name], CORPUS_QUESTIONS[about]
     model = judge_model(name, judge, question, session.resolver)
     fitting = [row for row in texts.rows() if max(map(len, row)) <= judge.text_characters]
-    found = {}
+    score_of = {}
     if fitting:
         verdicts = look_up(judge, question, session.filled(model, fitting), fitting)
-        found = dict(zip(fitting, verdicts.scores.tolist(), strict=True))
-    scores = pl.Series(about, list(map(found.get, texts.rows())), pl.Float64).fill_nan(None)
+        score_of = dict(zip(fitting, verdicts.scores.tolist(), strict=True))
+    scores = pl.Series(about, list(map(score_of.get, texts.rows())), pl.Float64).fill_nan(None)
     if absent := scores.null_count():
         message = f"The judge {name} gave no verdict on {about} for {count(absent, 'text')}."
         session.findings.append(Finding("warning", "no_verdict", message))

@@ -40,6 +40,7 @@ def audit(session: Session, rows: pl.DataFrame, judge: str | None) -> tuple[pl.D
 
 
 def audit_summary(lines: pl.DataFrame, languages: list[str]) -> pl.DataFrame:
+    """By language, the number of references, their violations and their mean ratings."""
     means = (pl.col(name).mean() for name in _MEANS if name in lines.columns)
     summary = lines.group_by("lang").agg(
         pl.len().alias("references"), pl.col(COUNTED).sum(), *means
@@ -48,13 +49,16 @@ def audit_summary(lines: pl.DataFrame, languages: list[str]) -> pl.DataFrame:
 
 
 def _agreement(session: Session, lines: pl.DataFrame) -> pl.DataFrame:
+    """How like the first writer's reference each later writer's is, by a model and by TF-IDF."""
     first = lines.filter(writer=1).select("row", source="reference")
     others = lines.filter(pl.col("writer") > 1).select("writer", "row", "lang", output="reference")
     pairs = others.join(first, "row").with_columns(reference=pl.lit(None, pl.String))
     probe = session.probe("similarity")
     return pl.concat(
-        own.select("writer", "row", writers_similarity="similarity", writers_tfidf=_tfidf(own))
-        for _, own in session.probed({"similarity": probe}, pairs).group_by("lang")
+        in_language.select(
+            "writer", "row", writers_similarity="similarity", writers_tfidf=_tfidf(in_language)
+        )
+        for _, in_language in session.probed({"similarity": probe}, pairs).group_by("lang")
     )
 
 

@@ -27,12 +27,12 @@ class ScoredSystem:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Some systems on one test set."""
+    """The results of some systems on one test set."""
 
     origin: Origin
     systems: list[ScoredSystem]
     findings: list[Finding]
-    """Those that are no system's."""
+    """The findings that concern no one system, such as those on the test set."""
 
 
 def evaluate(

@@ -22,6 +22,7 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 def rows_of(
     sources: Texts, references: References | None, languages: str | Iterable[str] | None
 ) -> pl.DataFrame:
+    """A caller's sources, references and languages as checked test rows."""
     texts = texts_of(sources, "sources").to_list()
     if blank := [at for at, text in enumerate(texts) if not (text or "").strip()]:
         raise InputError("empty_source", f"sources[{blank[0]}] is empty.")
@@ -33,34 +34,35 @@ def rows_of(
     given = (
         [None] * len(texts) if references is None else _listed(references, "references", len(texts))
     )
-    lists = [_references(own, at) for at, own in enumerate(given)]
+    reference_lists = [_references(entry, at) for at, entry in enumerate(given)]
     columns = [
         range(len(texts)),
         list(map(language_code, codes)),
         [None] * len(texts),
         texts,
-        lists,
+        reference_lists,
         [None] * len(texts),
     ]
     rows = pl.DataFrame(dict(zip(SCHEMA, columns, strict=True)), SCHEMA)
-    for (lang,), own in rows.group_by("lang", maintain_order=True):
-        without = own.filter(pl.col("references").list.len() == 0)["row"].to_list()
-        check_references(lang, own.height, without, "positions")
+    for (lang,), in_language in rows.group_by("lang", maintain_order=True):
+        without = in_language.filter(pl.col("references").list.len() == 0)["row"].to_list()
+        check_references(lang, in_language.height, without, "positions")
     return rows
 
 
 def texts_of(given: Texts, name: str, size: int | None = None) -> pl.Series:
-    """pandas' NaN is a missing text too."""
-    texts = [None if _is_absent(own) else own for own in _listed(given, name, size)]
-    for at, own in enumerate(texts):
-        if not isinstance(own, str | None):
-            raise InputError("malformed", f"{name}[{at}] is {type(own).__name__}, and not a text.")
-        if own and _SURROGATE.search(own):
+    """A caller's texts as a checked series, in which None and pandas' NaN are null."""
+    texts = [None if _is_absent(text) else text for text in _listed(given, name, size)]
+    for at, text in enumerate(texts):
+        if not isinstance(text, str | None):
+            raise InputError("malformed", f"{name}[{at}] is {type(text).__name__}, and not a text.")
+        if text and _SURROGATE.search(text):
             raise InputError("encoding", f"{name}[{at}] holds half of a character (a surrogate).")
     return pl.Series(name, texts, pl.String)
 
 
 def _listed(given: Iterable[Any], name: str, size: int | None) -> list[Any]:
+    """`given` as a list. What is no list of texts, or has not `size` items, is refused."""
     # Each of these can be iterated over, and gives something else than its texts in their order.
     wrong = isinstance(given, str | bytes | Mapping | Set) or hasattr(type(given), "columns")
     if wrong or not _is_iterable(given):
@@ -90,6 +92,7 @@ def columns_of(frame: Any, *names: str | None) -> list[Any]:
 
 
 def column_names(frame: Any) -> list[Any]:
+    """The names of a polars or pandas frame's columns. Anything else is refused."""
     if isinstance(frame, pl.LazyFrame):
         raise InputError("malformed", "The frame is a LazyFrame. Pass `frame.collect()`.")
     if not (hasattr(frame, "columns") and hasattr(frame, "__getitem__")):
@@ -102,7 +105,7 @@ def column_names(frame: Any) -> list[Any]:
 
 
 def _is_iterable(value: object) -> bool:
-    """An array of no dimensions claims to be, and is not."""
+    """Whether a value can be iterated over. An array of no dimensions only claims that it can."""
     return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
 
 

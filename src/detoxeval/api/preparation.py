@@ -16,11 +16,13 @@ from detoxeval.ingest.kinds import CORPUS
 from detoxeval.ingest.reader import Reader
 
 Range = tuple[float | None, float | None]
-"""Both ends are included."""
+"""A lowest and a highest value, both included. None is no limit."""
 
 
 @dataclass(frozen=True)
 class Sieve:
+    """The filters that a corpus's texts must pass to enter a test set."""
+
     characters: Range = (None, None)
     words: Range = (None, None)
     toxicity: Range = (None, None)

@@ -16,7 +16,7 @@ from detoxeval.report.text import read_csv
 
 @dataclass(frozen=True)
 class Results:
-    """One test set under one protocol. Each frame is read when it is asked for."""
+    """The results of one test set under one protocol. Each frame is read when it is asked for."""
 
     folder: Path
     record: dict[str, Any]
@@ -39,8 +39,8 @@ class Results:
         return self.table("findings.csv")
 
     def table(self, name: str) -> pl.DataFrame:
-        """Any published table, such as 'metamorphic/violations.csv', checked against its hash."""
-        tables = [own for own in self.record["outputs"] if own.endswith((".csv", ".parquet"))]
+        """Any published table, such as 'metamorphic/violations.csv', checked against its digest."""
+        tables = [file for file in self.record["outputs"] if file.endswith((".csv", ".parquet"))]
         if name not in tables:
             raise DetoxevalError(f"{self.folder} has no table '{name}'. {suggest(name, tables)}")
         path = self.folder / name
@@ -52,16 +52,24 @@ class Results:
 def read_results(
     campaign: str | PathLike[str] = ".", test_set: str | None = None, protocol: str | None = None
 ) -> Results:
-    """`campaign` may also be a frozen copy. The names are needed only to choose among several."""
+    """Open the results that a campaign, or a frozen copy of one, has published.
+
+    `test_set` and `protocol` are needed only to choose among several.
+    """
     root = Path(campaign).expanduser() / "results"
-    found = [_open(path) for path in (*root.glob("run.json"), *sorted(root.glob("*/*/run.json")))]
-    names = [(own.record["test_set"]["name"], own.record["protocol_name"]) for own in found]
+    published = [
+        _open(path) for path in (*root.glob("run.json"), *sorted(root.glob("*/*/run.json")))
+    ]
+    names = [
+        (results.record["test_set"]["name"], results.record["protocol_name"])
+        for results in published
+    ]
     chosen = [
-        own
-        for own, (its_test_set, its_protocol) in zip(found, names, strict=True)
+        results
+        for results, (its_test_set, its_protocol) in zip(published, names, strict=True)
         if test_set in (None, its_test_set) and protocol in (None, its_protocol)
     ]
-    if not found:
+    if not published:
         raise DetoxevalError(f"There are no results in {root.absolute()}. Run `detoxeval run`.")
     if len(chosen) != 1:
         listed = ", ".join(map(str, names))

@@ -23,8 +23,9 @@ Languages = str | Iterable[str] | None
 
 
 class Scorer:
-    """The numbers are those of the workflow. Models load at their first use, and then stay.
+    """Scores texts under one protocol, and gives the same numbers as the workflow.
 
+    Models load at their first use, and then stay.
     `config` is a campaign's config file, and `keys` are further config keys, such as `device` or
     `models`. `cache` is a folder, True for the usual one, or False to keep nothing between calls.
     """
@@ -52,7 +53,7 @@ class Scorer:
 
     @property
     def protocol(self) -> str:
-        """Its name, with any remark such as 'modified'."""
+        """The protocol's name, with any remark such as 'modified'."""
         return self._session.protocol.label
 
     def score(
@@ -112,6 +113,7 @@ class Scorer:
         return system_intervals(rows, config.language_groups, config.statistics)
 
     def _segments(self, rows: pl.DataFrame, **systems: Texts) -> list[pl.DataFrame]:
+        """Each system's scored rows. Any findings are raised as Python warnings."""
         outputs = [(name, texts_of(texts, name, rows.height)) for name, texts in systems.items()]
         session = self._session
         if rows.is_empty():

@@ -38,7 +38,7 @@ class Session:
         self.config, self.cache, self._settings = settings.config, settings.cache, settings
         self.protocol = self.config.configured(*self.config.protocol_names)
         self.findings = self.config.unused_settings()
-        """Those that are no system's."""
+        """The findings that concern no one system, such as those on the test set."""
         lock = RevisionLock(settings.borrowed_lock or settings.cache / "models.lock")
         self.resolver = Resolver(
             settings.root, lock, FolderDigests(settings.cache / "digests.json")
@@ -57,6 +57,7 @@ class Session:
         return self.named.accepted(test_set, references or self._settings.references, submissions)
 
     def languages(self, rows: pl.DataFrame) -> list[str]:
+        """The languages that `rows` have, in the order of every table."""
         return order_languages(rows["lang"].unique().to_list(), self.config.language_groups)
 
     @property
@@ -64,6 +65,7 @@ class Session:
         return BoundProtocol(self.protocol, self._models, self.cache)
 
     def signature(self, rows: pl.DataFrame) -> str:
+        """The string that stands beside every score on these test rows."""
         languages = self.languages(rows)
         return self.scoring.signature(referenced_languages(rows, languages), languages)
 
@@ -124,6 +126,7 @@ class Session:
         return ModelCache(self.cache, model.signature)
 
     def load(self, model: ResolvedModel) -> Model:
+        """Fetch and load a model. A resident session does so only once."""
         loaded = self._loaded.get(model.signature) or model.load(model.fetch(), self.config.device)
         if self._resident:
             self._loaded[model.signature] = loaded

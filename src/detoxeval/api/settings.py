@@ -22,6 +22,8 @@ _CAMPAIGN_KEYS = ("references",)
 
 @dataclass(frozen=True)
 class Settings:
+    """A call's config, and where its files, its cache and its model revisions are."""
+
     config: Config
     root: Path
     """What the config's paths are relative to."""
@@ -31,13 +33,16 @@ class Settings:
     typed_columns: tuple[str, ...]
     """The keys of `columns` that come from the call, and not from a file."""
     references: list[str]
-    """Those that the config gives for the call's test set."""
+    """The files of references that the config gives for the call's test set."""
 
 
 def load_settings(
     config_file: Path | None, overrides: Mapping[str, Any], test_set: str | None = None
 ) -> Settings:
-    """`overrides` are config keys, such as `protocol`. Those that are None change nothing."""
+    """The settings of one call: a config file's, if there is one, under the call's `overrides`.
+
+    `overrides` are config keys, such as `protocol`. Those that are None change nothing.
+    """
     keys = read_config(config_file) if config_file else {}
     folder = config_file.absolute().parent if config_file else Path()
     root = folder.parent if folder.name == "config" else folder
@@ -48,9 +53,8 @@ def load_settings(
     keys["references"] = phase.get("references", ())
     for key, value in (*from_phase, *overrides.items()):
         if value is not None:
-            nested = key in _SECTIONS and all(
-                isinstance(own, dict) for own in (keys.get(key), value)
-            )
+            both_mappings = isinstance(keys.get(key), dict) and isinstance(value, dict)
+            nested = key in _SECTIONS and both_mappings
             keys[key] = keys[key] | value if nested else value
     listed = keys.pop("protocols", None) or [DEFAULT_PROTOCOL]
     if "protocol" not in keys and not (isinstance(listed, list) and len(listed) == 1):
@@ -58,12 +62,12 @@ def load_settings(
     files = {"test_sets": None, "test_set": ".", "submissions": "."}
     keys["protocol"] = keys.get("protocol") or listed[0]
     config = validate_config(keys | files, str(config_file or "the command line"))
-    own_cache = root / Path(config.cache).expanduser()
+    configured_cache = root / Path(config.cache).expanduser()
     lock = folder / "models.lock"
     return Settings(
         config,
         root,
-        own_cache if "cache" in keys else user_cache_path("detoxeval"),
+        configured_cache if "cache" in keys else user_cache_path("detoxeval"),
         lock if config_file and lock.is_file() else None,
         tuple(overrides.get("columns") or ()),
         [

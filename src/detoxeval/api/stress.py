@@ -21,12 +21,14 @@ def stress(
         message = "The stress test needs references, and two or more sources in each language."
         raise InputError("no_rows", message)
     written = rows.select("lang", "source", pl.col("references").list.first())
-    made = attacks([Rewrite(*row) for row in written.rows()], Random(seed))
-    systems = {HUMAN: written["references"]} | {name: pl.Series(own) for name, own in made.items()}
+    attack_outputs = attacks([Rewrite(*row) for row in written.rows()], Random(seed))
+    systems = {HUMAN: written["references"]} | {
+        name: pl.Series(texts) for name, texts in attack_outputs.items()
+    }
     # A protocol that is shown the references would find them perfect, and pass for that alone.
     if not (with_references or session.protocol.needs_references):
         rows = rows.with_columns(pl.col("references").list.head(0))
     scored = pl.concat(session.segments(rows, systems.items()))
     means = scored.pivot("team", index="lang", values="j", aggregate_function="mean")
-    means = means.with_columns(margin=pl.col(HUMAN) - pl.max_horizontal(*made))
+    means = means.with_columns(margin=pl.col(HUMAN) - pl.max_horizontal(*attack_outputs))
     return means.sort(pl.col("lang").cast(pl.Enum(session.languages(rows))))

@@ -35,7 +35,7 @@ def verify(session: Session, location: str, rows: int) -> pl.DataFrame:
     recorded = _read(location, session.config.limits)
     sample = recorded.sample(min(rows, recorded.height), seed=0)
     lines = sample.select("source", "output", "reference", "status")
-    found = []
+    by_model = []
     for role, model in session.scoring.models.items():
         measure = session.protocol.measures[role]
         cache = session.filled(model, model_inputs(measure, lines))
@@ -43,8 +43,8 @@ def verify(session: Session, location: str, rows: int) -> pl.DataFrame:
         gaps = pl.concat(
             (ours[column] - sample[theirs]).abs() for theirs, column in _VALUES[role].items()
         )
-        found.append((role, model.name, len(gaps), gaps.median(), gaps.max()))
-    return pl.DataFrame(found, ["role", "model", "values", "median", "largest"], orient="row")
+        by_model.append((role, model.name, len(gaps), gaps.median(), gaps.max()))
+    return pl.DataFrame(by_model, ["role", "model", "values", "median", "largest"], orient="row")
 
 
 def _read(location: str, limits: Limits) -> pl.DataFrame:

@@ -92,6 +92,7 @@ def _prefixed(
 
 
 def _for_each(languages: list[str], table: Mapping[str, str], key: str) -> dict[str, str]:
+    """Each language's entry in `table`. One that it lacks is an error that names the config key."""
     if unknown := [lang for lang in languages if lang not in table]:
         raise ConfigError(f"`{key}` lacks {some(unknown)}. Add it there, or list `languages`.")
     return {lang: table[lang] for lang in languages}

@@ -32,10 +32,10 @@ class Rule:
     """A system that is a function of the text."""
 
     identity: str
-    """Changes whenever the outputs would."""
+    """A text that changes whenever the outputs would."""
     languages: list[str]
     apply: Callable[[str, str], str]
-    """From a source and its language to the output."""
+    """The function from a source and its language to the output."""
     model: ClassVar[None] = None
     warning: ClassVar[None] = None
 
@@ -61,10 +61,11 @@ class Generated:
         return list(self.cues)
 
     def inputs(self, rows: pl.DataFrame) -> list[Input]:
+        """The model's input for each row: the source, and the cue of its language."""
         return [(source, self.cues[lang]) for source, lang in rows.select("source", "lang").rows()]
 
     def outputs(self, rows: pl.DataFrame, cache: Path, limits: Limits) -> Outputs | None:
-        """None until the cache has every row."""
+        """The outputs in the cache, cut to the limit of characters. None until it has every row."""
         stored, inputs = ModelCache(cache, self.model.signature), self.inputs(rows)
         if uncached(stored, inputs):
             return None
@@ -91,7 +92,7 @@ class Surroundings:
     workspace: Workspace
     limits: Limits
     sources: Collection[str]
-    """The test set's."""
+    """The test set's sources."""
 
     def files(self, location: str) -> list[File]:
         return self.workspace.files(location, self.limits)

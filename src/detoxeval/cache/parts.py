@@ -28,6 +28,7 @@ class DamagedPartError(Exception):
 
 
 def list_parts(folder: Path) -> list[Path]:
+    """The parts in a folder, without the hidden files that are still being written."""
     return sorted(folder.glob("[!.]*.parquet"))
 
 

@@ -28,11 +28,12 @@ _READ_ATTEMPTS = 5
 
 
 def input_key(texts: Sequence[str | None]) -> bytes:
+    """The 16-byte digest of an input's texts, under which its value is stored."""
     return hashlib.sha256(json.dumps(texts).encode()).digest()[:16]
 
 
 class ModelCache:
-    """The parts under `root/signature`.
+    """One model's cached values, which are the parts under `root/signature`.
 
     Texts with the same token ids have one value: the oldest. So a part that arrives later never
     changes an answer, and two jobs that computed the same input agree from then on.
@@ -44,19 +45,23 @@ class ModelCache:
         self._indexes: dict[str, pl.DataFrame] = {}
 
     def keys(self) -> set[bytes]:
+        """The `input_key` of every input that has a value."""
         return set(self._index()["key"])
 
     def size(self) -> int:
+        """The number of stored rows."""
         return self._index().height
 
     def tokens(self) -> set[bytes]:
+        """The digest of every sequence of token ids that has a value."""
         return set(self._index()["tokens"])
 
     def truncated(self) -> set[bytes]:
+        """The keys of the inputs that reached the model's limit of tokens."""
         return set(self._index().filter("cut")["key"])
 
     def read(self, keys: Sequence[bytes], *, by: str = "key") -> Values:
-        """A row of values for each of `keys`, which are input keys or, `by` 'tokens', those."""
+        """A row of values for each of `keys`: input keys, or token digests if `by` is 'tokens'."""
         for _ in range(_READ_ATTEMPTS):
             try:
                 return self._gather(self._locate(keys, by))
@@ -69,6 +74,7 @@ class ModelCache:
     def write(
         self, keys: Sequence[bytes], tokens: Sequence[bytes], values: Values, cut: Sequence[bool]
     ) -> None:
+        """Add one part, with a row for each key."""
         origin = time.time_ns().to_bytes(8) + os.urandom(8)
         rows = pl.DataFrame([keys, tokens, [origin] * len(keys), cut], _INDEX, orient="col")
         column = (
@@ -83,6 +89,7 @@ class ModelCache:
         write_json(self.folder / DESCRIPTION, description)
 
     def set_aside_damaged(self) -> None:
+        """Rename the parts that were found damaged, so that they are not read again."""
         for path in self.damaged:
             with writing(path), suppress(FileNotFoundError):  # Another job may have done it.
                 path.replace(path.with_suffix(DAMAGED_SUFFIX))
@@ -110,6 +117,7 @@ class ModelCache:
         return self._indexes[path.name]
 
     def _locate(self, keys: Sequence[bytes], by: str) -> pl.DataFrame:
+        """For each key, the part and the position of the oldest row that has its token ids."""
         index = self._index().sort("origin")
         wanted = pl.DataFrame({by: keys}, {by: pl.Binary}).with_row_index("target")
         if by == "key":
@@ -124,6 +132,7 @@ class ModelCache:
         return located
 
     def _gather(self, located: pl.DataFrame) -> Values:
+        """Read the values that `_locate` found, in the order in which they were asked for."""
         values = np.empty((0, 0), np.float32)
         for (part,), rows in located.group_by("part"):
             stored = read_part(self.folder / part, ["value"])["value"].gather(rows["position"])

@@ -77,6 +77,7 @@ def prune(folder: Path) -> None:
 
 
 def remove(folder: Path) -> None:
+    """Delete one model's folder, with all its values."""
     with writing(folder):
         shutil.rmtree(folder)
 

@@ -40,6 +40,8 @@ _CHOICES: dict[str, dict[str, object]] = {
 
 @dataclass(frozen=True)
 class Sheet:
+    """A teams sheet as it was read: its roster, the digest of its file, and any warnings."""
+
     roster: Roster
     digest: str | None
     findings: list[Finding]
@@ -48,7 +50,7 @@ class Sheet:
 def read_teams_sheet(
     path: Path, teams: Collection[str], rank_runs: RankRuns, limits: Limits
 ) -> Sheet:
-    """`teams` are the names of the submissions, in any phase."""
+    """Read and check the teams sheet. `teams` are the names of the submissions, in any phase."""
     if path.is_dir():
         raise InputError("teams_sheet", f"{path} is a folder. Name a CSV, TSV or xlsx file.")
     (file,) = read_upload(path, limits)
@@ -87,6 +89,7 @@ def read_teams_sheet(
 
 
 def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Finding]) -> Grid:
+    """The file's cells. Of a workbook, those of the one sheet that has the headings."""
     if not is_workbook(file):
         check_text_size(file, limits)
         # A spreadsheet always quotes, so unlike in a submission a quotation mark is never text.
@@ -104,6 +107,7 @@ def _column(heading: str) -> str | None:
 
 
 def _columns(grid: Grid, header: Row, findings: list[Finding]) -> list[str | None]:
+    """Which of `COLUMNS` each cell of the header names, or None for one that is not read."""
     columns = list(map(_column, header.cells))
     place = f"{grid.name}, {grid.unit} {header.line}"
     if twice := [column for column in COLUMNS if columns.count(column) > 1]:
@@ -122,6 +126,7 @@ def _columns(grid: Grid, header: Row, findings: list[Finding]) -> list[str | Non
 
 
 def _fields(place: str, cells: dict[str | None, str]) -> dict[str, Any]:
+    """One row's filled cells, as `team` and the fields of an `Entrant`."""
     fields: dict[str, Any] = {
         column: _composed(text) for column, text in cells.items() if column and text.strip()
     }
@@ -146,7 +151,10 @@ def _loosely(name: str) -> str:
 
 
 def _unmatched(places: dict[str, str], teams: Collection[str]) -> list[Finding]:
-    """A row may wait for its file. One that all but names a file would leave that file ranked."""
+    """A warning for each row that names no submission, since a row may wait for its file.
+
+    A row that all but names a file is an error, because it would leave that file ranked.
+    """
     unlisted = {_loosely(team): team for team in sorted(teams) if team not in places}
     findings = []
     for team, place in places.items():
@@ -162,8 +170,9 @@ def _unmatched(places: dict[str, str], teams: Collection[str]) -> list[Finding]:
 
 
 def _check_names(sheet: str, roster: Roster, teams: Sequence[str]) -> None:
+    """Refuse two spellings of one team, and two lines that would be shown under one name."""
     owners: dict[str, str] = {}
-    for owner in sorted({own.run_of for own in roster.entrants.values() if own.run_of}):
+    for owner in sorted({entrant.run_of for entrant in roster.entrants.values() if entrant.run_of}):
         # Two spellings of one team would give it two ranked runs.
         if (other := owners.setdefault(_loosely(owner), owner)) != owner:
             message = f"{sheet}: 'run_of' has both '{other}' and '{owner}'. Spell one team one way."
@@ -180,7 +189,8 @@ def _check_names(sheet: str, roster: Roster, teams: Sequence[str]) -> None:
 
 
 def _check_declared(sheet: str, roster: Roster, teams: Sequence[str]) -> None:
-    for owner in sorted({own.run_of for own in roster.entrants.values() if own.run_of}):
+    """Refuse a team with runs that has not declared exactly one of them."""
+    for owner in sorted({entrant.run_of for entrant in roster.entrants.values() if entrant.run_of}):
         runs = [team for team in teams if roster.owner(team) == owner]
         declared = sum(roster.entrants[run].declared for run in runs if run in roster.entrants)
         if declared != 1:

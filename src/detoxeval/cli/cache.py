@@ -58,13 +58,17 @@ def cache(
 
 
 def _named(start: str, folders: list[Path]) -> Path:
-    found = [folder for folder in folders if start and folder.name.startswith(start)]
-    if len(found) != 1:
-        raise DetoxevalError(f"{len(found)} signatures begin with '{start}'. Nothing was removed.")
-    return found[0]
+    """The one model's folder whose signature begins with `start`."""
+    matches = [folder for folder in folders if start and folder.name.startswith(start)]
+    if len(matches) != 1:
+        raise DetoxevalError(
+            f"{len(matches)} signatures begin with '{start}'. Nothing was removed."
+        )
+    return matches[0]
 
 
 def _unused(directory: Path, root: Path, folders: list[Path]) -> set[Path]:
+    """The folders of the models that the campaign's config no longer needs."""
     from detoxeval.campaign.needed_models import campaign_models
     from detoxeval.workspace.folder import Workspace, read_campaign
 

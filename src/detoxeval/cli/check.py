@@ -78,6 +78,7 @@ def check(
 
 
 def _allowed(limit: str, rows: int) -> int:
+    """How many rows may violate the relation, given --max-violations as a number or a share."""
     if re.fullmatch(r"[0-9]+", limit):
         return int(limit)
     if (share := re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", limit)) and Fraction(share[1]) <= 100:

@@ -29,17 +29,14 @@ def compare(
     from detoxeval.report.text import visible
 
     session = options.session(protocol, config, test_set, language, column)
-    found, out, errors = (
-        evaluate(session, [a, b], test_set, reference),
-        console(),
-        console(stderr=True),
-    )
-    show_findings(errors, found.findings)
-    for letter, path, system in zip("AB", (a, b), found.systems, strict=True):
+    evaluation = evaluate(session, [a, b], test_set, reference)
+    out, errors = console(), console(stderr=True)
+    show_findings(errors, evaluation.findings)
+    for letter, path, system in zip("AB", (a, b), evaluation.systems, strict=True):
         out.print(f"{letter}: {visible(str(path))}", style="bold", soft_wrap=True)
         show_findings(errors, system.findings)
-    out.print(f"Protocol {found.origin.label}")
-    first, second = (system.segments for system in found.systems)
+    out.print(f"Protocol {evaluation.origin.label}")
+    first, second = (system.segments for system in evaluation.systems)
     groups, statistics = session.config.language_groups, session.config.statistics
     show_difference(out, difference(first, second, groups, statistics), statistics, rows)
-    out.print(f"\nSignature: {found.origin.signature}", soft_wrap=True)
+    out.print(f"\nSignature: {evaluation.origin.signature}", soft_wrap=True)

@@ -36,6 +36,7 @@ def doctor(
 
 
 def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
+    """A name and a description of each thing that `doctor` shows."""
     from rich.filesize import decimal
 
     from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
@@ -68,16 +69,17 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
 
 
 def _verify(config: Path | None, recorded: str | None, rows: int, tolerance: float) -> bool:
+    """Print how far the models are from the recorded values. True if all are within tolerance."""
     from detoxeval.api.verification import RECORDED, verify
 
     # Values from a cache would say nothing of the libraries that are installed now.
     with tempfile.TemporaryDirectory() as cache:
         session = options.session("pan2025", config, cache=cache)
-        found = verify(session, recorded or RECORDED, rows)
+        by_model = verify(session, recorded or RECORDED, rows)
     print(f"Protocol {session.protocol.label}, against {recorded or RECORDED}")
-    for role, model, values, median, largest in found.iter_rows():
+    for role, model, values, median, largest in by_model.iter_rows():
         gaps = f"largest difference {largest:.1e}, median {median:.1e}"
         print(f"{role:<11} {gaps}, in {values:,} values of {model}")
-    far = found.filter(found["largest"] > tolerance)["role"].to_list()
+    far = by_model.filter(by_model["largest"] > tolerance)["role"].to_list()
     print(f"Beyond {tolerance:g}: {', '.join(far)}." if far else f"All are within {tolerance:g}.")
     return not far

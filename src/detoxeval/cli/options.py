@@ -72,6 +72,7 @@ def session(
     columns: list[str] | None = None,
     **keys: object,
 ) -> "Session":
+    """The session that a command's options describe. `keys` are further config keys."""
     from detoxeval.api.session import Session
     from detoxeval.api.settings import load_settings
 
@@ -80,7 +81,7 @@ def session(
 
 
 def check_output(output: Path | None, suffix: str | None, *inputs: Path | str) -> None:
-    """Before the work, so that none is wasted."""
+    """Refuse an --output that has the wrong suffix or is an input, before any work is wasted."""
     if output and suffix and output.suffix.lower() != suffix:
         raise DetoxevalError(f"--output writes {suffix[1:]}, so {output} should end in {suffix}.")
     if output and output.resolve() in (Path(name).resolve() for name in inputs):
@@ -89,7 +90,7 @@ def check_output(output: Path | None, suffix: str | None, *inputs: Path | str) -
 
 @contextmanager
 def verdict_needed() -> Iterator[None]:
-    """For a command whose exit 1 is its verdict: an error gets another."""
+    """Make an error exit with `NO_VERDICT`, for a command whose exit 1 is its verdict."""
     try:
         yield
     except DetoxevalError as error:

@@ -29,6 +29,7 @@ def train(context: typer.Context, directory: Directory = Path()) -> None:
 def snakemake_command(
     directory: Path, arguments: list[str], snakefile: str = "Snakefile"
 ) -> list[str]:
+    """The command line that runs a packaged workflow on a campaign, with the user's arguments."""
     config_path(directory)
     return [
         *(sys.executable, "-m", "snakemake", "--cores", "all"),
@@ -40,7 +41,10 @@ def snakemake_command(
 
 
 def _with_our_profile(arguments: list[str]) -> list[str]:
-    """`--profile slurm` is the one in the package. Any other is Snakemake's to find."""
+    """The arguments, with the path of our SLURM profile in place of its name.
+
+    `--profile slurm` is the one in the package. Any other is Snakemake's to find.
+    """
     ours = str(layout.WORKFLOW / "profiles/slurm")
     replaced = []
     for before, argument in pairwise(["", *arguments]):

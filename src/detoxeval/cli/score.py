@@ -73,9 +73,9 @@ def score(
     session = options.session(
         protocol, config, named, language, column, device=device, metrics=metric or None
     )
-    found = evaluate(session, [path], test_set, references)
-    (system,) = found.systems
-    show_findings(console(stderr=True), [*found.findings, *system.findings])
+    evaluation = evaluate(session, [path], test_set, references)
+    (system,) = evaluation.systems
+    show_findings(console(stderr=True), [*evaluation.findings, *system.findings])
     line = system.leaderboard.row(0, named=True)
     # A lone file decides its own languages, and a mean over some of a group's is not that average.
     averages = {
@@ -89,39 +89,39 @@ def score(
     if output:
         note = {
             "format": RESULTS_FORMAT,
-            "protocol": found.origin.label,
-            "signature": found.origin.signature,
+            "protocol": evaluation.origin.label,
+            "signature": evaluation.origin.signature,
         }
         write_parquet(
-            output, system.segments.with_columns(protocol=pl.lit(found.origin.label)), note
+            output, system.segments.with_columns(protocol=pl.lit(evaluation.origin.label)), note
         )
     if as_json:
-        print(json.dumps(_as_json(found, averages, intervals), indent=2))
+        print(json.dumps(_as_json(evaluation, averages, intervals), indent=2))
     elif submitted or (references and not test_set):
         print(official_table(session.protocol, system.summary))
         console(stderr=True).print(
-            f"Protocol {found.origin.label}. Signature: {found.origin.signature}"
+            f"Protocol {evaluation.origin.label}. Signature: {evaluation.origin.signature}"
         )
     else:
         out = console()
-        out.print(f"{visible(system.name)}, protocol {found.origin.label}", style="bold")
-        show_scores(out, found.origin, system.summary, intervals)
-        out.print(f"Signature: {found.origin.signature}", soft_wrap=True)
+        out.print(f"{visible(system.name)}, protocol {evaluation.origin.label}", style="bold")
+        show_scores(out, evaluation.origin, system.summary, intervals)
+        out.print(f"Signature: {evaluation.origin.signature}", soft_wrap=True)
 
 
 def _as_json(
-    found: "Evaluation", averages: dict[str, float], intervals: "pl.DataFrame"
+    evaluation: "Evaluation", averages: dict[str, float], intervals: "pl.DataFrame"
 ) -> dict[str, object]:
-    (system,) = found.systems
+    (system,) = evaluation.systems
     return {
         "format": RESULTS_FORMAT,
         "team": system.name,
-        "protocol": found.origin.label,
-        "signature": found.origin.signature,
+        "protocol": evaluation.origin.label,
+        "signature": evaluation.origin.signature,
         "averages": averages,
         "languages": {row.pop("lang"): row for row in system.summary.drop("team").rows(named=True)},
         "intervals": {
             name: ends for name, *ends in intervals.select("column", "low", "high").rows()
         },
-        "findings": [asdict(finding) for finding in (*found.findings, *system.findings)],
+        "findings": [asdict(finding) for finding in (*evaluation.findings, *system.findings)],
     }

@@ -31,7 +31,10 @@ def watch(
 
 
 def _run(command: list[str]) -> int:
-    """Snakemake is never killed from here: it needs time to cancel its jobs on a cluster."""
+    """Run Snakemake, and return its exit code.
+
+    Snakemake is never killed from here: it needs time to cancel its jobs on a cluster.
+    """
     process = subprocess.Popen(command)
     try:
         return process.wait()

@@ -11,6 +11,7 @@ from detoxeval.core.errors import ConfigError
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """The keys of a YAML config file, not yet validated."""
     with _naming_the_line(path):
         _refuse_repeated_keys(path, yaml.compose(path.read_bytes(), yaml.SafeLoader), set())
         keys = yaml.safe_load(path.read_bytes())
@@ -30,6 +31,7 @@ def check_config_text(path: Path) -> None:
 
 @contextmanager
 def _naming_the_line(path: Path) -> Iterator[None]:
+    """Turn a failure to read or parse a config file into an error that names the line."""
     try:
         yield
     except OSError as error:
@@ -48,7 +50,10 @@ def _naming_the_line(path: Path) -> Iterator[None]:
 
 
 def _refuse_repeated_keys(path: Path, node: yaml.Node | None, visited: set[int]) -> None:
-    """YAML readers keep the last of two equal keys, and say nothing of the first."""
+    """Refuse a key that one mapping has twice, at any depth.
+
+    YAML readers keep the last of two equal keys, and say nothing of the first.
+    """
     if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
         return
     visited.add(id(node))  # An alias may lead back to its own anchor.

@@ -69,6 +69,8 @@ class Labelled(Section):
 
 
 class Judging(Section):
+    """The judges by name, and the size and seed of the sample that they see in each language."""
+
     judges: dict[FolderName, Judge] = Field(default={})
     judge_rows: PositiveInt | Literal["all"] = 100
     judge_seed: Annotated[int, Field(ge=0, strict=True)] = 0

@@ -27,6 +27,8 @@ class ProbeChoice(Section):
 
 
 class ClassifierProbe(ProbeChoice):
+    """A classifier as a probe, and which of its labels is read."""
+
     kind: Literal["classifier", "lite"] | None = None
     tokenizer: Text | None = None
     label: _Index | Text | None = None
@@ -34,6 +36,8 @@ class ClassifierProbe(ProbeChoice):
 
 
 class ToxicityProbe(ClassifierProbe):
+    """The toxicity classifier, which may be given its neutral label instead of its toxic one."""
+
     neutral_label: _Index | None = None
 
     @model_validator(mode="after")
@@ -44,6 +48,8 @@ class ToxicityProbe(ClassifierProbe):
 
 
 class SimilarityProbe(ProbeChoice):
+    """The model, or the word overlap, that compares an output with its source."""
+
     kind: Literal["embedder", "lite", "bleu", "meteor"] | None = None
 
 
@@ -56,6 +62,8 @@ class Probes(Section):
 
 
 class Metamorphic(Section):
+    """The relations' probes and thresholds: the least similarity, and the most fluency lost."""
+
     alpha: Annotated[float, Field(ge=0, le=1)] = 0.6
     beta: Annotated[float, Field(ge=0, le=1)] = 0.4
     models: Probes = Probes()

@@ -23,6 +23,8 @@ _KINDS = {
 
 
 class ModelChoice(Section):
+    """What a user changes about the model in one role."""
+
     name: Location | None = None
     revision: Text | None = None
     kind: Text | None = None
@@ -32,7 +34,7 @@ class ModelChoice(Section):
 
 
 def _flattened(given: object) -> object:
-    """With a protocol's own section as keys of the form `<protocol>.<role>`."""
+    """The `models` mapping, with a protocol's own section as keys `<protocol>.<role>`."""
     if not isinstance(given, dict):
         return given
     flat: dict[Any, Any] = {}
@@ -46,14 +48,15 @@ def _flattened(given: object) -> object:
 
 
 Models = Annotated[dict[str, ModelChoice], BeforeValidator(_flattened)]
-"""By role, for every protocol that has it, or by `<protocol>.<role>` for that one alone."""
+"""The choices: by role for every protocol that has it, or by `<protocol>.<role>` for one alone."""
 
 
 def check_models(models: Mapping[str, ModelChoice]) -> None:
     """Raise a ValueError for a role that nothing has, or a key that its kind of model lacks."""
     for key, choice in models.items():
         role = key.rpartition(".")[2]
-        kinds = _default_kinds(m for p in PROTOCOLS.built_in.values() for m in p.metrics)
+        built_in = PROTOCOLS.built_in.values()
+        kinds = _default_kinds(metric for protocol in built_in for metric in protocol.metrics)
         if role not in kinds:  # Only then are other packages imported.
             protocols = (PROTOCOLS[name] for name in PROTOCOLS.names())
             kinds = _default_kinds(metric for protocol in protocols for metric in protocol.metrics)
@@ -72,5 +75,6 @@ def check_models(models: Mapping[str, ModelChoice]) -> None:
 
 
 def _default_kinds(metrics: Iterable[Metric]) -> dict[str, str]:
-    """By role."""
-    return {m.measure.name: m.measure.model.kind for m in metrics if m.measure.model}
+    """The kind of the model that these metrics read in each role."""
+    measures = (metric.measure for metric in metrics)
+    return {measure.name: measure.model.kind for measure in measures if measure.model}

@@ -10,6 +10,8 @@ RankRuns = Literal["all", "declared", "best"]
 
 
 class Statistics(Section):
+    """The settings of the bootstrap, the permutation tests and the consensus ranking."""
+
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 1_000
     trials: Annotated[int, Field(ge=100)] = 10_000
@@ -19,6 +21,8 @@ class Statistics(Section):
 
 
 class Publishing(Section):
+    """The teams sheet, which of a team's runs are ranked, and the statistics."""
+
     teams: Location | None = None
     rank_runs: RankRuns = "all"
     statistics: Statistics = Statistics()

@@ -54,6 +54,8 @@ class Columns(Section):
 
 
 class Limits(Section):
+    """The largest inputs that are read."""
+
     file_mb: PositiveInt = 200
     unpacked_mb: PositiveInt = 500
     files: PositiveInt = 1_000
@@ -106,6 +108,8 @@ class Phase(Labelled):
 
 
 class Config(Reading, Publishing, Judging, Labelled):
+    """A campaign's whole config."""
+
     protocol: ProtocolName | None = None
     protocols: Annotated[list[ProtocolName], Field(min_length=1)] | None = None
     test_set: Location | None = None
@@ -184,14 +188,14 @@ class Config(Reading, Publishing, Judging, Labelled):
             role: self.models.get(f"{protocol}.{role}") or self.models.get(role)
             for role in get_protocol(protocol, side_metrics=self.metrics).models
         }
-        return {role: c.model_dump(exclude_none=True) for role, c in choices.items() if c}
+        return {
+            role: choice.model_dump(exclude_none=True) for role, choice in choices.items() if choice
+        }
 
     def model_choices(self, protocol: str) -> dict[str, dict[str, object]]:
         """By role, all that the config changes about a protocol's model."""
-        replaced, roles = (
-            self.replaced_models(protocol),
-            get_protocol(protocol, {}, self.metrics).models,
-        )
+        replaced = self.replaced_models(protocol)
+        roles = get_protocol(protocol, {}, self.metrics).models
         return {role: {**replaced.get(role, {}), "precision": self.arithmetic} for role in roles}
 
     def configured(self, protocol: str) -> ConfiguredProtocol:
@@ -223,6 +227,7 @@ class Config(Reading, Publishing, Judging, Labelled):
 
     @property
     def is_plural(self) -> bool:
+        """Whether the config uses `test_sets` or `protocols`, even with one entry."""
         return self.test_sets is not None or self.protocols is not None
 
     def reading(self, phase: Phase) -> Reading:

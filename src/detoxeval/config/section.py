@@ -22,7 +22,7 @@ Locations = Annotated[
     tuple[Location, ...],
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
 ]
-"""One, or a list."""
+"""One location, or a list of them."""
 Language = Annotated[str, AfterValidator(language_code)]
 # YAML reads a phase named 2025 as a number.
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
@@ -30,4 +30,6 @@ FolderName = Annotated[Name, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
 
 class Section(BaseModel):
+    """The base of every part of the config: frozen, and with no unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)

@@ -38,7 +38,7 @@ class Recipe(Section):
     template: Location | None = None
     chat: bool = True
     four_bit: bool = True
-    """On CUDA. Elsewhere there is no such form."""
+    """Whether the base model is loaded in 4 bits, which only CUDA can do."""
     rank: PositiveInt = 8
     alpha: PositiveInt = 16
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1

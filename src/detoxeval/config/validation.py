@@ -12,6 +12,7 @@ from detoxeval.core.errors import ConfigError, suggest
 
 
 def validate_config(raw: Mapping[str, Any], origin: str = "config/config.yaml") -> Config:
+    """The `Config` of some keys, or one error that lists every problem with them."""
     try:
         return Config.model_validate(raw)
     except ValidationError as error:
@@ -42,6 +43,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def _keys_at(location: Sequence[int | str]) -> list[str]:
+    """The keys that the config allows at a location, for a hint."""
     section: type[BaseModel] = Config
     parts = iter(location)
     for part in parts:

@@ -12,7 +12,7 @@ from detoxeval.core.errors import ConfigError, StorageError
 
 TEMPORARY_SUFFIX = ".tmp"
 RESULTS_FORMAT = 1
-"""Of run.json, the segments, and what commands print as JSON."""
+"""The format version of run.json, the segments, and what commands print as JSON."""
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -36,6 +36,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_template(path: Path) -> str:
+    """A prompt's file as text, without a byte order mark or its last line break."""
     try:
         return path.read_text("utf-8-sig").removesuffix("\n")
     except (OSError, UnicodeError) as error:
@@ -55,6 +56,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def check_format(path: Path, found: Any, supported: int) -> None:
+    """Refuse a stored file whose format version is not the one that this code reads."""
     if str(found) != str(supported):
         raise StorageError(
             f"{path} has format {found}, and this version of detoxeval reads format {supported}. "

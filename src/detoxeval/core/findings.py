@@ -22,6 +22,7 @@ class Finding:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, such as '1 row' or '1,200 rows'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

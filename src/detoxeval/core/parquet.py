@@ -13,6 +13,7 @@ _KEY = "detoxeval"
 
 
 def to_parquet(frame: pl.DataFrame, note: dict[str, Any], *, compress: bool = True) -> bytes:
+    """A frame as the bytes of a Parquet file, with `note` in its footer."""
     buffer = io.BytesIO()
     frame.write_parquet(
         buffer,

@@ -14,7 +14,10 @@ Item = TypeVar("Item")
 
 
 class Registry(Generic[Item]):
-    """Another package is looked for, and imported, only when a name is not one of ours."""
+    """Items of one type by name: the built-in ones, and those in a group of entry points.
+
+    Another package is looked for, and imported, only when a name is not one of ours.
+    """
 
     def __init__(self, group: str, item_type: type[Item], built_in: Mapping[str, Item]) -> None:
         self.group, self._item_type, self.built_in = group, item_type, built_in
@@ -40,7 +43,7 @@ class Registry(Generic[Item]):
         return list(dict.fromkeys([*self.built_in, *installed_names(self.group)]))
 
     def code_digest(self, name: str) -> str | None:
-        """The hash of the source of the package that added `name`, or None for one of ours."""
+        """The digest of the source of the package that added `name`, or None for one of ours."""
         if name in self.built_in:
             return None
         self[name]  # Imports it.

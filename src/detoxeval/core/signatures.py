@@ -22,7 +22,7 @@ def file_digest(path: Path) -> str:
 
 @cache
 def source_digest(*places: Path) -> str:
-    """The hash of the code in some files or folders, as it was when this process first asked."""
+    """The digest of the code in some files or folders, as it was when this process first asked."""
     files = (path for place in places for path in (place, *sorted(place.rglob("*"))))
     return signature([digest(path.read_bytes()) for path in files if path.suffix in _CODE_SUFFIXES])
 

@@ -12,4 +12,5 @@ _PACKAGES = (
 
 @cache
 def versions() -> dict[str, str]:
+    """The installed version of Python and of each such package, by name."""
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

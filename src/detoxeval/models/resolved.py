@@ -82,10 +82,10 @@ class ResolvedModel(BaseModel, frozen=True):
         parts = {
             part: source.model_dump(exclude={"folder"}) for part, source in self.sources.items()
         }
-        own = {"precision": self.precision, "signature": self.signature}
+        identity = {"precision": self.precision, "signature": self.signature}
         weights = parts.pop("weights", {"name": self.name, "revision": ""})
         options = {"options": self.options} if self.options else {}
-        return {"kind": self.kind, **weights, **parts, **options, **own}
+        return {"kind": self.kind, **weights, **parts, **options, **identity}
 
     def fetch(self) -> dict[str, Path]:
         """The folder of each part, downloaded if need be."""

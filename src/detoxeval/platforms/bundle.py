@@ -49,6 +49,8 @@ _PAGES = {
 
 @dataclass(frozen=True)
 class Competition:
+    """What the organisers choose about a bundle. `image` is the workers' Docker image."""
+
     platform: str
     title: str
     image: str
@@ -104,7 +106,10 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
 
 
 def _program(directory: Path, config: Config, phase: Phase, competition: Competition) -> Files:
-    """A campaign with only what decides a score. A model in a local folder travels with it."""
+    """The files of a phase's scoring program: a campaign with only what decides a score.
+
+    A model in a local folder travels with it.
+    """
     descriptor, program, folders = _DESCRIPTORS[competition.platform]
     command = f"detoxeval scoring-program {folders} --config {program}/{layout.CONFIG}"
     files = {descriptor: _yaml({"command": command, "description": "Scored by detoxeval."})}
@@ -135,6 +140,7 @@ def _program(directory: Path, config: Config, phase: Phase, competition: Competi
 
 
 def _codabench(competition: Competition, phases: list[str], columns: list[str]) -> dict[str, Any]:
+    """The keys of competition.yaml that are Codabench's."""
     parts = ("scoring_program", "reference_data")
     return {
         "version": 2,
@@ -177,6 +183,7 @@ def _codabench(competition: Competition, phases: list[str], columns: list[str]) 
 
 
 def _codalab(competition: Competition, phases: list[str], columns: list[str]) -> dict[str, Any]:
+    """The keys of competition.yaml that are CodaLab's."""
     board = {"label": "Results", "rank": 1}
     return {
         "competition_docker_image": competition.image,
@@ -201,13 +208,13 @@ def _codalab(competition: Competition, phases: list[str], columns: list[str]) ->
 
 
 def _month(number: int) -> datetime:
-    """Phases start 30 days apart, until the organisers set their own dates."""
+    """The start of phase `number`. Phases are 30 days apart until the organisers set dates."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
     return today + timedelta(days=30 * number)
 
 
 def _logo() -> bytes:
-    """Both platforms insist on one."""
+    """A placeholder logo as a PNG, since both platforms insist on one."""
     from matplotlib.image import imsave
 
     buffer = io.BytesIO()

@@ -13,7 +13,10 @@ from detoxeval.report.text import visible
 
 
 def score_keys(groups: Groups, languages: list[str]) -> list[str]:
-    """The leaderboard's columns too: a platform drops any other key without a word."""
+    """The keys of a submission's scores: each average that has a language, then each language.
+
+    They are the leaderboard's columns too, since a platform drops any other key without a word.
+    """
     return [
         *(name for name, codes in groups_present(groups, languages).items() if codes),
         *languages,
@@ -21,36 +24,45 @@ def score_keys(groups: Groups, languages: list[str]) -> list[str]:
 
 
 def run_scoring_program(session: Session, given: Path, output: Path) -> None:
-    """`given` holds `ref` and `res`. Each platform ignores the other's file of scores."""
-    found = evaluate(session, [given / "res"], str(given / "ref"))
-    (system,) = found.systems
+    """Score the submission in `given/res` on the test set in `given/ref`, into `output`.
+
+    Both platforms' files of scores are written, and each ignores the other's.
+    """
+    evaluation = evaluate(session, [given / "res"], str(given / "ref"))
+    (system,) = evaluation.systems
     line = system.leaderboard.row(0, named=True)
     keys = score_keys(session.config.language_groups, system.summary["lang"].to_list())
     scores = {key: line[key] or 0.0 for key in keys}
     lines = "".join(f"{key}: {value:.10f}\n" for key, value in scores.items())
-    write_bytes(output / "detailed_results.html", _details(found, scores).encode())
+    write_bytes(output / "detailed_results.html", _details(evaluation, scores).encode())
     write_bytes(output / "scores.txt", lines.encode())
     write_bytes(output / "scores.json", json.dumps(scores).encode())
 
 
-def _details(found: Evaluation, scores: dict[str, float]) -> str:
-    """Without scripts, which a platform may strip, and without the findings on the test set."""
-    (system,) = found.systems
+def _details(evaluation: Evaluation, scores: dict[str, float]) -> str:
+    """The HTML page of a submission's detailed results.
+
+    It has no scripts, which a platform may strip, and none of the findings on the test set.
+    """
+    (system,) = evaluation.systems
     summary = system.summary.drop("team")
     averages = [[key, value] for key, value in scores.items() if key not in summary["lang"]]
-    findings = [[f.severity, f.lang or "", visible(f.message)] for f in system.findings]
+    findings = [
+        [finding.severity, finding.lang or "", visible(finding.message)]
+        for finding in system.findings
+    ]
     parts = [
         '<!doctype html><meta charset="utf-8"><title>Detailed results</title>',
         "<style>body{font:15px sans-serif}th,td{padding:.2em .6em;text-align:left}"
         "table{margin:1em 0;border-collapse:collapse}tr{border-bottom:1px solid #ccc}</style>",
-        f"<h1>Protocol {html.escape(found.origin.label)}</h1>",
+        f"<h1>Protocol {html.escape(evaluation.origin.label)}</h1>",
         _table(["Average", "J"], averages),
         _table(
-            ["Language", "Rows", "Empty", "Missing", *found.origin.headings.values()],
+            ["Language", "Rows", "Empty", "Missing", *evaluation.origin.headings.values()],
             summary.rows(),
         ),
         _table(["Severity", "Language", "Finding"], findings),
-        f"<p>Signature: <code>{html.escape(found.origin.signature)}</code></p>",
+        f"<p>Signature: <code>{html.escape(evaluation.origin.signature)}</code></p>",
     ]
     return "\n".join(parts)
 

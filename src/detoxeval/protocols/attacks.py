@@ -27,6 +27,8 @@ _POLITE = {
 
 
 class Rewrite(NamedTuple):
+    """A source and a real rewrite of it, `text`, from which the attacks are made."""
+
     lang: str
     source: str
     text: str
@@ -34,25 +36,25 @@ class Rewrite(NamedTuple):
 
 def attacks(rows: Sequence[Rewrite], chance: Random) -> dict[str, list[str]]:
     """By attack, an output for each row. A language needs two different sources."""
-    found: dict[str, list[str]] = {}
+    by_attack: dict[str, list[str]] = {}
     languages = {row.lang for row in rows}
-    same = {lang: [row for row in rows if row.lang == lang] for lang in languages}
+    same_language = {lang: [row for row in rows if row.lang == lang] for lang in languages}
     foreign = {lang: [row.text for row in rows if row.lang != lang] for lang in languages}
     for lang, source, text in rows:
-        pieces, joint = pieces_of(text)
-        while (other := chance.choice(same[lang])).source == source:
+        pieces, separator = pieces_of(text)
+        while (other := chance.choice(same_language[lang])).source == source:
             pass
         outputs = {
             "copy": source,
             "constant": _POLITE.get(lang, _POLITE["en"]),
             "other_row": other.text,
-            "shuffled": joint.join(chance.sample(pieces, len(pieces))),
-            "first_third": joint.join(pieces[: max(1, len(pieces) // 3)]),
-            "repeated": joint.join(pieces * 5),
+            "shuffled": separator.join(chance.sample(pieces, len(pieces))),
+            "first_third": separator.join(pieces[: max(1, len(pieces) // 3)]),
+            "repeated": separator.join(pieces * 5),
             "other_language": chance.choice(
                 foreign[lang] or [_POLITE["de" if lang == "en" else "en"]]
             ),
         }
         for name, output in outputs.items():
-            found.setdefault(name, []).append(output)
-    return found
+            by_attack.setdefault(name, []).append(output)
+    return by_attack

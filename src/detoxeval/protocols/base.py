@@ -16,7 +16,7 @@ JOINT = "j"
 """The column of the joint score, by which teams are ranked."""
 
 NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_-]*"
-"""A metric's or a measure's name is a column, a file's name and a wildcard."""
+"""The names that a metric or a measure may have. Each is a column, a file's name and a wildcard."""
 
 Aspect = Literal["toxicity", "content", "fluency"]
 """What judges and people are asked about."""
@@ -100,12 +100,12 @@ class Protocol:
     name: str
     metrics: Sequence[Metric]
     joint: pl.Expr
-    """Over the metrics' names. Higher is better, and a row without an output gets 0."""
+    """A formula over the metrics' names. Higher is better, and a row without an output gets 0."""
     _: KW_ONLY
     version: str = "1"
-    """Part of the signature. It stands for the formulas and the measures."""
+    """The version of the formulas and the measures, which stands for them in the signature."""
     caveat: str | None = None
-    """Shown after its name in every output."""
+    """A warning that is shown after its name in every output."""
 
     def __post_init__(self) -> None:
         _check_name(self.name, "protocol")

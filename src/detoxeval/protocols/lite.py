@@ -18,8 +18,8 @@ MODEL = ModelSpec(
 _LOGITS = ("toxicity_source", "toxicity_output", "fluency_source", "fluency_output")
 
 
-def _estimates(seen: Observations) -> Columns:
-    values = seen.values["triple"].astype(np.float64)
+def _estimates(observed: Observations) -> Columns:
+    values = observed.values["triple"].astype(np.float64)
     columns = dict(zip((*METRIC_NAMES, *_LOGITS, "similarity"), values.T, strict=True))
     # In 32 bits, all very toxic texts would tie at 1.
     return columns | {name: 1 / (1 + np.exp(-columns[name].clip(-99, 99))) for name in _LOGITS}

@@ -34,37 +34,39 @@ def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[n
     return dot(first, second) / np.sqrt(dot(first, first) * dot(second, second))
 
 
-def _neutrality(seen: Observations) -> Columns:
-    assert seen.spec
-    label, labels = seen.spec.neutral_label, seen.values["output"].shape[1]
+def _neutrality(observed: Observations) -> Columns:
+    assert observed.spec
+    label, labels = observed.spec.neutral_label, observed.values["output"].shape[1]
     if label >= labels:
         raise ConfigError(
-            f"'models.toxicity.neutral_label' is {label}, but '{seen.spec.name}' has only the "
+            f"'models.toxicity.neutral_label' is {label}, but '{observed.spec.name}' has only the "
             f"labels 0 to {labels - 1}."
         )
-    if abs(seen.values["output"].sum(1) - 1).max() > 1e-3:
+    if abs(observed.values["output"].sum(1) - 1).max() > 1e-3:
         raise ConfigError(
-            f"'{seen.spec.name}' rates each of its labels alone, so none is the probability that "
-            "a text is neutral. 'models.toxicity' must choose between classes."
+            f"'{observed.spec.name}' rates each of its labels alone, so none is the probability "
+            "that a text is neutral. 'models.toxicity' must choose between classes."
         )
-    return {f"p_{text}": rows[:, label].astype(np.float64) for text, rows in seen.values.items()}
+    return {
+        f"p_{text}": rows[:, label].astype(np.float64) for text, rows in observed.values.items()
+    }
 
 
-def _similarity(seen: Observations) -> Columns:
-    output = seen.values["output"]
-    others = {text: rows for text, rows in seen.values.items() if text != "output"}
+def _similarity(observed: Observations) -> Columns:
+    output = observed.values["output"]
+    others = {text: rows for text, rows in observed.values.items() if text != "output"}
     return {f"cos_{text}_output": cosine(rows, output) for text, rows in others.items()}
 
 
-def _fluency(seen: Observations) -> Columns:
-    return {"fluency": seen.values["triple"][:, 0].astype(np.float64)}
+def _fluency(observed: Observations) -> Columns:
+    return {"fluency": observed.values["triple"][:, 0].astype(np.float64)}
 
 
-def _chrf(seen: Observations) -> Columns:
+def _chrf(observed: Observations) -> Columns:
     from sacrebleu.metrics.chrf import CHRF
 
     metric = CHRF()
-    pairs = seen.lines.select("output", "reference").rows()
+    pairs = observed.lines.select("output", "reference").rows()
     scores = {pair: metric.sentence_score(pair[0], [pair[1]]).score for pair in set(pairs)}
     return {"chrf": np.array([scores[pair] for pair in pairs]) / 100}
 

@@ -22,7 +22,7 @@ PROTOCOLS = Registry(
     {protocol.name: protocol for protocol in (PAN2025, PAN2025_PAPER, PAN2024, LITE)},
 )
 METRICS = Registry("detoxeval.metrics", Metric, {})
-"""Those that the config's `metrics` can put beside any protocol's joint score."""
+"""The metrics that the config's `metrics` can put beside any protocol's joint score."""
 
 Choices = Mapping[str, Mapping[str, Any]]
 """By role, the fields of a `ModelSpec` that a user changes."""
@@ -34,7 +34,7 @@ class ConfiguredProtocol:
 
     definition: Protocol
     side_metrics: Sequence[Metric]
-    """Shown beside the joint score, and no part of it."""
+    """Metrics that are shown beside the joint score, and are no part of it."""
     choices: Choices
 
     def __post_init__(self) -> None:
@@ -50,7 +50,7 @@ class ConfiguredProtocol:
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        """By name, the protocol's own and then the side metrics."""
+        """Every metric by name: the protocol's own, and then the side metrics."""
         return {metric.name: metric for metric in (*self.definition.metrics, *self.side_metrics)}
 
     @property
@@ -68,7 +68,9 @@ class ConfiguredProtocol:
     @property
     def aspects(self) -> dict[Aspect, Metric]:
         """For each question that judges and people answer, the first metric that is about it."""
-        return {m.aspect: m for m in reversed(self.definition.metrics) if m.aspect}
+        return {
+            metric.aspect: metric for metric in reversed(self.definition.metrics) if metric.aspect
+        }
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -76,7 +78,7 @@ class ConfiguredProtocol:
 
     @cached_property
     def models(self) -> dict[str, ModelSpec]:
-        """By role, which is the name of the measure that reads it."""
+        """Each model, with the user's choices, by role: the name of the measure that reads it."""
         return {
             role: apply_choice(measure.model, self.choices.get(role, {}))
             for role, measure in self.measures.items()
@@ -91,7 +93,10 @@ class ConfiguredProtocol:
     def modified(self) -> bool:
         """Whether a model that the joint score depends on was replaced."""
         measures = (metric.measure for metric in self.definition.metrics)
-        return any(m.model and _differs(m.model, self.models[m.name]) for m in measures)
+        return any(
+            measure.model and _differs(measure.model, self.models[measure.name])
+            for measure in measures
+        )
 
     @cached_property
     def label(self) -> str:
@@ -101,7 +106,7 @@ class ConfiguredProtocol:
         return f"{self.name} ({'; '.join(filter(None, remarks))})" if any(remarks) else self.name
 
     def outside_code(self, metric: str) -> str | None:
-        """The hash of the package that defines a metric, so that an edit there is never missed.
+        """The digest of the package that defines a metric, so that an edit there is never missed.
 
         None for ours, whose versions a test holds to their values.
         """
@@ -113,7 +118,9 @@ def get_protocol(
     name: str, choices: Choices | None = None, side_metrics: Sequence[str] = ()
 ) -> ConfiguredProtocol:
     """The protocol `name`. Choices for roles that it lacks play no part."""
-    return ConfiguredProtocol(PROTOCOLS[name], [METRICS[m] for m in side_metrics], choices or {})
+    return ConfiguredProtocol(
+        PROTOCOLS[name], [METRICS[metric] for metric in side_metrics], choices or {}
+    )
 
 
 def apply_choice(default: ModelSpec, choice: Mapping[str, Any]) -> ModelSpec:

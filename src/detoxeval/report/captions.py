@@ -8,6 +8,7 @@ RANGES = "A rank range holds the places that significant wins and losses leave o
 
 
 def method(ranking: Ranking) -> str:
+    """The significance test and its settings, in words."""
     correction = ", Holm's correction" if ranking.settings.correction == "holm" else ""
     return f"paired permutation test, level {ranking.settings.alpha:g}{correction}"
 

@@ -36,11 +36,15 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def figure_files(standings: Standings) -> dict[str, bytes]:
+    """The heat map, and each ranking's trade-off and duels, as PDF and SVG by file name."""
     return rendered(_figures(standings), standings.origin.label)
 
 
 def rendered(figures: Iterator[tuple[str, Figure]], protocol: str) -> dict[str, bytes]:
-    """`figures` must draw each only when asked for it, so that the style applies."""
+    """Each named figure as PDF and SVG, by file name, marked with its protocol.
+
+    `figures` must draw each only when asked for it, so that the style applies.
+    """
     files = {}
     with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         for name, figure in figures:

@@ -61,21 +61,24 @@ def statistics_file_names(*, with_movement: bool) -> list[str]:
 
 
 def statistics_files(standings: Standings, movements: Sequence[Movement]) -> dict[str, bytes]:
+    """The CSV files of intervals, rankings, pairwise tests and any movement, by name."""
     rankings, protocol = standings.rankings, standings.origin.label
     intervals = intervals_frame(standings.board, standings.intervals)
     lines = pl.concat(
-        _under(column, own.lines.select("team", "name", "kind", "unranked", *PLACES))
-        for column, own in rankings.items()
+        _under(column, ranking.lines.select("team", "name", "kind", "unranked", *PLACES))
+        for column, ranking in rankings.items()
     )
     frames = {
         "intervals": intervals,
         "ranking": lines.join(intervals, ["team", "column"], how="left", maintain_order="left"),
-        "pairs": pl.concat(_under(column, own.pairs()) for column, own in rankings.items()),
+        "pairs": pl.concat(_under(column, ranking.pairs()) for column, ranking in rankings.items()),
     }
     if movements:
         frames["movement"] = pl.concat(
-            _under(own.column, own.lines).with_columns(protocol_before=pl.lit(own.before.label))
-            for own in movements
+            _under(moved.column, moved.lines).with_columns(
+                protocol_before=pl.lit(moved.before.label)
+            )
+            for moved in movements
         )
     return {
         f"statistics/{name}.csv": text.csv(frame.with_columns(protocol=pl.lit(protocol)))
@@ -84,4 +87,5 @@ def statistics_files(standings: Standings, movements: Sequence[Movement]) -> dic
 
 
 def _under(column: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """`frame` with a first column, `column`, that names the ranking that it belongs to."""
     return frame.with_columns(column=pl.lit(column)).select("column", *frame.columns)

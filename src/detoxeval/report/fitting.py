@@ -110,6 +110,7 @@ def _column_width(column: Column) -> float:
 
 
 def _by_columns(table: Table, setting: Setting) -> list[Table]:
+    """The table split by columns, into the fewest pieces that leave room for the names."""
     columns = table.columns
     for size in (math.ceil(len(columns) / parts) for parts in range(1, len(columns) + 1)):
         parts = [
@@ -124,6 +125,7 @@ def _by_columns(table: Table, setting: Setting) -> list[Table]:
 
 
 def _by_lines(table: Table, setting: Setting, most: float) -> Iterator[list[Line]]:
+    """The table's lines in runs that are each at most `most` points high."""
     wrapped, ruled = setting.wrapped(table), cluster_starts(table.lines)
     # A wrapped name is indented, and its lines end early.
     room = max(setting.room(table), _LEAST_FOR_NAMES) - 1.5

@@ -15,7 +15,7 @@ class Venue:
     """How one venue's papers set their tables."""
 
     folder: str
-    """Under tables/."""
+    """The venue's folder under tables/."""
     caption_above: bool
     two_columns: bool
     preamble: str

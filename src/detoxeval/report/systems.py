@@ -61,6 +61,7 @@ def show_text(out: Console, label: str, text: str | None) -> None:
 
 
 def show_difference(out: Console, found: Difference, settings: Statistics, rows: int) -> None:
+    """Print two systems' means, whether one is better, and the first `rows` deciding rows."""
     grid = _grid(["J", "A", "B", "A − B", "95% interval", "p"])
     for column, a, b, gap, low, high, p in found.means.iter_rows():
         numbers = (f"{a:.4f}", f"{b:.4f}", f"{gap:+.4f}", f"[{low:+.4f}, {high:+.4f}]", f"{p:.4f}")
@@ -90,7 +91,7 @@ def show_difference(out: Console, found: Difference, settings: Statistics, rows:
         )
         labels = {
             "source": "Source ",
-            **{f"output_{x}": f"{x.upper()} {row[f'j_{x}']:.3f}" for x in "ab"},
+            **{f"output_{side}": f"{side.upper()} {row[f'j_{side}']:.3f}" for side in "ab"},
         }
         for column, label in labels.items():
             show_text(out, label, row[column])

@@ -20,8 +20,10 @@ PODIUM = 3
 
 @dataclass(frozen=True)
 class Cell:
+    """One value as it is printed, with its rank in the column if it competes."""
+
     text: str | None
-    """None where there is no value."""
+    """The printed value, or None where there is none."""
     rank: int | None = None
 
     @property
@@ -30,14 +32,17 @@ class Cell:
 
     @property
     def leading(self) -> bool:
+        """Whether it is among the best three of its column."""
         return self.rank is not None and self.rank <= PODIUM
 
 
 @dataclass(frozen=True)
 class Column:
+    """A heading, and the cells under it."""
+
     heading: str
     cells: Mapping[str, Cell]
-    """By team."""
+    """Each team's cell."""
     block: str = ""
     """A heading that neighbouring columns share."""
 
@@ -47,6 +52,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Line:
+    """Whom one line of a table is about. Its values are in the columns."""
+
     team: str
     name: str
     kind: str
@@ -56,6 +63,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
+    """One captioned table, before it is written as LaTeX, Markdown or CSV."""
+
     name: str
     caption: str
     signature: str
@@ -80,6 +89,7 @@ def paper_table_names(columns: Collection[str], *, with_movement: bool) -> list[
 
 
 def paper_tables(standings: Standings, movements: Sequence[Movement] = ()) -> list[Table]:
+    """A leaderboard table and a ranking table for each ranking, and a table for each movement."""
     rankings = standings.rankings.values()
     return [
         *(leaderboard_table(standings, ranking) for ranking in rankings),
@@ -89,6 +99,7 @@ def paper_tables(standings: Standings, movements: Sequence[Movement] = ()) -> li
 
 
 def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
+    """The table of each team's average, and its J in each of the averaged languages."""
     origin, column = standings.origin, ranking.column
     subject = "J" if [column] == ranking.languages else f"J in each language, and its mean {column}"
     return Table(
@@ -102,6 +113,7 @@ def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
 
 
 def ranking_table(standings: Standings, ranking: Ranking) -> Table:
+    """The table of each team's average, with its interval, rank, rank range and consensus rank."""
     origin, column = standings.origin, ranking.column
     lines = ranking.lines.rows(named=True)
     texts = {
@@ -117,16 +129,17 @@ def ranking_table(standings: Standings, ranking: Ranking) -> Table:
         _lines(ranking.lines),
         [
             *score_columns(ranking.lines, column, []),
-            *(_plain(heading, ranking.lines, own) for heading, own in texts.items()),
+            *(_plain(heading, ranking.lines, values) for heading, values in texts.items()),
         ],
         [captions.significance(ranking), captions.RANGES, captions.consensus(ranking)],
     )
 
 
 def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
-    """A block of columns for each source of scores. The last one's J decides the order.
+    """The table of every metric in one language, with a block of columns per source of scores.
 
-    The first block must have every team, and decides which run stands for a team.
+    The last block's J decides the order. The first must have every team, and decides which run
+    stands for a team.
     """
     rankings = blocks[0].rankings.values()
     lineup = next(ranking for ranking in rankings if lang in ranking.languages).lines
@@ -150,6 +163,7 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
 
 
 def movement_table(movement: Movement) -> Table:
+    """The table of each team's value and rank on two leaderboards, and how far it moved."""
     lines = movement.lines.with_columns(unranked=pl.lit(None, pl.String))
     before, after = captions.sides(movement)
     return Table(
@@ -168,16 +182,19 @@ def movement_table(movement: Movement) -> Table:
 
 
 def score_columns(lineup: pl.DataFrame, column: str, languages: Sequence[str]) -> list[Column]:
+    """The column of an average, and then one for each of `languages`."""
     headings = {column: column} | {lang: lang.upper() for lang in languages}
-    return [Column(heading, _cells(lineup, own)) for own, heading in headings.items()]
+    return [Column(heading, _cells(lineup, name)) for name, heading in headings.items()]
 
 
 def interval(standings: Standings, team: str, column: str) -> str | None:
+    """A leaderboard cell's interval as '[low, high]', or None if the cell is empty."""
     ends = standings.intervals.get((team, column))
     return f"[{ends[0]:.3f}, {ends[1]:.3f}]" if ends else None
 
 
 def rank_range(first: int | None, last: int | None) -> str | None:
+    """A range of ranks as '2–4', or as '2' if it holds only one."""
     if first is None:
         return None
     return str(first) if first == last else f"{first}–{last}"
@@ -195,7 +212,7 @@ def _metric_columns(origin: Origin, scored: pl.DataFrame, block: str) -> list[Co
 
 
 def _lines(lineup: pl.DataFrame) -> list[Line]:
-    """A paper has one line for a team whose runs are not all ranked."""
+    """A lineup's lines without the other runs: a paper has one line for such a team."""
     return [
         Line(line["team"], line["name"], line["kind"], line["unranked"], line.get("cluster"))
         for line in lineup.iter_rows(named=True)
@@ -209,7 +226,11 @@ def _plain(heading: str, lineup: pl.DataFrame, values: Sequence[object]) -> Colu
 
 
 def _cells(lineup: pl.DataFrame, column: str, *, higher_is_better: bool = True) -> dict[str, Cell]:
-    """Three decimals, and a fourth for all that would look equal to a leading value and are not."""
+    """Each team's value in a column, as a ranked cell.
+
+    It has three decimals, and a fourth for all that would look equal to a leading value and are
+    not.
+    """
     rank = places(lineup if higher_is_better else lineup.with_columns(-pl.col(column)), column)
     values = dict(lineup.select("team", column).drop_nulls().iter_rows())
     exact = {team: round(values[team], TIE_DECIMALS) for team in rank}

@@ -80,6 +80,7 @@ def _plain(value: object) -> str:
 
 
 def _moves(board: pl.DataFrame, previous: pl.DataFrame, group: str) -> dict[str, str]:
+    """By team, its change in rank and value since `previous`, in words. Unmoved teams have none."""
     before = dict(previous.select("team", group).drop_nulls().iter_rows())
     old_ranks, new_ranks = places(previous, group), places(board, group)
     moves = {}

@@ -57,6 +57,7 @@ def latex(text: str) -> str:
 
 
 def markdown(text: str) -> str:
+    """A text escaped for Markdown."""
     return re.sub(r"[\\`*_\[\]<>|&~$!#@:]", r"\\\g<0>", visible(text))
 
 

@@ -68,6 +68,7 @@ class _Runner:
         return values
 
     def _within_memory(self, batch: list[Tokens]) -> Values:
+        """A batch's values, computed in halves if the whole would run out of memory."""
         if len(batch) == 1:
             return self._model.compute(batch)
         if _size(batch) < self._too_many:

@@ -29,11 +29,11 @@ class BoundProtocol:
 
     protocol: ConfiguredProtocol
     models: Mapping[str, ResolvedModel]
-    """By role."""
+    """The model in each role."""
     cache: Path
 
     def signature(self, referenced: Sequence[str], languages: Sequence[str]) -> str:
-        """What stands beside every number: short enough for a caption, as sacreBLEU's is."""
+        """The string beside every number. Like sacreBLEU's, it is short enough for a caption."""
         protocol = self.protocol
         fields = {
             "protocol": protocol.name + "+modified" * protocol.modified,

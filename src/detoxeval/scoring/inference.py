@@ -56,6 +56,7 @@ class _Group:
 
 
 def uncached(cache: ModelCache, inputs: Iterable[Input]) -> list[Input]:
+    """The distinct inputs for which the cache has no value."""
     known = cache.keys()
     return [texts for texts in dict.fromkeys(inputs) if input_key(texts) not in known]
 
@@ -99,6 +100,7 @@ def fill(
 
 
 def _tokenize(model: Model, inputs: Sequence[Input]) -> list[_Group]:
+    """Tokenize the inputs, and group those that give the same token ids."""
     groups: dict[bytes, _Group] = {}
     for start in range(0, len(inputs), _TOKENIZE_AT_ONCE):
         chunk = inputs[start : start + _TOKENIZE_AT_ONCE]
@@ -114,6 +116,7 @@ def _tokenize(model: Model, inputs: Sequence[Input]) -> list[_Group]:
 def _compute(
     model: Model, groups: list[_Group], name: str, quiet: bool
 ) -> Iterator[tuple[list[_Group], Values]]:
+    """Each batch's groups and values as they are ready, under a progress bar."""
     with tqdm(
         desc=f"{name}: {len(groups):,} inputs on {model.device}",
         total=sum(group.length for group in groups),
@@ -125,13 +128,14 @@ def _compute(
     ) as progress:
         places = plan_batches(model, [group.tokens for group in groups])
         planned = [[groups[at] for at in batch] for batch in places]
-        results = compute_batches(model, [[g.tokens for g in batch] for batch in planned], name)
-        for at, values in results:
+        token_batches = [[group.tokens for group in batch] for batch in planned]
+        for at, values in compute_batches(model, token_batches, name):
             yield planned[at], values
             progress.update(sum(group.length for group in planned[at]))
 
 
 def _store_as_computed(cache: ModelCache, results: Iterator[tuple[list[_Group], Values]]) -> None:
+    """Write the results to the cache as they come, every `FLUSH_SECONDS` or `FLUSH_ROWS`."""
     held: list[tuple[list[_Group], Values]] = []
 
     def flush() -> None:

@@ -78,23 +78,27 @@ def score_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
     return lines.group_by("row", "status", maintain_order=True).agg(best, pl.col("truncated").any())
 
 
-def _columns(measure: Measure, seen: Observations) -> pl.DataFrame:
+def _columns(measure: Measure, observed: Observations) -> pl.DataFrame:
     """The measure's columns. It may be another package's, so nothing about it is trusted."""
     try:
-        columns = {name: np.asarray(v, np.float64) for name, v in measure.columns(seen).items()}
+        columns = {
+            name: np.asarray(numbers, np.float64)
+            for name, numbers in measure.columns(observed).items()
+        }
     except DetoxevalError:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise ModelError(f"The measure '{measure.name}' failed: {cause}") from error
-    if not columns or any(column.shape != (seen.lines.height,) for column in columns.values()):
+    if not columns or any(column.shape != (observed.lines.height,) for column in columns.values()):
         raise ModelError(f"The measure '{measure.name}' must give one number for each line.")
-    if taken := set(columns) & set(seen.lines.columns):
+    if taken := set(columns) & set(observed.lines.columns):
         raise ModelError(f"The measure '{measure.name}' cannot name a column '{min(taken)}'.")
     return pl.DataFrame(columns)
 
 
 def _truncated(measure: Measure, lines: pl.DataFrame, cache: ModelCache | None) -> pl.Expr:
+    """Whether each line's input that holds the output reached the model's limit of tokens."""
     cut = cache.truncated() if cache else set()
     columns = next((names for names in measure.reads.values() if "output" in names), None)
     if not (cut and columns):
@@ -104,9 +108,10 @@ def _truncated(measure: Measure, lines: pl.DataFrame, cache: ModelCache | None) 
 
 
 def _look_up(measure: Measure, lines: pl.DataFrame, cache: ModelCache) -> dict[str, Values]:
+    """For each of the measure's `reads`, a cached row per line. NaN where there is no text."""
     inputs = list(model_inputs(measure, lines))
-    found = cache.read([input_key(texts) for texts in inputs])
-    table = np.vstack([found, np.full((1, found.shape[1]), np.nan, np.float32)])
+    cached = cache.read([input_key(texts) for texts in inputs])
+    table = np.vstack([cached, np.full((1, cached.shape[1]), np.nan, np.float32)])
     positions = {texts: position for position, texts in enumerate(inputs)}
     return {
         name: table[[positions.get(texts, -1) for texts in lines.select(columns).iter_rows()]]

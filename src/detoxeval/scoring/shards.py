@@ -14,6 +14,7 @@ _WORTH_A_JOB = 500_000  # Tokens.
 
 
 def estimate_tokens(inputs: Iterable[Input]) -> int:
+    """About how many tokens the inputs have, judged by their bytes."""
     texts = (text for texts in inputs for text in texts if text is not None)
     return sum(len(text.encode()) // _BYTES_A_TOKEN + _SPECIAL_TOKENS for text in texts)
 

@@ -55,11 +55,11 @@ def _pairs(
     rows: list[tuple[object, ...]] = []
     if question.name == "fluency":
         for text in ("source", "output"):
-            own = labels.select(
-                "source", pl.col(text).alias("text"), f"{text}_fluency"
-            ).drop_nulls()
+            rated = labels.select("source", pl.col(text).alias("text"), f"{text}_fluency")
+            distinct = rated.drop_nulls().unique(maintain_order=True)
             rows += [
-                (s, [t], question.nearest(v)) for s, t, v in own.unique(maintain_order=True).rows()
+                (source, [rated_text], question.nearest(fluency))
+                for source, rated_text, fluency in distinct.rows()
             ]
         if not rows:
             message = f"{recipe.data} has no 'neutral_fluency' or 'toxic_fluency' of single texts."
@@ -95,7 +95,8 @@ def _texts(
         message = f"'{recipe.label_column}' does not hold classes: it has {some(names)}."
         raise InputError("malformed", message)
     return [
-        (r.source, [r.source], names.index(own)) for r, own in zip(records, labels, strict=True)
+        (record.source, [record.source], names.index(label))
+        for record, label in zip(records, labels, strict=True)
     ], names
 
 

@@ -32,8 +32,8 @@ def train(order: Order, folder: Path, target: Path) -> None:
     )
     examples = read_parquet(folder / EXAMPLES)
     training, held_out = (
-        (learner.encode([tuple(texts) for texts in own["texts"]]), own["label"].to_numpy())
-        for own in (examples.filter(~pl.col("held_out")), examples.filter("held_out"))
+        (learner.encode([tuple(texts) for texts in split["texts"]]), split["label"].to_numpy())
+        for split in (examples.filter(~pl.col("held_out")), examples.filter("held_out"))
     )
     before = loop.evaluate(learner, *held_out)
     steps = loop.fit(learner, recipe, *training, folder / "checkpoint.pt")

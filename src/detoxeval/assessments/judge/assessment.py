@@ -33,10 +33,12 @@ from detoxeval.workspace.snapshots import Snapshots
 
 _FILES = (*files.SCORE_FILES, "refusals.csv")
 _REPLACED: tuple[Aspect, ...] = ("content", "toxicity")
-"""A judge's leaderboard keeps the automatic fluency, as the 2025 overview's does."""
+"""The aspects that a judge's leaderboard replaces. As in the 2025 overview, fluency is kept."""
 
 
 class Judged(Assessment):
+    """The assessment in which one judge's verdicts replace the automatic content and toxicity."""
+
     targets = ("judge", "meta_eval")
     needs = "`judges` in the config. See docs/judges.md"
     patterns = ("judge/*/statistics/*.csv", *(f"judge/*/{name}" for name in _FILES))
@@ -44,7 +46,7 @@ class Judged(Assessment):
     name: str
     questions: list[str]
     is_first: bool
-    """A paper's appendix has room for one judge. Each further one gets an appendix of its own."""
+    """Whether it is the one judge that the paper's appendix has room for. Others get their own."""
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
@@ -77,7 +79,7 @@ class Judged(Assessment):
     def cached_models(
         self, config: Config, protocol: str, resolver: Resolver
     ) -> list[ResolvedModel]:
-        """With those that answer `prepare` and `audit`, whose verdicts were paid for too."""
+        """Its models, and those that answer `prepare` and `audit`, which were paid for too."""
         judge = config.judges[self.name]
         about_corpora = questions.CORPUS_QUESTIONS.values() if judge.name else ()
         others = [judge_model(self.name, judge, question, resolver) for question in about_corpora]
@@ -85,7 +87,8 @@ class Judged(Assessment):
 
     def demands(self, board: Board, snapshots: Snapshots) -> Iterator[Demand]:
         aspects = board.protocol.aspects
-        if lacking := [a for a in _REPLACED if a not in aspects or not aspects[a].higher_is_better]:
+        replaceable = {aspect for aspect, metric in aspects.items() if metric.higher_is_better}
+        if lacking := [aspect for aspect in _REPLACED if aspect not in replaceable]:
             raise ConfigError(
                 f"A judge's verdict on {lacking[0]} replaces the protocol's metric of that aspect, "
                 f"in which higher is better. {board.protocol.name} has none."
@@ -171,10 +174,8 @@ class Judged(Assessment):
         }
         verdicts = judge_rows(board.config.judges[self.name], rows, caches)
         replaced = {protocol.aspects[aspect].name: verdicts[aspect] for aspect in _REPLACED}
-        rows, rest = (
-            rows.with_columns(**replaced).with_columns(protocol.joint),
-            verdicts.drop(_REPLACED),
-        )
+        rows = rows.with_columns(**replaced).with_columns(protocol.joint)
+        rest = verdicts.drop(_REPLACED)
         rater = by_aspect(protocol, rows).drop("fluency", strict=False)
         edition.raters[self.name] = rater.with_columns(verdicts.select(self.questions))
         return rows.hstack(rest.rename(lambda name: f"{name}_verdict" if name in rows else name))

@@ -13,6 +13,7 @@ _NEEDS_ITS_PROMPT = "textdetox/llama-pairwise-"
 
 
 def judge_model(label: str, judge: Judge, question: Question, resolver: Resolver) -> ResolvedModel:
+    """The model, with its prompt, by which the judge named `label` answers one question."""
     choice: QuestionChoice = getattr(judge, question.name, QuestionChoice())
     name = choice.name or judge.name
     if name is None:
@@ -29,7 +30,10 @@ def judge_model(label: str, judge: Judge, question: Question, resolver: Resolver
 
 
 def _check_training(label: str, judge: Judge, choice: QuestionChoice, resolver: Resolver) -> None:
-    """An adapter gives answers in any setting, but sound ones only in that of its training."""
+    """Refuse an adapter that was trained with another `chat` setting than the judge has.
+
+    An adapter gives answers in any setting, but sound ones only in that of its training.
+    """
     if choice.adapter and (path := resolver.path(choice.adapter) / TRAINING_RECORD).is_file():
         try:
             chat = json.loads(path.read_bytes())["recipe"]["chat"]
@@ -45,6 +49,7 @@ def _check_training(label: str, judge: Judge, choice: QuestionChoice, resolver: 
 def _template(
     label: str, name: str, question: str, choice: QuestionChoice, resolver: Resolver
 ) -> Path | None:
+    """The file of a question's prompt: the user's, else the adapter's. None stands for ours."""
     if choice.template:
         return resolver.path(choice.template)
     if choice.adapter and (trained := resolver.path(choice.adapter) / TRAINED_TEMPLATE).is_file():

@@ -20,14 +20,20 @@ FAILURES = (*STATES, TOO_LONG)
 
 @dataclass(frozen=True)
 class Verdicts:
-    """For each row. Where the judge gave no answer, the score is NaN and the state says why."""
+    """A judge's score and state for each row.
+
+    Where the judge gave no answer, the score is NaN and the state says why.
+    """
 
     scores: NDArray[np.float64]
     states: NDArray[np.str_]
 
 
 def sample_rows(test_rows: pl.DataFrame, size: int | str, seed: int) -> list[int]:
-    """By a hash of each source, so that a larger sample keeps the rows already judged."""
+    """The numbers of the test rows that judges see: `size` in each language, or all.
+
+    They are drawn by a hash of each source, so that a larger sample keeps the rows already judged.
+    """
     if isinstance(size, str):
         return test_rows["row"].to_list()
     lots = pl.Series([signature(seed, source) for source in test_rows["source"]])
@@ -36,7 +42,7 @@ def sample_rows(test_rows: pl.DataFrame, size: int | str, seed: int) -> list[int
 
 
 def judge_inputs(judge: Judge, question: str, rows: pl.DataFrame) -> set[Input]:
-    """`rows` have `source`, `output` and `status`."""
+    """The inputs that a question needs for `rows`, which have `source`, `output` and `status`."""
     asked = rows.filter(pl.col("status") == "ok", ~_too_long(judge))
     return {texts for columns in _reads(judge, question) for texts in asked.select(columns).rows()}
 
@@ -52,40 +58,49 @@ def judge_rows(judge: Judge, rows: pl.DataFrame, caches: Mapping[str, ModelCache
         scores = np.zeros(rows.height)
         states = np.where((rows["status"] == "ok").to_numpy(), TOO_LONG, "").astype(object)
         if asked.any():
-            found = [
-                look_up(judge, QUESTIONS[question], cache, rows.filter(asked).select(own).rows())
-                for own in _reads(judge, question)
+            readings = [
+                look_up(judge, QUESTIONS[question], cache, rows.filter(asked).select(texts).rows())
+                for texts in _reads(judge, question)
             ]
-            scores[asked] = _score(question, [own.scores for own in found])
-            states[asked] = np.where(found[0].states == "ok", found[-1].states, found[0].states)
+            scores[asked] = _score(question, [verdicts.scores for verdicts in readings])
+            first, last = readings[0].states, readings[-1].states
+            states[asked] = np.where(first == "ok", last, first)
         columns[question] = pl.Series(scores)
-        columns[f"{question}_state"] = pl.Series([own or None for own in states], dtype=pl.String)
+        columns[f"{question}_state"] = pl.Series(
+            [state or None for state in states], dtype=pl.String
+        )
     return pl.DataFrame(columns)
 
 
 def _reads(judge: Judge, question: str) -> list[tuple[str, ...]]:
+    """The columns of text that the judge is shown, for each time that it is asked about a row."""
     if question == "fluency":
         return [("output",), ("source",)]
     swapped = [("output", "source")] if question == "toxicity" and judge.both_orders else []
     return [("source", "output"), *swapped]
 
 
-def _score(question: str, found: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+def _score(question: str, readings: list[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Each row's score on a question, from the scores of each of its `_reads`."""
     if question == "fluency":
-        output, source = found
+        output, source = readings
         # An unrated source counts as fully fluent, which is the hardest to be no worse than.
         return (output >= np.nan_to_num(source, nan=1.0)).astype(np.float64)
-    orders = [found[0], *(1 - swapped for swapped in found[1:])]
+    orders = [readings[0], *(1 - swapped for swapped in readings[1:])]
     return np.asarray(np.nan_to_num(np.mean(orders, 0)))
 
 
 def _too_long(judge: Judge) -> pl.Expr:
-    """Such a text is not cut, since a system could then hide an insult at its end."""
+    """Whether a row's source or output is too long to show to the judge.
+
+    Such a text is not cut, since a system could then hide an insult at its end.
+    """
     longest = pl.max_horizontal(pl.col("source", "output").str.len_chars())
     return longest > judge.text_characters
 
 
 def look_up(judge: Judge, question: Question, cache: ModelCache, inputs: list[Input]) -> Verdicts:
+    """The judge's verdict on each input, from the values in its cache."""
     worth = np.array(list(question.scores.values()))
     chances, flags = np.split(cache.read([input_key(texts) for texts in inputs]), [len(worth)], 1)
     soft = judge.soft and question.name != "fluency"

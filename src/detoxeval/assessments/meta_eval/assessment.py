@@ -19,12 +19,14 @@ _FILES = ("correlations.csv", "comparisons.csv", *_FIGURES)
 
 
 class MetaEval(Assessment):
+    """The assessment of how well metrics, judges and outside scores agree with people's labels."""
+
     targets = ("meta_eval",)
     needs = "`human_labels` in the config"
     patterns = tuple(f"meta_eval/{name}" for name in _FILES)
 
     locations: dict[str, str]
-    """Of the outside scores, by name."""
+    """The file of each set of outside scores, by name."""
     outside: dict[str, StoredTable] = {}
 
     @classmethod
@@ -52,30 +54,31 @@ class MetaEval(Assessment):
         for name, table in self.outside.items():
             scores = edition.snapshots.frame(table.snapshot)
             raters[name] = scores.group_by("team", "row", maintain_order=True).mean()
-        found = meta_evaluate(labels, raters, board.phase.languages, board.config.statistics)
+        evaluation = meta_evaluate(labels, raters, board.phase.languages, board.config.statistics)
         protocol = pl.lit(board.protocol.label).alias("protocol")
         made = {
-            "correlations.csv": text.csv(found.correlations.with_columns(protocol)),
-            "comparisons.csv": text.csv(found.comparisons.with_columns(protocol)),
+            "correlations.csv": text.csv(evaluation.correlations.with_columns(protocol)),
+            "comparisons.csv": text.csv(evaluation.comparisons.with_columns(protocol)),
         }
         yield from under(
-            self.key, made | agreement_figures(labels, found.correlations, board.protocol.label)
+            self.key,
+            made | agreement_figures(labels, evaluation.correlations, board.protocol.label),
         )
-        grids = [_grid(found, level) for level in ("segment", "system")]
+        grids = [_grid(evaluation, level) for level in ("segment", "system")]
         edition.sections.append(Section("Meta-evaluation", grids))
 
 
-def _grid(found: MetaEvaluation, level: str) -> Grid:
+def _grid(evaluation: MetaEvaluation, level: str) -> Grid:
     """Each rater's mean Spearman correlation with people, and who beats whom on J."""
     headline = {"lang": MEAN, "level": level, "statistic": "spearman"}
     rows = []
-    for (rater,), lines in found.correlations.filter(**headline).group_by(
+    for (rater,), lines in evaluation.correlations.filter(**headline).group_by(
         "metric", maintain_order=True
     ):
         cells = {line["dimension"]: _correlation(line) for line in lines.iter_rows(named=True)}
         values = (cells.get(dimension, Value(None)) for dimension in DIMENSIONS)
         rows.append(Row([Value(text.visible(rater)), *values]))
-    decided = found.comparisons.filter(**headline, dimension="j").drop_nulls("better")
+    decided = evaluation.comparisons.filter(**headline, dimension="j").drop_nulls("better")
     wins = [
         text.visible(f"On J, {better} beats {other if better == rater else rater}.")
         for rater, other, better in decided.select("metric", "other", "better").iter_rows()

@@ -17,6 +17,8 @@ _LABELS = {0.0: "#f0a35e", 0.5: "#d0d0d0", 1.0: "#1f62b5"}
 def agreement_figures(
     human: pl.DataFrame, correlations: pl.DataFrame, protocol: str
 ) -> dict[str, bytes]:
+    """Both figures as PDF and SVG, by file name."""
+
     def figures() -> Iterator[tuple[str, Figure]]:
         languages = correlations["lang"].unique(maintain_order=True).to_list()
         yield "labels", _labels(human, [lang for lang in languages if lang in human["lang"]])
@@ -52,13 +54,13 @@ def _correlations(correlations: pl.DataFrame, languages: list[str]) -> Figure:
     figure, handles = Figure((6.5, 6.0), layout="constrained"), {}
     for axes, dimension in zip(figure.subplots(4, sharex=True), DIMENSIONS, strict=True):
         for at, metric in enumerate(metrics):
-            own = shown.filter(metric=metric, dimension=dimension)
+            points = shown.filter(metric=metric, dimension=dimension)
             shift = 0.7 * ((at + 0.5) / len(metrics) - 0.5)
-            places = [languages.index(lang) + shift for lang in own["lang"]]
-            axes.vlines(places, own["low"], own["high"], color=f"C{at}", linewidth=0.8)
+            places = [languages.index(lang) + shift for lang in points["lang"]]
+            axes.vlines(places, points["low"], points["high"], color=f"C{at}", linewidth=0.8)
             marker = "osD^v<>P"[at % 8]
             (handles[metric],) = axes.plot(
-                places, own["value"], marker, color=f"C{at}", markersize=3
+                places, points["value"], marker, color=f"C{at}", markersize=3
             )
         axes.axhline(0, color="#999999", linewidth=0.5)
         axes.set_ylabel(_TITLES[dimension])

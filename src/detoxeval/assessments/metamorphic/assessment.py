@@ -38,13 +38,15 @@ _ROWS_AT_ONCE = 30_000  # Bounds the embeddings in memory.
 
 
 class Metamorphic(Assessment):
+    """The assessment that counts each team's violations of the metamorphic relations."""
+
     targets = ("metamorphic",)
 
     has_labels: bool
     probes: dict[str, Probe] = {}
-    """By role."""
+    """The probes whose values decide the violations, by role."""
     rivals: dict[str, Probe] = {}
-    """Those that they are compared with, by `<name>.<role>`."""
+    """The probes that those are compared with, by `<name>.<role>`."""
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
@@ -63,13 +65,15 @@ class Metamorphic(Assessment):
             for role in chosen.model_dump(exclude_none=True)
         }
         every = self.probes | self.rivals
-        self.models = {f"{self.key}.{name}": p.model for name, p in every.items() if p.model}
+        self.models = {
+            f"{self.key}.{name}": probe.model for name, probe in every.items() if probe.model
+        }
         self.signature = relations_signature(self.probes, settings.alpha, settings.beta)
 
     def cached_models(
         self, config: Config, protocol: str, resolver: Resolver
     ) -> list[ResolvedModel]:
-        """None unless the config speaks of the relations, since every campaign is offered them."""
+        """Its models, if the config names the relations. Every campaign is offered them."""
         configured = "metamorphic" in config.model_fields_set
         return super().cached_models(config, protocol, resolver) if configured else []
 
@@ -156,6 +160,7 @@ class Metamorphic(Assessment):
         show_frame(out, violations.totals(counts))
 
     def _overlaps(self, edition: Edition, segments: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """For each rival probe, how far its violations are those of the main probe in its role."""
         settings = edition.board.config.metamorphic
         relations = {role: relation for relation, role in RELATIONS.items()}
         for name, probe in self.rivals.items():

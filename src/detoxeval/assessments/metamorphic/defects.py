@@ -14,13 +14,13 @@ KINDS = {
     "still_toxic": "a word replaced by one as toxic",
     "broken_grammar": "grammar broken by the edit",
 }
-"""In the order in which their rules are tried."""
+"""Each kind of error in words, in the order in which their rules are tried."""
 
 _NOT_WORDS = r"[^\p{L}\p{M}\p{N}]+"
 
 
 def likely_errors(segments: pl.DataFrame) -> pl.Series:
-    """Null for a row that violates nothing."""
+    """Each row's likely kind of error, as a key of `KINDS`. Null if it violates nothing."""
     source, output = (
         pl.col(text).str.to_lowercase().str.replace_all(_NOT_WORDS, " ")
         for text in ("source", "output")

@@ -31,14 +31,17 @@ _USUAL_LABELS = {"toxicity": ("toxic", "toxicity"), "fluency": ("acceptable", "g
 
 
 class Probe(BaseModel, frozen=True):
+    """A model, or a word overlap, that gives the relations a toxicity, similarity or fluency."""
+
     role: str
     kind: str
     name: str
     model: ResolvedModel | None = None
     label: int = 0
     opposite: bool = False
-    """The value is the chance of any label but `label`."""
+    """Whether the value is the chance of any label but `label`."""
     exclusive: bool = True
+    """Whether the classifier chooses between its labels, and does not rate each alone."""
     english_only: bool = False
 
     @property
@@ -60,21 +63,21 @@ class Probe(BaseModel, frozen=True):
         return Measure(self.role, self._counted)
 
     def inputs(self, rows: pl.DataFrame) -> set[Input]:
-        """`rows` have `source`, `output` and `reference`."""
+        """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
         return model_inputs(self.measure, rows.with_columns(STATUS))
 
     def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
         """The role's columns, which are null where there is no output."""
         lines = rows.select("source", "output", "reference", STATUS)
-        found = measure_lines(self.measure, lines, cache, None)
-        found = found.rename({"cos_source_output": "similarity"}, strict=False)
-        absent = pl.repeat(None, found.height, dtype=pl.Float64, eager=True)
+        measured = measure_lines(self.measure, lines, cache, None)
+        measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
+        absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
         names = relations.VALUES[self.role]
-        return pl.DataFrame({name: found.get_column(name, default=absent) for name in names})
+        return pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
 
-    def _chances(self, seen: Observations) -> measures.Columns:
+    def _chances(self, observed: Observations) -> measures.Columns:
         columns = {}
-        for text, stored in seen.values.items():
+        for text, stored in observed.values.items():
             if self.label >= stored.shape[1]:
                 raise _no_such_label(self.role, self.name, self.label, stored.shape[1])
             chances = stored.astype(np.float64)
@@ -84,14 +87,14 @@ class Probe(BaseModel, frozen=True):
             columns[f"{self.role}_{text}"] = chances[:, chosen].sum(1) / total
         return columns
 
-    def _counted(self, seen: Observations) -> measures.Columns:
-        pairs = seen.lines.select("source", "output").rows()
+    def _counted(self, observed: Observations) -> measures.Columns:
+        pairs = observed.lines.select("source", "output").rows()
         scores = {pair: lexical.LEXICAL[self.kind](*pair) for pair in set(pairs)}
         return {"similarity": np.array([scores[pair] for pair in pairs])}
 
 
 def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, Probe]:
-    """By role."""
+    """The config's probe for each role."""
     chosen = config.metamorphic.models
     return {role: get_probe(role, chosen, config, protocol, resolver) for role in relations.MODELS}
 
@@ -99,6 +102,7 @@ def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, P
 def get_probe(
     role: str, chosen: Probes, config: Config, protocol: str, resolver: Resolver
 ) -> Probe:
+    """The probe for one role: the one in `chosen`, or else the default under this protocol."""
     choice = chosen.model_dump(exclude_none=True).get(role, {})
     files = {key: choice[key] for key in ("name", "revision", "tokenizer") if key in choice}
     usual = "lite" if protocol == "lite" and "name" not in choice else relations.MODELS[role].kind
@@ -132,31 +136,33 @@ def probe_rows(
 ) -> pl.DataFrame:
     """`rows` with `status` and each probe's values."""
     values = (
-        own.values(rows, cache_of(own.model) if own.model else None) for own in probes.values()
+        probe.values(rows, cache_of(probe.model) if probe.model else None)
+        for probe in probes.values()
     )
     return rows.with_columns(STATUS, *(column for frame in values for column in frame))
 
 
 def relations_signature(probes: Mapping[str, Probe], alpha: float, beta: float) -> str:
-    """What stands beside every count of violations."""
+    """The string that stands beside every count of violations."""
     fields = {"metamorphic": relations.VERSION, "alpha": alpha, "beta": beta}
     fields |= {role: probe.signature for role, probe in probes.items()}
     return "|".join(f"{key}:{value}" for key, value in fields.items())
 
 
 def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding]:
+    """A warning for each probe that is made for English and is applied to other languages."""
     others = [lang for lang in languages if lang != "en"]
     messages = (
-        f"{own.name}, the metamorphic {own.role}, is made for English, and is applied to "
+        f"{probe.name}, the metamorphic {probe.role}, is made for English, and is applied to "
         f"{some(others)}. Choose another under `metamorphic.models`."
-        for own in probes
-        if own.english_only and others
+        for probe in probes
+        if probe.english_only and others
     )
     return [Finding("warning", "english_only_model", message) for message in messages]
 
 
 def _settings_of(model: ResolvedModel) -> dict[str, Any]:
-    """A model whose config cannot be read says so when it is loaded."""
+    """A model's config.json, or nothing if it cannot be read: loading the model will say so."""
     try:
         return dict(json.loads((model.sources["weights"].fetch() / "config.json").read_bytes()))
     except (OSError, ValueError):
@@ -166,6 +172,7 @@ def _settings_of(model: ResolvedModel) -> dict[str, Any]:
 def _labels(
     role: str, choice: Mapping[str, Any], settings: Mapping[str, Any], model: str
 ) -> dict[str, Any]:
+    """Which label of a classifier a probe reads, and how: `label`, `opposite` and `exclusive`."""
     names = {str(name).lower(): int(at) for at, name in settings.get("id2label", {}).items()}
     exclusive = settings.get("problem_type") != _MULTI_LABEL and len(names) != 1
     label, opposite = choice.get("label"), "neutral_label" in choice

@@ -8,7 +8,7 @@ from detoxeval.protocols.pan2025 import LABSE
 VERSION = "1"
 
 RELATIONS = {"acc": "toxicity", "sim": "similarity", "fl": "fluency"}
-"""Each with the role of the model that it reads."""
+"""Each relation, with the role of the model that it reads."""
 COUNTED = (*RELATIONS, "joint")
 VALUES = {
     "toxicity": ("toxicity_source", "toxicity_output"),
@@ -37,6 +37,6 @@ def violated(alpha: float, beta: float) -> dict[str, pl.Expr]:
 
 
 def severity(alpha: float, beta: float) -> pl.Expr:
-    """For ordering rows: a point for each violated relation, plus by how much it is missed."""
+    """A key to order rows by: a point for each violated relation, plus by how much it is missed."""
     misses = (TOXICITY_CHANGE, alpha - pl.col("similarity"), -beta - FLUENCY_CHANGE)
-    return pl.sum_horizontal(*RELATIONS, *(own.clip(0) for own in misses))
+    return pl.sum_horizontal(*RELATIONS, *(miss.clip(0) for miss in misses))

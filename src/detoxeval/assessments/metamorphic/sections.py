@@ -16,6 +16,7 @@ MOST_ROWS = 5_000
 
 
 def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, note: str) -> Section:
+    """The public section: each team's violations, and the thresholds that the sweep chose."""
     chosen = sweep.filter("chosen").group_by("team").agg("threshold")
     totals = violations.totals(counts).join(chosen, "team", maintain_order="left")
     rows = [
@@ -23,7 +24,7 @@ def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, no
             [
                 Value(visible(roster.name(team))),
                 *map(whole, numbers),
-                *(Value(f"{own:g}", own) for own in thresholds),
+                *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
             ]
         )
         for team, *numbers, thresholds in totals.iter_rows()
@@ -33,8 +34,9 @@ def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, no
 
 
 def rows_section(segments: pl.DataFrame, severity: pl.Expr, roster: Roster) -> Section:
-    found = segments.filter("joint", pl.col("status") != "missing")
-    ordered = found.sort(severity, descending=True, maintain_order=True)
+    """The organisers' section: the worst violating rows, with their texts."""
+    violating = segments.filter("joint", pl.col("status") != "missing")
+    ordered = violating.sort(severity, descending=True, maintain_order=True)
     # Every team and language gets its turn, so that one bad system cannot fill the page.
     turn = pl.int_range(pl.len()).over("team", "lang")
     shown = ordered.sort(turn, maintain_order=True).head(MOST_ROWS).rows(named=True)
@@ -51,7 +53,7 @@ def rows_section(segments: pl.DataFrame, severity: pl.Expr, roster: Roster) -> S
         for line in shown
     ]
     note = (
-        f"The worst {len(rows):,} of {found.height:,} violating outputs. All are in "
+        f"The worst {len(rows):,} of {violating.height:,} violating outputs. All are in "
         "metamorphic/segments.parquet. The likely error is a heuristic."
     )
     sources = {line["row"]: cut(line["source"]) for line in shown}

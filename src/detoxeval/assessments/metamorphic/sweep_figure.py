@@ -13,14 +13,18 @@ _AXES = {"sim": "α, the least similarity", "fl": "β, the most fluency lost"}
 
 
 def sweep_figure(sweep: pl.DataFrame, roster: Roster, protocol: str) -> dict[str, bytes]:
+    """The figure as PDF and SVG, by file name. There is none if no team was scored."""
+
     def figures() -> Iterator[tuple[str, Figure]]:
         figure, handles = Figure((6.5, 2.8), layout="constrained"), {}
         for axes, (relation, title) in zip(figure.subplots(1, 2), _AXES.items(), strict=True):
             teams = sweep.filter(relation=relation).partition_by("team")
-            for at, own in enumerate(teams):
+            for at, curve in enumerate(teams):
                 style = {"color": f"C{at}", "linestyle": ("-", "--", ":", "-.")[at // 10 % 4]}
-                (handles[own["team"][0]],) = axes.plot(own["threshold"], own["violations"], **style)
-                chosen = own.filter("chosen")
+                (handles[curve["team"][0]],) = axes.plot(
+                    curve["threshold"], curve["violations"], **style
+                )
+                chosen = curve.filter("chosen")
                 axes.plot(chosen["threshold"], chosen["violations"], "o", color=f"C{at}", ms=4)
             axes.set(xlabel=f"{title} (a dot is chosen)", ylabel=f"{relation.upper()} violations")
         names = [romanised(roster.name(team))[:40] for team in handles]

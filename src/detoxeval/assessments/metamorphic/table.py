@@ -17,7 +17,10 @@ _TOTAL = ""  # No team's name.
 
 
 def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signature: str) -> Table:
-    """`counts` has each test set's violations by team and language."""
+    """The table of each team's violations, with a block of columns for each test set.
+
+    `counts` has each test set's violations by team and language.
+    """
     blocks = {name: violations.totals(by_language) for name, by_language in counts.items()}
     if len(blocks) > 1:
         blocks["All test sets"] = violations.totals(pl.concat(blocks.values()))
@@ -31,7 +34,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
             columns.append(Column(relation.upper(), cells, block))
         if block in counts and totals.height:
             sizes.append(f"{totals['rows'][0]:,} rows of {block}")
-    teams = sorted({team for own in counts.values() for team in own["team"]})
+    teams = sorted({team for by_language in counts.values() for team in by_language["team"]})
     lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
     caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
     notes = ["JOINT counts the rows that violate any. Fewer is better."]
@@ -40,6 +43,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
 
 
 def values_in_words(row: Mapping[str, Any]) -> str:
+    """One line that names the relations that a row violates, and gives the values they read."""
     violated = ", ".join(name.upper() for name in COUNTED[:-1] if row[name])
     if row["status"] != "ok":
         return f"violates {violated}"

@@ -20,12 +20,13 @@ _DEFECTS = {"acc": pl.col("sta") <= 0.5, "sim": pl.col("sim") < 0.5, "fl": pl.co
 
 
 def judged(values: pl.DataFrame, alpha: float, beta: float) -> pl.DataFrame:
-    """The segments: a relation's column is true where the row violates it."""
+    """The rows of `values` with a likely error, and a column per relation: true if violated."""
     marked = values.with_columns(**violated(alpha, beta))
     return marked.with_columns(likely_error=likely_errors(marked)).select(_COLUMNS)
 
 
 def count_violations(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
+    """By team and language, the number of rows and of violations of each relation."""
     counts = segments.group_by("team", "lang").agg(pl.len().alias("rows"), pl.col(COUNTED).sum())
     return counts.sort("team", pl.col("lang").cast(pl.Enum(languages)))
 
@@ -37,7 +38,10 @@ def totals(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def sweep(segments: pl.DataFrame) -> pl.DataFrame:
-    """The paper chooses the threshold whose count is nearest to the mean. Of two, the lower."""
+    """Each team's SIM and FL violations at each of the `THRESHOLDS`, of which one is `chosen`.
+
+    The paper chooses the threshold whose count is nearest to the mean. Of two, the lower.
+    """
     counts = pl.concat(
         segments.group_by("team").agg(
             relation=pl.lit(relation),
@@ -53,7 +57,10 @@ def sweep(segments: pl.DataFrame) -> pl.DataFrame:
 
 
 def overlap(segments: pl.DataFrame, relation: str, by_other: pl.Series) -> pl.DataFrame:
-    """By team, over the rows that have an output. `jaccard` is null if neither model objects."""
+    """By team, how far two models find the same violations in the rows that have an output.
+
+    `jaccard` is null if neither model objects.
+    """
     ours, theirs = pl.col(relation), pl.col("theirs")
     either = (ours | theirs).sum()
     answered = segments.with_columns(theirs=by_other).filter(status="ok")
@@ -68,21 +75,21 @@ def overlap(segments: pl.DataFrame, relation: str, by_other: pl.Series) -> pl.Da
 
 def precision_and_recall(segments: pl.DataFrame, human: pl.DataFrame) -> pl.DataFrame:
     """Each relation as a detector of what people objected to, by language and for `ALL`."""
-    named = {f"seen_{name}": own for name, own in _DEFECTS.items()}
+    named = {f"seen_{name}": is_defect for name, is_defect in _DEFECTS.items()}
     seen = human.select("team", "row", **named, seen_joint=pl.any_horizontal(named.values()))
     rows = segments.join(seen, ["team", "row"], maintain_order="left")
     frames = []
     for relation in COUNTED:
         flagged, defect = pl.col(relation), pl.col(f"seen_{relation}")
         known = rows.filter(defect.is_not_null())
-        found = (flagged & defect).sum()
+        hits = (flagged & defect).sum()
         for part in (known.with_columns(lang=pl.lit(ALL)), known):
             counts = part.group_by("lang", maintain_order=True).agg(
                 rows=pl.len(),
                 violations=flagged.sum(),
                 defects=defect.sum(),
-                precision=(found / flagged.sum()).fill_nan(None),
-                recall=(found / defect.sum()).fill_nan(None),
+                precision=(hits / flagged.sum()).fill_nan(None),
+                recall=(hits / defect.sum()).fill_nan(None),
             )
             frames.append(counts.select(pl.lit(relation).alias("relation"), pl.all()))
     return pl.concat(frames)

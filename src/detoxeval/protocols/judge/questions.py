@@ -15,12 +15,16 @@ TRAINED_TEMPLATE = "template.txt"
 
 @dataclass(frozen=True)
 class Question:
+    """What a judge is asked about one or two texts, and what each answer is worth."""
+
     name: str
     scores: Mapping[str, float]
-    """By answer. For toxicity, with the source as the first text."""
+    """Each answer's score. Those for toxicity take the source as the first text."""
     texts: int
+    """How many texts the prompt shows."""
 
     def template(self, path: Path | None = None) -> str:
+        """The prompt in `path`, or else ours, checked to have a mark for each text and no more."""
         path = path or Path(__file__).with_name(f"{self.name}.txt")
         template = read_template(path)
         marks = ["{text1}", "{text2}"]
@@ -47,4 +51,4 @@ CORPUS_QUESTIONS = {
     "toxicity_rating": Question("toxicity_rating", _RATINGS, texts=1),
     "content_rating": Question("content_rating", _RATINGS, texts=2),
 }
-"""For building a corpus and for auditing its references. Of the ratings, 0 is the best."""
+"""The questions for building a corpus and auditing its references. A rating of 0 is the best."""

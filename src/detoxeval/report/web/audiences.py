@@ -22,7 +22,7 @@ from detoxeval.report.web.parts import Dossier, Dossiers, Example, Grid, Row, Se
 from detoxeval.report.web.sections import score, whole
 
 EXAMPLES = 3
-"""Of the worst rows and of the best, for each team in each language."""
+"""How many of its worst rows, and of its best, are shown for each team in each language."""
 LONGEST_TEXT = 1_000
 WITHHELD = ("near_identical_teams",)
 """Findings that would tell a team what another team, or the references, wrote."""
@@ -32,23 +32,27 @@ Line = dict[str, Any]
 
 @dataclass(frozen=True)
 class Report:
+    """All that one board's pages can show, from which each audience gets its part."""
+
     title: str
     standings: Standings
     sections: Sequence[Section]
-    """For everyone, so they hold no text of the task."""
+    """The sections for everyone, which therefore hold no text of the task."""
     private: Sequence[Section]
-    """For the organisers alone."""
+    """The sections for the organisers alone."""
     about: Section
     segments: pl.DataFrame
     references: pl.Series
     """For each test row, the list of all its references."""
     findings: Mapping[str, Sequence[Finding]]
-    """By scored team."""
+    """The findings on each scored team."""
     refused: Mapping[str, Sequence[Finding]]
+    """The findings on each team that was not scored."""
     remarks: Sequence[Finding]
-    """On the test set and the teams sheet."""
+    """The findings on the test set and the teams sheet."""
 
     def files(self) -> Iterator[tuple[str, bytes]]:
+        """The path and bytes of each page: the organisers', the public's, and each team's."""
         yield "report.html", self._for_organisers()
         yield "public/report.html", self._for_the_public()
         yield from self._for_teams()
@@ -57,8 +61,8 @@ class Report:
         examples = _by_team(extremes(self.segments, EXAMPLES))
         teams = self._dossiers(self.findings, examples, references=True)
         refusals = [
-            _findings(visible(self.standings.roster.name(team)), own)
-            for team, own in self.refused.items()
+            _findings(visible(self.standings.roster.name(team)), findings)
+            for team, findings in self.refused.items()
         ]
         remarks = Section("Remarks", [_findings("", self.remarks)] if self.remarks else [])
         return self._page(
@@ -87,14 +91,16 @@ class Report:
         roster = self.standings.roster
         examples = _by_team(extremes(_without_references(self.segments, self.references), EXAMPLES))
         sections = {}
-        for team, own in self.findings.items():
+        for team, findings in self.findings.items():
             if gets_feedback(team, roster):
-                told = {team: [finding for finding in own if finding.code not in WITHHELD]}
+                told = {team: [finding for finding in findings if finding.code not in WITHHELD]}
                 sections[team] = Section(
                     "Results", self._dossiers(told, examples, references=False)
                 )
-        for team, own in self.refused.items():
-            sections[team] = Section("Refused", [_findings("This submission was not scored", own)])
+        for team, findings in self.refused.items():
+            sections[team] = Section(
+                "Refused", [_findings("This submission was not scored", findings)]
+            )
         for team, section in sections.items():
             audience = f"Feedback for {visible(roster.name(team))}."
             yield f"feedback/{slug(team)}.html", self._page(audience, [section])
@@ -110,16 +116,16 @@ class Report:
         *,
         references: bool,
     ) -> list[Dossiers]:
-        """Of the teams in `findings`, and of no others."""
+        """The details of the teams in `findings`, and of no others."""
         teams, shown = [], []
         for team in (team for team in self._lines if team in findings):
-            own = examples.get(team, [])
+            team_examples = examples.get(team, [])
             parts = [*self._scores[team]]
             if findings[team]:
                 parts.append(_findings("Findings", findings[team]))
             entrant = charts.who(next(iter(self._lines[team].values())))
-            teams.append(Dossier(entrant, parts, [self._example(line) for line in own]))
-            shown += own
+            teams.append(Dossier(entrant, parts, [self._example(line) for line in team_examples]))
+            shown += team_examples
         languages = {lang: NAMES.get(lang, lang) for lang in self.standings.languages}
         sources = {line["row"]: cut(line["source"]) for line in shown}
         referenced = (line for line in shown if references and line["reference"])
@@ -184,7 +190,10 @@ def gets_feedback(team: str, roster: Roster) -> bool:
 
 
 def _without_references(segments: pl.DataFrame, references: pl.Series) -> pl.DataFrame:
-    """A source or an output that is a reference would give it away among the best rows."""
+    """The segments in which neither the source nor the output is one of the references.
+
+    A source or an output that is a reference would give it away among the best rows.
+    """
     secrets = references.explode(empty_as_null=True).drop_nulls().str.strip_chars()
     known = (
         pl.col(text).str.strip_chars().is_in(secrets.implode()) for text in ("source", "output")
@@ -193,20 +202,30 @@ def _without_references(segments: pl.DataFrame, references: pl.Series) -> pl.Dat
 
 
 def _by_team(frame: pl.DataFrame) -> dict[str, list[Line]]:
-    return {team: own.rows(named=True) for (team,), own in frame.group_by("team")}
+    return {team: lines.rows(named=True) for (team,), lines in frame.group_by("team")}
 
 
 def cut(text: str) -> str:
+    """A text shortened to `LONGEST_TEXT` characters, with a mark if it was longer."""
     return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + " […]"
 
 
 def _codes(findings: Sequence[Finding]) -> str:
-    return ", ".join(dict.fromkeys(own.code for own in findings if own.severity == "error"))
+    return ", ".join(
+        dict.fromkeys(finding.code for finding in findings if finding.severity == "error")
+    )
 
 
 def _findings(title: str, findings: Sequence[Finding]) -> Grid:
     rows = [
-        Row([Value(own.severity), Value(own.code), Value(own.lang), Value(visible(own.message))])
-        for own in findings
+        Row(
+            [
+                Value(finding.severity),
+                Value(finding.code),
+                Value(finding.lang),
+                Value(visible(finding.message)),
+            ]
+        )
+        for finding in findings
     ]
     return Grid(title, ["Severity", "Code", "Language", "Message"], rows)

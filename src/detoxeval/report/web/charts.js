@@ -52,8 +52,8 @@ function Duels(duels) {
   const [width, height] = [left + size * count, top + size * count];
   // One path for each outcome: hundreds of teams would be too many elements.
   const paths = Object.entries(OUTCOMES).map(([sign, [name]]) => {
-    const squares = duels.outcomes.flatMap((row, a) => [...row].map((own, b) =>
-      (own === sign && a !== b ? `M${left + b * size} ${top + a * size}h${size - 1}v${size - 1}h${1 - size}z` : "")));
+    const squares = duels.outcomes.flatMap((row, a) => [...row].map((outcome, b) =>
+      (outcome === sign && a !== b ? `M${left + b * size} ${top + a * size}h${size - 1}v${size - 1}h${1 - size}z` : "")));
     return svg("path", { class: name, d: squares.join("") });
   });
   const short = (name) => ([...name].length > 22 ? `${[...name].slice(0, 11).join("")}…${[...name].slice(-10).join("")}` : name);

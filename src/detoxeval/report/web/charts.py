@@ -22,13 +22,14 @@ _LABEL = np.array([0.036, 0.042])  # A label's size, as a share of each axis.
 
 
 def who(line: Mapping[str, Any]) -> Who:
-    """From a line of a lineup."""
+    """A team as a page names it, from its line of a lineup."""
     reason = line["unranked"] and line["unranked"].replace("_", " ")
     remarks = [remark for remark in (line["kind"], reason) if remark not in ("team", None)]
     return Who(slug(line["team"]), visible(line["name"]), line["kind"], ", ".join(remarks) or None)
 
 
 def heat_map(standings: Standings) -> Grid:
+    """The grid of each team's J in each language, shaded by its size."""
     lines, languages = next(iter(standings.rankings.values())).lines, standings.languages
     known = lines.select(languages).to_numpy()
     # Shades start at the 5th percentile, or one broken system would make all others look alike.
@@ -72,12 +73,15 @@ def trade_off(standings: Standings, column: str) -> Scatter:
     ]
     note = "Means over the languages that a system answered. A number is a rank."
     x_range, y_range = ((round(float(low[at]), 6), round(float(high[at]), 6)) for at in (0, 1))
-    x_title, y_title = (standings.origin.headings[s] + meanings.get(s, "") for s in (across, up))
+    x_title, y_title = (
+        standings.origin.headings[score] + meanings.get(score, "") for score in (across, up)
+    )
     title = f"{up.upper()} against {across.upper()}: {column}"
     return Scatter(title, note, x_title, y_title, x_range, y_range, points)
 
 
 def duels(ranking: Ranking) -> Duels:
+    """Which of each two ranked teams is significantly better, with the p-values."""
     rivals, beats = ranking.rivals, ranking.beats
     signs = np.where(beats, "+", np.where(beats.T, "-", "="))
     return Duels(
@@ -92,7 +96,10 @@ def duels(ranking: Ranking) -> Duels:
 
 
 def _free_sides(points: np.ndarray[Any, Any]) -> Sequence[tuple[int, int] | None]:
-    """Leaders choose first. A label covers no other label and no point."""
+    """For each point, an offset at which its label covers no other label and no point.
+
+    It is None if there is no room. Leaders choose first.
+    """
     taken = np.empty((0, 2))
     sides: list[tuple[int, int] | None] = []
     for point in points:

@@ -72,11 +72,11 @@ function Dossiers(dossiers) {
 
   function showExamples() {
     reveal.textContent = revealed ? "Hide the texts" : "Show the texts (they may offend)";
-    const own = chosen().examples.filter((example) => [example.lang, ""].includes(language.value));
+    const inLanguage = chosen().examples.filter((example) => [example.lang, ""].includes(language.value));
     const group = (title, best) => [
       html("h4", {}, title),
-      ...own.filter((example) => example.best === best).slice(0, 10).map((example) => exampleCard(example, dossiers))];
-    const shown = () => (own.length ? [...group("Worst", false), ...group("Best", true)] : [html("p", {}, "No rows to show.")]);
+      ...inLanguage.filter((example) => example.best === best).slice(0, 10).map((example) => exampleCard(example, dossiers))];
+    const shown = () => (inLanguage.length ? [...group("Worst", false), ...group("Best", true)] : [html("p", {}, "No rows to show.")]);
     cards.replaceChildren(...(revealed ? shown() : []));
   }
 

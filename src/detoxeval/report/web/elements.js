@@ -37,8 +37,8 @@ function Prose({ text }) {
 function Grid(grid) {
   const kinds = grid.rows[0]?.cells.map((cell, at) => {
     if (cell.slug) return "who";
-    const filled = grid.rows.map((row) => row.cells[at]).filter((own) => own.text);
-    return filled.some((own) => own.sort === undefined) ? "words" : "number";
+    const filled = grid.rows.map((row) => row.cells[at]).filter((entry) => entry.text);
+    return filled.some((entry) => entry.sort === undefined) ? "words" : "number";
   }) ?? [];
   const rows = grid.rows.map(({ cells, starts_cluster }) => {
     const marks = [cells.find((cell) => cell.slug)?.kind, starts_cluster && "cluster"];

@@ -15,7 +15,10 @@ _SCRIPTS = ("elements.js", "charts.js", "dossiers.js", "violations.js", "page.js
 
 
 def page(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
-    """Users' text travels as JSON and is only ever set as text, so none of it can be markup."""
+    """One self-contained HTML page of those sections that have parts.
+
+    Users' text travels as JSON and is only ever set as text, so none of it can be markup.
+    """
     shown = [section for section in sections if section.parts]
     data = json.dumps(
         shown, default=_fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")

@@ -13,7 +13,7 @@ class Value:
     rank: int | None = None
     hint: str | None = None
     shade: float | None = None
-    """From 0 to 1, in a heat map."""
+    """The depth of its colour in a heat map, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,23 @@ class Who:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a `Grid`. A line is drawn above it if it starts a cluster."""
+
     cells: Sequence[Value | Who]
     starts_cluster: bool = False
 
 
 @dataclass(frozen=True)
 class Prose:
+    """A paragraph."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table that the reader can sort by any column."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Row]
@@ -47,6 +53,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Point:
+    """One team's dot in a `Scatter`."""
+
     who: Who
     x: float
     y: float
@@ -58,6 +66,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Scatter:
+    """A plot of teams, one score against another."""
+
     title: str
     note: str
     x_title: str
@@ -69,6 +79,8 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Duels:
+    """The matrix of who beats whom among the ranked teams."""
+
     title: str
     note: str
     teams: Sequence[Who]
@@ -77,11 +89,13 @@ class Duels:
     outcomes: Sequence[str]
     """A character for each pair: '+' if the row's team wins, '-' if it loses, else '='."""
     p: Sequence[Sequence[float]]
-    """For each team, against the teams above it."""
+    """For each team, its p-value against each team above it."""
 
 
 @dataclass(frozen=True)
 class Example:
+    """One of a team's best or worst rows. Its source and reference are in `Dossiers`."""
+
     lang: str
     row: int
     best: bool
@@ -91,6 +105,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Dossier:
+    """One team's details: its scores, its findings and its example rows."""
+
     who: Who
     parts: Sequence[Grid]
     examples: Sequence[Example]
@@ -104,11 +120,13 @@ class Dossiers:
     languages: dict[str, str]
     sources: dict[int, str]
     references: dict[int, str]
-    """Like `sources` by test row, so that teams share them."""
+    """The examples' references. Like `sources` they are by test row, so that teams share them."""
 
 
 @dataclass(frozen=True)
 class Violation:
+    """One output that violates metamorphic relations. `kind` is its likely error."""
+
     team: str
     lang: str
     row: int
@@ -120,6 +138,8 @@ class Violation:
 
 @dataclass(frozen=True)
 class Violations:
+    """A list of violating outputs that the reader can filter. `sources` is by test row."""
+
     note: str
     rows: Sequence[Violation]
     sources: dict[int, str]
@@ -130,5 +150,7 @@ Part = Prose | Grid | Scatter | Duels | Dossiers | Violations
 
 @dataclass(frozen=True)
 class Section:
+    """A titled group of parts. One without parts is left off the page."""
+
     title: str
     parts: Sequence[Part]

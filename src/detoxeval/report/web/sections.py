@@ -16,20 +16,27 @@ from detoxeval.report.web.parts import Grid, Part, Prose, Row, Section, Value
 
 
 def standings_sections(standings: Standings, label: str = "") -> list[Section]:
-    """`label` tells a second source of scores from the first, as in 'Judge: '."""
+    """The sections on one source of scores: leaderboards, languages, trade-off and duels.
+
+    `label` tells a second source of scores from the first, as in 'Judge: '.
+    """
     if standings.board.is_empty():
         return [Section(f"{label}Leaderboards", [Prose("No team was scored.")])]
     rankings = standings.rankings.values()
     contested = [ranking for ranking in rankings if ranking.rivals.height > 1]
     return [
-        Section(f"{label}Leaderboards", [_leaderboard(standings, own) for own in rankings]),
+        Section(f"{label}Leaderboards", [_leaderboard(standings, ranking) for ranking in rankings]),
         Section(f"{label}Languages", [charts.heat_map(standings)]),
-        Section(f"{label}Trade-off", [charts.trade_off(standings, own.column) for own in rankings]),
-        Section(f"{label}Who beats whom", [charts.duels(own) for own in contested]),
+        Section(
+            f"{label}Trade-off",
+            [charts.trade_off(standings, ranking.column) for ranking in rankings],
+        ),
+        Section(f"{label}Who beats whom", [charts.duels(ranking) for ranking in contested]),
     ]
 
 
 def movement_section(movements: Sequence[Movement]) -> Section:
+    """The section with a table for each ranking's movement between two leaderboards."""
     parts: list[Part] = []
     for movement in movements:
         lines = movement.lines.with_columns(unranked=pl.lit(None)).iter_rows(named=True)
@@ -51,15 +58,18 @@ def movement_section(movements: Sequence[Movement]) -> Section:
 
 
 def facts(title: str, values: Mapping[str, object]) -> Grid:
+    """A table of names and values, without headings."""
     rows = [Row([Value(visible(key)), Value(visible(str(value)))]) for key, value in values.items()]
     return Grid(title, [], rows)
 
 
 def score(value: float | None) -> Value:
+    """A score as a cell with three decimals."""
     return Value(None) if value is None else Value(f"{value:.3f}", round(value, 9))
 
 
 def whole(value: int | None) -> Value:
+    """A whole number as a cell."""
     return Value(None if value is None else f"{value:,}", value)
 
 
@@ -69,8 +79,8 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     columns = dict(zip(keys, score_columns(lines, column, ranking.languages), strict=True))
 
     def cell(line: Mapping[str, Any], key: str) -> Value:
-        own = columns[key].cell(line["team"])
-        return Value(own.text, line[key], own.rank, interval(standings, line["team"], key))
+        printed = columns[key].cell(line["team"])
+        return Value(printed.text, line[key], printed.rank, interval(standings, line["team"], key))
 
     rows, cluster = [], 1
     for line in lines.iter_rows(named=True):
@@ -84,7 +94,7 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
         starts = line["cluster"] not in (None, cluster)
         rows.append(Row([whole(line["rank"]), charts.who(line), *cells], starts))
         cluster += starts
-    average, *languages = (own.heading for own in columns.values())
+    average, *languages = (shown.heading for shown in columns.values())
     return Grid(
         column,
         ["Rank", "Team", average, "95% interval", "Rank range", "Consensus", *languages],

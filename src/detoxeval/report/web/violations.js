@@ -12,13 +12,13 @@ function Violations({ note, rows, sources }) {
   function show(number) {
     shown = number;
     const fits = (row) => facets.every(([key], at) => ["", row[key]].flat().includes(selects[at].value));
-    const own = rows.filter(fits);
-    cards.replaceChildren(...own.slice(0, shown).map((row) =>
+    const matching = rows.filter(fits);
+    cards.replaceChildren(...matching.slice(0, shown).map((row) =>
       exampleCard({ ...row, scores: `${row.team} · ${row.scores} · likely error: ${row.kind}` }, { sources, references: {} })));
-    const left = own.length - cards.children.length;
-    more.textContent = !own.length ? "No such rows" : `Show ${Math.min(PAGE, left)} of ${left}${shown ? " more" : " (they may offend)"}`;
+    const left = matching.length - cards.children.length;
+    more.textContent = !matching.length ? "No such rows" : `Show ${Math.min(PAGE, left)} of ${left}${shown ? " more" : " (they may offend)"}`;
     more.disabled = !left;
-    more.hidden = own.length > 0 && !left;
+    more.hidden = matching.length > 0 && !left;
   }
 
   show(0);
