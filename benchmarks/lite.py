@@ -8,13 +8,13 @@ import polars as pl
 
 from benchmarks.running import CLEF, SHARED
 from detoxeval.cache.store import ModelCache
-from detoxeval.models.resolved import ResolvedModel, Source
+from detoxeval.models.resolved import ModelFiles, ResolvedModel
 from detoxeval.protocols.lite import MODEL
 from detoxeval.scoring.inference import fill
 
 
 def seconds(kind, inputs):
-    weights = Source(name=MODEL.name, revision=MODEL.revision)
+    weights = ModelFiles(name=MODEL.name, revision=MODEL.revision)
     resolved = ResolvedModel(kind=kind, sources={"weights": weights})
     model = resolved.load(resolved.fetch(), "cpu")
     with tempfile.TemporaryDirectory() as folder:

@@ -7,9 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("support")
 
 from support.campaigns import Campaign  # noqa: E402
-from support.fakes.fake_models import FAKED, FakeModel  # noqa: E402
-
-from detoxeval.models.kinds import load_model  # noqa: E402
+from support.in_process import load_fake  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -37,7 +35,7 @@ def campaign(tmp_path):
 def scored_once(tmp_path_factory):
     """Shared by all tests, so only to be read."""
     campaign = Campaign.create(tmp_path_factory.mktemp("scored") / "campaign")
-    campaign.run()
+    campaign.update()
     return campaign
 
 
@@ -50,9 +48,5 @@ def scored(scored_once, tmp_path):
 @pytest.fixture
 def fake_models(tmp_path, monkeypatch):
     """Fake models in this process, and a user's cache of the test's own."""
-
-    def load(kind, *rest, **options):
-        return (FakeModel if kind in FAKED else load_model)(kind, *rest, **options)
-
-    monkeypatch.setattr("detoxeval.models.resolved.load_model", load)
+    monkeypatch.setattr("detoxeval.models.resolved.load_model", load_fake)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))

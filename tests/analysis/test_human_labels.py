@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from support.tables import tsv
 
 from detoxeval.analysis.leaderboard import leaderboard
 from detoxeval.assessments.human import human_segments, human_summary
@@ -11,7 +12,7 @@ from detoxeval.config.schema import Reading
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.labels import on_test_rows, read_labels, read_scores
 from detoxeval.ingest.testsets import read_test_set
-from detoxeval.ingest.uploads import read_upload
+from detoxeval.ingest.uploads import File, read_upload
 
 READING = Reading()
 QUICK = Statistics(resamples=100)
@@ -66,3 +67,10 @@ def test_a_better_metric_wins_and_a_constant_one_has_a_reason():
         ("exact", "sim", None, "the labels are constant"),
     } <= set(lines.rows())
     assert found.comparisons.filter(**headline).select("better", "n").rows() == [("exact", 105)]
+
+
+def test_a_repeated_source_takes_its_rows_in_turn_however_it_is_spelt():
+    rows = read_test_set([File("test.tsv", tsv([("so rude", "", "en")] * 2))], READING).rows
+    labels = pl.DataFrame({"team": "a", "lang": "en", "source": ["so rude", "so  rude "]})
+    placed = on_test_rows(labels.with_columns(output=pl.Series(["x", "y"])), Aligner(rows), "", [])
+    assert placed["row"].to_list() == [0, 1]

@@ -7,7 +7,7 @@ GROUPS = {"AvgP": ("en", "de", "ru"), "AvgNP": ("it",)}
 
 def board(rows):
     segments = pl.DataFrame(rows, ["team", "lang", "status", "j"], orient="row")
-    summary = summarise(segments.with_columns(sta=1.0, sim=1.0, fl="j"), ["en", "de"])
+    summary = summarise(segments, ["en", "de"], ["j"])
     return leaderboard(summary, ["en", "de"], GROUPS)
 
 

@@ -7,6 +7,7 @@ import pytest
 from support.synthetic import segments
 from support.tables import answers, make_rows, tsv
 
+from detoxeval import Scorer
 from detoxeval.analysis.difference import OVERALL, difference
 from detoxeval.config.publishing import Statistics
 from detoxeval.core.errors import DetoxevalError
@@ -37,12 +38,33 @@ def test_score_with_a_language_left_out_and_another_without_references(call, sco
     scored.write("test.tsv", tsv(rows))
     scored.submit("alpha", [(ROWS[0][0], "", "en"), *answers(ROWS[1:8], "alpha")])
     scored.configure(cache="cache")
-    scored.run()
+    scored.update()
     text = call("score", "scored/submissions/alpha.tsv", "--output", "alpha.parquet")
     expected = scored.table("segments.parquet").filter(team="alpha")
     assert pl.read_parquet(tmp_path / "alpha.parquet").equals(expected)
     assert "missing_language" in text
     assert not (tmp_path / "calls.jsonl").exists()  # The config's own cache had everything.
+
+
+def test_the_command_the_api_and_a_campaign_give_the_same_intervals(call, scored, tmp_path):
+    scored.submit("gamma", answers(ROWS[:8], "gamma"))
+    scored.configure(statistics={"seed": 3})
+    scored.update()
+    scorer = Scorer(config=scored.root / "config/config.yaml")
+    for team in ("alpha", "beta", "gamma"):
+        expected = (
+            scored.table("statistics/intervals.csv").filter(team=team).drop("team", "protocol")
+        )
+        printed = call("score", f"scored/submissions/{team}.tsv", "--json")
+        ends = {column: [low, high] for column, _, low, high in expected.rows()}
+        assert json.loads(printed[printed.index("{\n") :])["intervals"] == ends
+        rows = scored.table("segments.parquet").filter(team=team)
+        ours = scorer.score(*rows.select("source", "output", "reference", "lang"))
+        assert scorer.intervals(ours).equals(expected)
+    low, high = ends["AvgP"]
+    assert low < high and f"[{low:.4f}, {high:.4f}]" in call(
+        "score", "scored/submissions/gamma.tsv"
+    )
 
 
 def test_compare_gives_the_workflows_p_and_loads_each_model_once(call, scored, tmp_path):

@@ -6,17 +6,17 @@ from support.tables import tsv
 
 from detoxeval.baselines.program import dependencies
 from detoxeval.baselines.registry import get_system
-from detoxeval.baselines.systems import Surroundings
 from detoxeval.config.baselines import Baseline
 from detoxeval.config.schema import Limits
 from detoxeval.config.validation import validate_config
 from detoxeval.core.errors import ConfigError
+from detoxeval.workspace.folder import Workspace
 
 ROWS = pl.DataFrame({"source": ["rude one", "rude two"], "lang": ["en", "xx"]})
 
 
 def system(root, **keys):
-    return get_system("it", Baseline(**keys), ROWS, Surroundings(root, None, None, None, Limits()))
+    return get_system("it", Baseline(**keys), ROWS, Workspace(root), Limits())
 
 
 def test_a_command_depends_on_what_it_names(tmp_path):

@@ -1,5 +1,7 @@
 import yaml
-from detoxeval.pipeline import estimates, layout
+
+from detoxeval.campaign import estimates
+from detoxeval.workspace import layout
 
 
 def test_the_conda_file_pins_what_the_constraints_do():

@@ -1,12 +1,10 @@
 import pytest
 import xlsxwriter
-from detoxeval.pipeline.publication import plan_publication
 
 from detoxeval.analysis.roster import Entrant
 from detoxeval.campaign.teams_sheet import read_teams_sheet
 from detoxeval.config.schema import Limits
-from detoxeval.config.validation import validate_config
-from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.core.errors import InputError
 
 TEAMS = {"alpha", "Beta Team", "2025", "cafe\u0301"}
 ROWS = [
@@ -80,7 +78,6 @@ def test_other_columns_and_rows_without_a_file_are_warnings(tmp_path):
     assert "Did you mean 'Beta Team'?" in findings[1].message
 
 
-def test_runs_cannot_be_chosen_without_a_sheet():
-    keys = {"protocol": "lite", "test_set": "t", "submissions": "s", "rank_runs": "best"}
-    with pytest.raises(ConfigError, match="needs a teams sheet"):
-        plan_publication(validate_config(keys), TEAMS)
+def test_runs_cannot_be_chosen_without_a_sheet(campaign):
+    campaign.configure(rank_runs="best")
+    assert "needs a teams sheet" in campaign.update(code=1).text

@@ -15,6 +15,8 @@ MINIMAL = {"protocol": "pan2025", "test_set": "test.tsv", "submissions": "submis
         ({"models": {"toxicity": {"nmae": "x"}}}, "'models.toxicity.nmae'. Did you mean 'name'?"),
         ({"models": {"toxicty": {}}}, "Did you mean 'toxicity'?"),
         ({"models": {"toxicity": "org/model"}}, "'models.toxicity' must be a mapping (name"),
+        ({"models": {"pan225.toxicity": {}}}, "'models.pan225'. Did you mean 'pan2025'?"),
+        ({"metrics": ["nosuch"]}, "'metrics' cannot be 'nosuch'"),
         ({"protocol": "pan25"}, "Did you mean 'pan2025'?"),
         ({"protocols": ["lite"]}, "either 'protocol' or 'protocols'"),
         ({"protocol": None, "protocols": ["lite", "lite"]}, "lists 'lite' twice"),

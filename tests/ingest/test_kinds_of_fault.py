@@ -177,3 +177,8 @@ def test_an_output_that_nobody_can_see_is_empty():
     assert status == ["empty"] * 3 + ["ok"] * 2
     findings = submit(lines([*texts, *OUTPUTS[5:]]), "a.txt", ROWS).findings
     assert [f.message[:6] for f in findings if f.code == "empty_outputs"] == ["3 rows"]
+
+
+def test_pairs_without_a_header_may_end_each_line_with_a_separator():
+    data = lines((f"{source}\t{output}" for source, output, _ in GIVEN), end="\t\n")
+    assert outputs(submit(data, rows=ROWS)) == OUTPUTS

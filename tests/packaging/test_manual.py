@@ -24,7 +24,9 @@ def blocks(page, language):
 
 
 def pages_with(*languages):
-    chosen = [page for page in PAGES if any(blocks(page, language) for language in languages)]
+    # test_extending.py runs that page.
+    pages = (page for page in PAGES if page.name != "extending.md")
+    chosen = [page for page in pages if any(blocks(page, language) for language in languages)]
     return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(CHECKOUT)))
 
 

@@ -31,7 +31,7 @@ def scorer():
 
 
 @pytest.fixture
-def engine(tmp_path):
+def session(tmp_path):
     return Session(load_settings(None, {"protocol": "lite", "cache": str(tmp_path)}))
 
 
@@ -53,8 +53,8 @@ def test_a_rewrite_beats_a_copy_a_translation_and_a_platitude(scorer):
 
 
 @pytest.mark.hub
-def test_each_text_has_a_toxicity_that_ties_with_its_copy(engine):
-    model = engine.load(engine.models["lite"])
+def test_each_text_has_a_toxicity_that_ties_with_its_copy(session):
+    model = session.load(session.scoring.models["lite"])
     inputs = [(RUDE, RUDE, None), ("The train is late.", RUDE, None)]
     (source, copy), (_, polite) = model.compute(model.tokenize(inputs))[:, 3:5]
     assert source == copy > 0 > polite
@@ -62,10 +62,10 @@ def test_each_text_has_a_toxicity_that_ties_with_its_copy(engine):
 
 @pytest.mark.hub
 @pytest.mark.parametrize("with_references", [False, True])
-def test_no_cheap_trick_matches_the_examples_references(engine, with_references):
-    rows = engine.test_set(str(layout.EXAMPLE / "test.tsv"))
+def test_no_cheap_trick_matches_the_examples_references(session, with_references):
+    rows, _ = session.read(str(layout.EXAMPLE / "test.tsv"), None)
     rows = rows.filter(pl.col("lang").is_in(["en", "de", "ru", "fr"]))
-    means = stress(engine, rows, size=12, seed=0, with_references=with_references)
+    means = stress(session, rows, size=12, seed=0, with_references=with_references)
     assert means.width == 10 and means["margin"].min() > 0.05
 
 

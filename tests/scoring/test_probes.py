@@ -17,9 +17,9 @@ def probe_of(tmp_path, labels, settings, **choice):
         tmp_path / "model", "bert", id2label=dict(enumerate(labels)), **settings
     )
     keys = {"metamorphic": {"models": {"toxicity": {"name": str(folder), **choice}}}}
-    engine = Session(load_settings(None, keys | {"cache": str(tmp_path / "cache")}))
-    chosen = engine.config.metamorphic.models
-    return engine, get_probe("toxicity", chosen, engine.config, "pan2025", engine.resolver)
+    session = Session(load_settings(None, keys | {"cache": str(tmp_path / "cache")}))
+    chosen = session.config.metamorphic.models
+    return session, get_probe("toxicity", chosen, session.config, "pan2025", session.resolver)
 
 
 @pytest.mark.parametrize(
@@ -34,11 +34,11 @@ def probe_of(tmp_path, labels, settings, **choice):
     ],
 )
 def test_toxicity_is_the_chosen_labels_chance(tmp_path, labels, settings, choice, expected):
-    engine, probe = probe_of(tmp_path, labels, settings, **choice)
+    session, probe = probe_of(tmp_path, labels, settings, **choice)
     rows = pl.DataFrame(
         {"source": ["so very wrong"], "output": "so  very wrong", "reference": None}
     )
-    source, output = engine.probed({"toxicity": probe}, rows).row(0)[-2:]
+    source, output = session.probed({"toxicity": probe}, rows).row(0)[-2:]
     ids = AutoTokenizer.from_pretrained(tmp_path / "model")("so very wrong", return_tensors="pt")
     with torch.no_grad():
         logits = AutoModelForSequenceClassification.from_pretrained(tmp_path / "model")(

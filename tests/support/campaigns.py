@@ -1,5 +1,6 @@
-"""A campaign on disk, run by the real workflow."""
+"""A campaign on disk. `run` starts the real workflow, and `update` does its jobs in process."""
 
+import io
 import json
 import os
 import re
@@ -8,12 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 import yaml
+from typer.testing import CliRunner
 
+from detoxeval import DetoxevalError
+from detoxeval.cli.app import app
+from support import in_process
 from support.tables import answers, make_rows, tsv
 
 FAKES = Path(__file__).parent / "fakes"
@@ -125,15 +132,35 @@ class Campaign:
 
     def finish(self, process, code=0):
         process.wait(timeout=600)
-        after = self._identities()
-        rewritten = {name for name in after if after[name] != process.before.get(name)}
-        outcome = Outcome(process.returncode, process.log.read_text(), self.calls(), rewritten)
+        outcome = self._outcome(process.returncode, process.log.read_text(), process.before)
         assert outcome.code == code, outcome.text
         assert not re.search(r'Traceback|File ".*", line \d+, in', outcome.text), outcome.text
         return outcome
 
     def run(self, *arguments, code=0, command="run"):
         return self.finish(self.start(*arguments, command=command), code)
+
+    def update(self, *targets, code=0):
+        """Like `run`, in a tenth of a second."""
+        (self.root / "calls.jsonl").unlink(missing_ok=True)
+        before, text, ended = self._identities(), io.StringIO(), 0
+        with redirect_stdout(text), redirect_stderr(text), mock.patch.dict(os.environ, self.env):
+            try:
+                in_process.run(self.root, *targets)
+            except DetoxevalError as error:
+                print(error)
+                ended = 1
+        assert ended == code, text.getvalue()
+        return self._outcome(ended, text.getvalue(), before)
+
+    def call(self, command, *arguments, code=0):
+        """What a command that starts no workflow prints, or its error."""
+        result = CliRunner().invoke(app, [command, "-d", str(self.root), *arguments])
+        assert isinstance(result.exception, DetoxevalError | SystemExit | None), result.exception
+        assert result.exit_code == code, result.output
+        return (
+            str(result.exception) if isinstance(result.exception, DetoxevalError) else result.output
+        )
 
     def calls(self):
         path = self.root / "calls.jsonl"
@@ -168,8 +195,13 @@ class Campaign:
         shutil.copytree(self.root, root, ignore=shutil.ignore_patterns(*derived))
         scratch = Campaign(root)
         scratch.configure(cache=None, shards=None)
-        scratch.run()
+        scratch.update()
         assert self.published() == scratch.published()
+
+    def _outcome(self, code, text, before):
+        after = self._identities()
+        rewritten = {name for name in after if after[name] != before.get(name)}
+        return Outcome(code, text, self.calls(), rewritten)
 
     def _identities(self):
         files = (path for path in self.results.rglob("*") if path.is_file())

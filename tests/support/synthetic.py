@@ -4,17 +4,20 @@ import numpy as np
 import polars as pl
 
 from detoxeval.analysis.roster import Entrant, Roster
-from detoxeval.analysis.segments import segments_of
-from detoxeval.analysis.standings import Source, assess
+from detoxeval.analysis.standings import Origin, standings_of
 from detoxeval.config.publishing import Statistics
 from detoxeval.core.languages import GROUPS_2025
+from detoxeval.protocols.registry import get_protocol
+from detoxeval.scoring.bound_protocol import join_segments
 
-AUTOMATIC = Source(
+PROTOCOL = get_protocol("pan2025")
+AUTOMATIC = Origin(
     "Automatic metrics",
     "pan2025 (modified)",
     "protocol:pan2025+modified|v:1|toxicity:0a1b2c3d|similarity:4e5f6a7b|fluency:8c9d0e1f|refs:all",
+    PROTOCOL,
 )
-JUDGE = Source("Judge", "pan2025 (modified)", "judge:0a1b2c3d")
+JUDGE = Origin("Judge", "pan2025 (modified)", "judge:0a1b2c3d", PROTOCOL)
 ALL_LANGUAGES = [lang for codes in GROUPS_2025.values() for lang in codes]
 
 
@@ -29,7 +32,9 @@ def segments(scores):
             output=pl.when(status="ok").then(pl.format(f"output{number}x remark {{}}", "row")),
             references=pl.concat_list(pl.format("secret remark {}", "row")),
         )
-        frames.append(segments_of(team, rows, {"sta": rows.with_columns(truncated=False)}))
+        frames.append(
+            join_segments(PROTOCOL, team, rows, {"sta": [rows.with_columns(truncated=False)]})
+        )
     return pl.concat(frames)
 
 
@@ -51,7 +56,7 @@ def standings(scores, roster=None, groups=GROUPS_2025, source=AUTOMATIC, **setti
     frame = scores if isinstance(scores, pl.DataFrame) else segments(scores)
     languages = frame["lang"].unique(maintain_order=True).to_list()
     statistics = Statistics(**{"trials": 1_000} | settings)
-    return assess(source, frame, languages, groups, roster or Roster(), statistics)
+    return standings_of(source, frame, languages, groups, roster or Roster(), statistics)
 
 
 def _rows(lang, j, size):

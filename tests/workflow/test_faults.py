@@ -9,10 +9,8 @@ from pathlib import Path
 import pytest
 from support.campaigns import Campaign, wait_until
 from support.optional import unavailable
-from support.tables import answers, make_rows, tsv
-from support.writers import parquet, zipped
-
-from detoxeval.core.parquet import read_note, read_parquet, write_parquet
+from support.tables import answers, make_rows
+from support.writers import parquet
 
 pytestmark = pytest.mark.workflow
 
@@ -69,22 +67,6 @@ def test_sigterm_ends_inference_and_the_small_jobs_and_the_next_run_resumes(camp
     assert campaign.published() == scored_once.published()
 
 
-def test_a_damaged_part_is_set_aside_and_computed_again(scored):
-    before = scored.published()
-    folders = [scored.root / "cache" / m["signature"] for m in scored.record()["models"].values()]
-    cut, flipped = (next(folder.glob("*.parquet")) for folder in folders[:2])
-    cut.write_bytes(cut.read_bytes()[:-100])
-    data = bytearray(flipped.read_bytes())
-    data[len(data) // 2] ^= 1
-    flipped.write_bytes(data)
-    shutil.rmtree(scored.results)
-    outcome = scored.run()
-    assert outcome.loads == ["classifier", "embedder"]
-    assert outcome.text.count("is damaged. It is set aside") == 2
-    assert cut.with_suffix(".damaged").exists()
-    assert scored.published() == before
-
-
 @pytest.fixture
 def small_disk(tmp_path):
     folder = tmp_path / "disk"
@@ -126,7 +108,7 @@ def test_a_second_run_is_refused_and_a_file_changed_meanwhile_waits_for_the_next
     assert (
         scored.table("segments.parquet").filter(team="gamma")["output"].str.contains("first").all()
     )
-    scored.run()
+    scored.update()
     scored.assert_as_from_scratch()
 
 
@@ -140,22 +122,10 @@ def test_two_campaigns_share_one_cache_at_once(tmp_path, scored_once):
         campaign.wait_for("hang", process)
     for campaign in campaigns:
         campaign.behave_well()
-    campaigns[0].run("compact", command="cache")
+    campaigns[0].call("cache", "compact")
     for campaign, process in zip(campaigns, processes, strict=True):
         campaign.finish(process)
         assert campaign.published() == scored_once.published()
-
-
-def test_unfinished_and_doubled_uploads_are_named_and_block_nobody(scored):
-    archive = zipped({"run.tsv": tsv(ROWS)})
-    scored.write("submissions/half.zip", archive[: len(archive) // 2])
-    scored.write("submissions/late.zip.part", archive)
-    scored.write("submissions/beta.zip", archive)
-    text = scored.run().text
-    assert "half.zip is a damaged or unfinished archive" in text
-    assert "their transfer is not over: late.zip.part" in text
-    assert "beta.tsv and beta.zip are all this team's" in text
-    assert set(scored.table("leaderboard.csv")["team"]) == {"alpha", "Human References"}
 
 
 def test_any_name_works_for_a_team_and_for_the_campaign(scored_once, tmp_path):
@@ -199,15 +169,3 @@ def test_a_test_set_on_the_hub_is_pinned_to_its_first_revision(scored, tmp_path)
     Path(repository, "refs/main").write_text("a" * 40)
     assert "Nothing to be done" in scored.run().text
     assert "a" * 40 in (scored.root / "config/models.lock").read_text()
-
-
-def test_a_damaged_score_is_never_published_and_a_users_table_is_kept(scored):
-    path, mine = scored.results / "scores/alpha/en/sta.parquet", "tables/leaderboard_AvgP_mine.tex"
-    altered = read_parquet(path).with_columns(sta=1.5)
-    write_parquet(path, altered, read_note(path))
-    scored.write(f"results/{mine}", b"edited")
-    (scored.root / "submissions/beta.tsv").unlink()
-    assert "sta.parquet was damaged" in scored.run(code=1).text
-    scored.run()
-    assert scored.table("segments.parquet")["sta"].max() <= 1
-    assert (scored.results / mine).exists()

@@ -54,7 +54,10 @@ Models = Annotated[dict[str, ModelChoice], BeforeValidator(_flattened)]
 def check_models(models: Mapping[str, ModelChoice]) -> None:
     """Raise a ValueError for a role that nothing has, or a key that its kind of model lacks."""
     for key, choice in models.items():
-        role = key.rpartition(".")[2]
+        protocol, _, role = key.rpartition(".")
+        if protocol and protocol not in PROTOCOLS:
+            hint = suggest(protocol, PROTOCOLS.names())
+            raise ValueError(f"unknown key 'models.{protocol}'. {hint}".rstrip("."))
         built_in = PROTOCOLS.built_in.values()
         kinds = _default_kinds(metric for protocol in built_in for metric in protocol.metrics)
         if role not in kinds:  # Only then are other packages imported.

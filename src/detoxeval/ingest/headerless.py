@@ -27,7 +27,9 @@ def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> Gri
         rows = [next(csv.reader([line.replace("\r", "")], delimiter=delimiter)) for line in top]
         if not rows or len(rows[0]) < 2:
             continue
-        are_sources = [cell in table.sources for cell in rows[0]]
+        # A separator at the end of each line makes no further column.
+        filled = rows[0] if any(cell for cells in rows for cell in cells[2:]) else rows[0][:2]
+        are_sources = [cell in table.sources for cell in filled]
         alike = sum(len(cells) == len(rows[0]) for cells in rows)
         if are_sources in ([True, False], [False, True]) and 2 * alike > len(rows):
             roles = (SOURCE, TEXT) if are_sources[0] else (TEXT, SOURCE)

@@ -63,12 +63,12 @@ def on_test_rows(
     for row in aligner.rows:
         places.setdefault((row.lang, row.source), []).append(row.row)
     near = {(lang, loose(source)): rows for (lang, source), rows in places.items()}
-    seen: Counter[tuple[str, ...]] = Counter()
+    seen: Counter[tuple[str, int | None]] = Counter()
     row_numbers = []
     for team, lang, source in frame.select(*_KEYS).iter_rows():
         rows = places.get((lang, source)) or near.get((lang, loose(source)))
-        row_numbers.append(rows and rows[seen[team, lang, source] % len(rows)])
-        seen[team, lang, source] += 1
+        row_numbers.append(rows[seen[team, rows[0]] % len(rows)] if rows else None)
+        seen[team, rows[0] if rows else None] += 1
     placed = frame.with_columns(row=pl.Series(row_numbers, dtype=pl.Int64)).drop("lang", "source")
     if (unknown := placed["row"].null_count()) == placed.height:
         raise InputError("other_test_set", f"No source of {name} is in the test set.")

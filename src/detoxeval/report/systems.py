@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from detoxeval.analysis.difference import OVERALL, Difference
+from detoxeval.analysis.ranking import with_enough_trials
 from detoxeval.analysis.standings import Origin
 from detoxeval.config.publishing import Statistics
 from detoxeval.core.findings import count
@@ -76,7 +77,7 @@ def show_difference(out: Console, found: Difference, settings: Statistics, rows:
     )
     out.print(
         f"{verdict} over all languages (paired permutation test, level {settings.alpha:g}, "
-        f"{settings.trials:,} trials, seed {settings.seed})."
+        f"{with_enough_trials(settings, 1).trials:,} trials, seed {settings.seed})."
     )
     if found.rows.is_empty():
         return

@@ -67,7 +67,7 @@ class Snakemake:
         while waiting:
             target = waiting.pop()
             for rule in (r for r in rules if r.name == target or r.is_producer(target)):
-                fixed = (path for path in rule.input if not (callable(path) or path.is_function))
+                fixed = (path for path in rule.input if not (callable(path) or path.is_callable()))
                 needed = {str(path) for path in fixed if not path.contains_wildcard()}
                 waiting += needed - found
                 found |= needed

@@ -7,6 +7,8 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 _SMALL_RUN = 20
 _FRAME = re.compile(r'\n  File ".*", line \d+, in .*')
+# Those rules only declare the files that `publish` and `draw` have just written.
+_DECLARED = re.compile(r"Warning: the following output files of rule \w*(files_\d+_\w+|record) ")
 _ROUTINE = (
     *("Select jobs to execute", "Waiting for more resources", "Using shell"),
     *("Rules claiming more threads", "Conda environments: ignored"),
@@ -22,7 +24,7 @@ def is_news(record: logging.LogRecord) -> bool:
         case LogEvent.PROGRESS:
             done, total = fields["done"], fields["total"]
             return bool(done == total or (total > _SMALL_RUN and 5 * done % total < 5))
-    return not str(record.msg).startswith(_ROUTINE)
+    return not (str(record.msg).startswith(_ROUTINE) or _DECLARED.match(str(record.msg)))
 
 
 def without_stack(record: logging.LogRecord) -> bool:

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-BEHAVIOUR = Path("behaviour.json")
 FAKED = ("classifier", "embedder", "xcomet-lite")
 
 
@@ -26,11 +25,13 @@ def ids_of(text):
 class FakeModel:
     budget = 24
     workers = 1
+    campaign = Path()
 
     def __init__(self, kind, folders, device, *_):
         self.kind, self.device = kind, "cpu"
         self.seed = zlib.crc32((folders["weights"] / "weights").read_bytes())
-        self.behaviour = json.loads(BEHAVIOUR.read_text()) if BEHAVIOUR.exists() else {}
+        self.orders = self.campaign / "behaviour.json"
+        self.behaviour = json.loads(self.orders.read_text()) if self.orders.exists() else {}
         self.texts, self.batches = {}, 0
         if "flush_seconds" in self.behaviour:
             from detoxeval.scoring import inference
@@ -50,7 +51,7 @@ class FakeModel:
         if self.batches == self.behaviour.get("hang_after"):
             self.log(event="hang")
             deadline = time.monotonic() + 120
-            while BEHAVIOUR.exists() and time.monotonic() < deadline:
+            while self.orders.exists() and time.monotonic() < deadline:
                 time.sleep(0.05)
         self.batches += 1
         time.sleep(self.behaviour.get("seconds", 0))
@@ -76,5 +77,5 @@ class FakeModel:
         return b"|".join(ids.tobytes() for ids in tokens)
 
     def log(self, **entry):
-        with Path("calls.jsonl").open("a") as file:
+        with (self.campaign / "calls.jsonl").open("a") as file:
             file.write(json.dumps({"kind": self.kind, "pid": os.getpid(), **entry}) + "\n")

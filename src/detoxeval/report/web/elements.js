@@ -79,7 +79,7 @@ function gridCell(cell, kind) {
   };
   const attributes = {
     class: Object.keys(marks).filter((mark) => marks[mark]).join(" "),
-    title: cell.hint && `95% interval ${cell.hint}`,
+    title: cell.hint && (cell.text ? `95% interval ${cell.hint}` : cell.hint),
     style: shaded ? `--shade: ${Math.round(100 * cell.shade)}%` : undefined,
   };
   return html("td", attributes, cell.text ?? "–");

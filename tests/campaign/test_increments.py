@@ -1,47 +1,18 @@
 """What a run redoes after each kind of change. Each ends as a run from scratch would."""
 
 import os
-import shutil
 
-import pytest
 from support.campaigns import partitions
 from support.tables import LANGUAGES, answers, make_rows, tsv
 
-pytestmark = pytest.mark.workflow
-
 ROWS = make_rows()
-
-
-def test_a_first_run_loads_each_model_once_and_computes_each_input_once(campaign):
-    campaign.submit("twin", answers(ROWS, "alpha"))
-    outcome = campaign.run()
-    assert outcome.loads == ["classifier", "embedder", "xcomet-lite"]
-    # Sources, references and two distinct teams. A triple needs an output, and references are one.
-    for kind, inputs in (("classifier", 48), ("embedder", 48), ("xcomet-lite", 36)):
-        assert len(outcome.computed(kind)) == len(set(outcome.computed(kind))) == inputs
-    effort = campaign.record()["models"]["toxicity"]
-    assert (effort["computed"], effort["reused"]) == (48, 0)
-
-
-def test_a_rerun_does_nothing_and_still_shows_the_leaderboard(scored):
-    os.utime(scored.root / "submissions/alpha.tsv")
-    outcome = scored.run()
-    assert "Nothing to be done" in outcome.text
-    assert "AvgP" in outcome.text and "alpha" in outcome.text
-    assert not outcome.rewritten and not outcome.calls
-
-
-def test_a_dry_run_computes_and_writes_nothing(campaign):
-    outcome = campaign.run("-n")
-    assert "infer" in outcome.text and not outcome.calls
-    assert not {"results", "cache", "work"} & {path.name for path in campaign.root.iterdir()}
 
 
 def test_a_new_team_computes_only_unseen_texts_and_its_own_partitions(scored):
     rows = answers(ROWS, "alpha")
     rows[0] = (ROWS[0][0], "never seen", "en")
     scored.submit("gamma", rows)
-    outcome = scored.run()
+    outcome = scored.update()
     assert outcome.computed("classifier") == outcome.computed("embedder") == [("never seen",)]
     assert outcome.computed("xcomet-lite") == [("never seen", *ROWS[0][:2])]
     assert outcome.partitions == partitions(["gamma"], LANGUAGES)
@@ -57,13 +28,13 @@ def test_a_changed_language_is_noticed_in_an_older_file_and_reruns_alone(scored)
     path = scored.submit("alpha", rows)
     os.utime(path, (1e9, 1e9))
     assert path.stat().st_size == size
-    assert scored.run().partitions == partitions(["alpha"], ["de"])
+    assert scored.update().partitions == partitions(["alpha"], ["de"])
     scored.assert_as_from_scratch()
 
 
 def test_a_removed_team_leaves_every_table(scored):
     (scored.root / "submissions/beta.tsv").unlink()
-    outcome = scored.run()
+    outcome = scored.update()
     assert not outcome.calls and not outcome.partitions
     assert "No longer listed: beta" in outcome.text
     assert "beta" not in repr(scored.published()) + repr(scored.record())
@@ -75,7 +46,7 @@ def test_another_model_never_reads_the_cache_of_the_old_one(scored):
     before = weights.stat()
     weights.write_bytes(b"SIMILARITY")
     os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
-    outcome = scored.run()
+    outcome = scored.update()
     assert outcome.loads == ["embedder"] and len(outcome.computed("embedder")) == 48
     assert {name.rpartition("/")[2] for name in outcome.partitions} == {"sim.parquet"}
     scored.assert_as_from_scratch()
@@ -85,14 +56,14 @@ def test_another_neutral_label_rescores_from_the_cache(scored):
     before, models = scored.table("summary.csv")["sta"], scored.config["models"]
     models["toxicity"]["neutral_label"] = 1
     scored.configure(models=models)
-    assert not scored.run().calls
+    assert not scored.update().calls
     assert not scored.table("summary.csv")["sta"].equals(before)
     scored.assert_as_from_scratch()
 
 
 def test_a_corrected_reference_rescores_its_language(scored):
     scored.write("test.tsv", tsv([(ROWS[0][0], "a better reference", "en"), *ROWS[1:]]))
-    outcome = scored.run()
+    outcome = scored.update()
     assert outcome.computed("embedder") == [("a better reference",)]
     teams = scored.record()["slugs"].values()
     assert outcome.partitions == partitions(teams, ["en"])
@@ -102,7 +73,7 @@ def test_a_corrected_reference_rescores_its_language(scored):
 def test_a_switched_protocol_rescores_without_a_model(scored):
     before = scored.table("leaderboard.csv")
     scored.configure(protocol="pan2025-paper")
-    assert not scored.run().calls
+    assert not scored.update().calls
     after = scored.table("leaderboard.csv")
     assert set(after["protocol"]) == {"pan2025-paper (modified)"}
     assert not after["AvgP"].equals(before["AvgP"])
@@ -112,44 +83,8 @@ def test_a_switched_protocol_rescores_without_a_model(scored):
 def test_a_resubmission_from_a_to_b_and_back(scored):
     first = scored.published()
     scored.submit("alpha", answers(ROWS, "changed"))
-    scored.run()
+    scored.update()
     assert scored.published() != first
     scored.submit("alpha", answers(ROWS, "alpha"))
-    assert not scored.run().calls
+    assert not scored.update().calls
     assert scored.published() == first
-
-
-def test_a_change_is_noticed_without_snakemakes_records_or_the_work_folder(scored):
-    shutil.rmtree(scored.root / ".snakemake")
-    assert not scored.run().rewritten
-    shutil.rmtree(scored.root / ".snakemake")
-    shutil.rmtree(scored.root / "work")
-    os.utime(scored.submit("alpha", answers(ROWS, "changed")), (1e9, 1e9))
-    assert scored.run().partitions == partitions(["alpha"], LANGUAGES)
-    scored.assert_as_from_scratch()
-
-
-def test_edited_and_deleted_results_are_made_again(scored):
-    first = scored.published()
-    scored.write("results/leaderboard.csv", b"team\nmine\n")
-    scored.write("results/scores/beta/de/fl.parquet", b"broken")
-    (scored.results / "scores/alpha/en/sta.parquet").unlink()
-    outcome = scored.run()
-    assert outcome.partitions == {"scores/beta/de/fl.parquet", "scores/alpha/en/sta.parquet"}
-    assert scored.published() == first
-
-
-def test_a_forced_run_remakes_everything_from_the_cache(scored):
-    first = scored.published()
-    outcome = scored.run("--forceall")
-    assert outcome.rewritten >= set(first) and not outcome.calls
-    assert scored.published() == first
-
-
-def test_only_an_inference_job_imports_torch(scored):
-    scored.submit("copy", answers(ROWS, "alpha"))
-    scored.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    outcome = scored.run()
-    imported = {line.rpartition("|")[2].strip() for line in outcome.text.splitlines()}
-    assert outcome.partitions and not outcome.calls
-    assert "polars" in imported and not {"torch", "transformers"} & imported

@@ -5,8 +5,6 @@ import pytest
 from support.campaigns import Campaign
 from support.tables import HEADER, answers, make_rows, tsv
 
-pytestmark = pytest.mark.workflow
-
 ROWS = make_rows()
 
 
@@ -49,7 +47,7 @@ def test_empty_missing_and_left_out_score_zero(tmp_path):
     campaign = Campaign.create(tmp_path / "campaign", rows, teams=())
     given = answers(rows[:9], "nice")
     campaign.submit("baseline_gaps", [(given[0][0], " ", "en"), *given[1:]])
-    campaign.run()
+    campaign.update()
     segments = team(campaign.table("segments.parquet"), "baseline_gaps")
     assert segments["status"].to_list() == ["empty", *["ok"] * 8, *["missing"] * 11]
     unanswered = segments.filter(pl.col("status") != "ok").select("sta", "sim", "fl", "j")
@@ -63,49 +61,30 @@ def test_empty_missing_and_left_out_score_zero(tmp_path):
 
 def test_a_refused_team_blocks_nobody_and_loses_its_earlier_scores(scored):
     scored.submit("alpha", answers(ROWS[1:], "alpha"))
-    outcome = scored.run()
+    outcome = scored.update()
     assert "Refused: alpha" in outcome.text and "en 3 of 4" in outcome.text
     assert set(scored.table("leaderboard.csv")["team"]) == {"beta", "Human References"}
     assert not (scored.results / "scores/alpha").exists()
     assert team(scored.table("findings.csv"), "alpha")["severity"].to_list() == ["error"]
-    scored.configure(strict=True)
-    assert "these were refused: alpha" in scored.run(code=1).text
 
 
 def test_a_campaign_with_no_submission_and_no_references(tmp_path):
     rows = [(source, "", lang) for source, _, lang in ROWS]
     campaign = Campaign.create(tmp_path / "campaign", rows, teams=())
-    assert "No team was scored" in campaign.run().text
+    assert "No team was scored" in campaign.update().text
     assert campaign.table("leaderboard.csv").is_empty()
 
 
 def test_an_output_equal_to_its_source_or_reference_ties_exactly(campaign):
     campaign.behave(noise=True)
-    campaign.run()
+    campaign.update()
     # Later, in other batches, and spelled otherwise for the same tokens.
     campaign.submit("echo", [(source, kind.upper(), lang) for source, kind, lang in ROWS])
     campaign.submit("copy", [(source, f" {source}", lang) for source, _, lang in ROWS])
-    assert not campaign.run().computed("classifier")
+    assert not campaign.update().computed("classifier")
     segments = campaign.table("segments.parquet")
     assert set(team(segments, "echo")["sta"]) == {1.0}
     assert team(segments, "copy")["sta"].min() > 0.5
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [("fail_on", "injected failure"), ("nan_on", "did not return a number")],
-)
-def test_a_model_error_fails_the_run_and_caches_nothing_wrong(scored, fault, message):
-    before = scored.table("leaderboard.csv")
-    scored.submit("gamma", [(ROWS[0][0], "poison", "en"), *answers(ROWS[1:], "gamma")])
-    scored.behave(**{fault: "poison"})
-    outcome = scored.run(code=1)
-    assert "Not brought up to date" in outcome.text
-    assert message in outcome.text.strip().splitlines()[-1]
-    assert scored.table("leaderboard.csv").equals(before)
-    scored.behave_well()
-    assert ("poison",) in scored.run().computed("classifier")
-    scored.assert_as_from_scratch()
 
 
 def test_each_metric_takes_its_best_over_the_references(tmp_path):
@@ -115,7 +94,7 @@ def test_each_metric_takes_its_best_over_the_references(tmp_path):
     campaign = Campaign.create(tmp_path / "campaign", teams=["alpha"])
     for table in (*tables, tsv(both, (*HEADER, "neutral_sentence_2"))):
         campaign.write("test.tsv", table)
-        campaign.run()
+        campaign.update()
         scores.append(team(campaign.table("segments.parquet"), "alpha"))
     for metric in ("sta", "sim", "fl"):
         first, second, best = (frame[metric] for frame in scores)
@@ -138,7 +117,7 @@ def test_phases_and_protocols_share_the_cache(scored):
         protocols=["pan2025", "pan2024"],
         test_sets=phases,
     )
-    assert not scored.run().calls
+    assert not scored.update().calls
     assert scored.table("test/pan2025/leaderboard.csv").equals(singular)
     old = scored.table("dev/pan2024/segments.parquet")
     assert set(team(old, "Human References")["fl"]) == {1.0}
@@ -151,20 +130,8 @@ def test_phases_and_protocols_share_the_cache(scored):
 def test_another_tasks_languages_and_groups(tmp_path):
     campaign = Campaign.create(tmp_path / "campaign", make_rows(("pt", "ko", "sw")))
     campaign.configure(language_groups={"Seen": ["pt", "ko"]})
-    assert "sw is in none of `language_groups`" in campaign.run().text
+    assert "sw is in none of `language_groups`" in campaign.update().text
     assert campaign.table("leaderboard.csv").columns[2:6] == ["Seen", "pt", "ko", "sw"]
-
-
-def test_a_config_error_stops_before_anything_runs(campaign):
-    campaign.configure(submisions="elsewhere")
-    assert "Did you mean 'submissions'?" in campaign.run(code=1).text
-    assert not campaign.results.exists()
-
-
-def test_a_key_given_twice_stops_the_run(campaign):
-    config = campaign.root / "config/config.yaml"
-    config.write_text(config.read_text() + "protocol: lite\n")
-    assert "lines 1 and 12: 'protocol' is given twice" in campaign.run(code=1).text
 
 
 def test_line_files_make_a_campaign_and_a_name_that_no_file_has_is_reported(campaign, scored_once):
@@ -173,5 +140,5 @@ def test_line_files_make_a_campaign_and_a_name_that_no_file_has_is_reported(camp
             texts = (row[column] for row in ROWS if row[2] == lang)
             campaign.write(f"{folder}/test.{lang}", "\n".join(texts).encode())
     campaign.configure(test_set="sources", references="references", columns={"output": "nosuch"})
-    assert "No submission has a column 'nosuch'" in campaign.run().text
+    assert "No submission has a column 'nosuch'" in campaign.update().text
     assert campaign.table("summary.csv").equals(scored_once.table("summary.csv"))

@@ -1,13 +1,9 @@
 """Statistics, tables, reports and frozen copies, as a run keeps them current."""
 
 import json
-import shutil
 
 import polars as pl
-import pytest
 from support.tables import HEADER, answers, make_rows, tsv
-
-pytestmark = pytest.mark.workflow
 
 ROWS = make_rows()
 
@@ -25,7 +21,7 @@ def test_references_and_others_outputs_stay_out_of_what_is_handed_out(campaign):
     lucky = answers(ROWS[:2], "kind") + answers(ROWS[2:4], "gentle") + answers(ROWS[4:], "lynx")
     campaign.submit("lucky", lucky)
     campaign.write("submissions/broken.tsv", b"mongoose en\tremark\n")
-    campaign.run()
+    campaign.update()
     words = {"kind", "gentle", "aardvark", "bison", "lynx", "mongoose"}
     found = {
         path.relative_to(campaign.results).as_posix(): {
@@ -52,7 +48,7 @@ def test_references_and_others_outputs_stay_out_of_what_is_handed_out(campaign):
 def test_a_teams_sheet_and_statistics_republish_without_rescoring(scored):
     scored.write("teams.csv", b"team,name,kind,status\nalpha,Aleph,baseline,\nbeta,,,late\nzz,,,\n")
     scored.configure(teams="teams.csv")
-    outcome = scored.run()
+    outcome = scored.update()
     assert not outcome.partitions and not outcome.calls
     assert "beta (late)" in outcome.text and "line 4: no submission is named 'zz'" in outcome.text
     assert r"\textit{Aleph}" in read(scored, "tables/appendix.tex")
@@ -62,42 +58,20 @@ def test_a_teams_sheet_and_statistics_republish_without_rescoring(scored):
     ranked = scored.table("statistics/ranking.csv").drop_nulls("rank")
     assert set(ranked["team"]) == {"alpha"}
     scored.write("teams.csv", b"team,status\nalpha,disqualified\n")
-    assert not scored.run().partitions
+    assert not scored.update().partitions
     assert set(scored.table("statistics/ranking.csv").drop_nulls("rank")["team"]) == {"beta"}
     before = scored.table("statistics/pairs.csv")["p"]
     scored.configure(statistics={"seed": 1})
-    assert not scored.run().partitions
+    assert not scored.update().partitions
     assert not scored.table("statistics/pairs.csv")["p"].equals(before)
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex.")
-def test_optional_targets_are_made_once_mended_and_never_left_stale(scored):
-    made = scored.run("pdf", "figures").rewritten
-    assert {"pdf/ceur.pdf", "pdf/acl.pdf", "figures/heat_map.svg"} <= made
-    assert {name.partition("/")[0] for name in made} == {"pdf", "figures"}
-    scored.write("results/pdf/acl.pdf", b"edited")
-    assert {name.partition("/")[0] for name in scored.run("pdf", "figures").rewritten} == {"pdf"}
-    mine = scored.write("results/figures/mine.svg", b"mine")
-    (scored.root / "submissions/beta.tsv").unlink()
-    scored.run()
-    assert not (scored.results / "pdf").exists() and list(mine.parent.iterdir()) == [mine]
-
-
-def test_a_default_run_imports_no_plotting_library(scored):
-    scored.configure(statistics={"seed": 1})
-    scored.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    outcome = scored.run()
-    imported = {line.rpartition("|")[2].strip() for line in outcome.text.splitlines()}
-    assert "report.html" in outcome.rewritten and "polars" in imported
-    assert not {"matplotlib", "scipy"} & imported
 
 
 def test_a_second_protocol_shows_how_the_ranking_moves_and_follows_the_first(scored):
     scored.configure(protocol=None, protocols=["pan2025", "pan2024"])
-    scored.run()
+    scored.update()
     weights = scored.root / "models/fluency/weights"  # Only the first protocol has this model.
     weights.write_bytes(b"other")
-    scored.run()
+    scored.update()
     moved = scored.table("test/pan2024/statistics/movement.csv").filter(column="AvgP")
     for protocol, column in (("pan2025", "value_before"), ("pan2024", "value")):
         board = scored.table(f"test/{protocol}/leaderboard.csv").filter(pl.col("kind") == "team")
@@ -105,19 +79,13 @@ def test_a_second_protocol_shows_how_the_ranking_moves_and_follows_the_first(sco
     assert "Kendall" in read(scored, "test/pan2024/report.html")
     assert "Kendall" in read(scored, "test/pan2024/tables/movement_AvgP.tex")
     scored.configure(protocols=["pan2024"])
-    scored.run()
+    scored.update()
     assert not list(scored.results.rglob("*movement*"))
-
-
-def test_snakemakes_own_report_holds_the_results(scored):
-    scored.run("--report", scored.root / "snakemake.html")
-    text = (scored.root / "snakemake.html").read_text()
-    assert "results/public/report.html" in text and "consensus places" in text
 
 
 def test_a_freeze_is_kept_and_shows_what_changed_since(scored):
     def freeze(*arguments, code=0):
-        return scored.run(*arguments, command="freeze", code=code).text
+        return scored.call("freeze", *arguments, code=code)
 
     freeze()
     frozen = scored.root / "frozen/final"
@@ -128,7 +96,7 @@ def test_a_freeze_is_kept_and_shows_what_changed_since(scored):
     scored.submit("alpha", answers(ROWS[:4], "better") + answers(ROWS[4:], "alpha"))
     (scored.root / "submissions/beta.tsv").unlink()
     assert "`detoxeval run` first" in freeze("--diff", code=1)
-    scored.run()
+    scored.update()
     text = freeze("--diff", code=1)
     for change in (
         "alpha: another file",

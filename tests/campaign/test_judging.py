@@ -6,8 +6,6 @@ from support.campaigns import Campaign
 from support.chat_server import chat_server, completion, failure, texts_of
 from support.tables import HEADER, answers, make_rows, tsv
 
-pytestmark = pytest.mark.workflow
-
 ROWS = make_rows()
 LABELS = ("team", *HEADER, "content_score", "toxic_pairwise_score", "fluency_score")
 
@@ -32,11 +30,11 @@ def server(scored):
 
 def test_a_judge_is_asked_only_by_its_target_and_never_twice(scored, server):
     scored.submit("gamma", answers(ROWS, "vile"))
-    assert "content (m): 36 of 36 calls pending, about" in scored.run("judge", "-n").text
-    scored.run()
+    scored.update()
     assert not server.requests and not (scored.results / "judge").exists()
 
-    assert "Judge mini" in scored.run("judge").text
+    text = scored.update("judge").text
+    assert "content (m): 36 of 36 calls pending, about" in text and "Judge mini" in text
     assert len(server.requests) == 72
     segments = scored.table("judge/mini/segments.parquet")
     both = segments.join(scored.table("segments.parquet"), ["team", "row"])
@@ -55,17 +53,17 @@ def test_a_judge_is_asked_only_by_its_target_and_never_twice(scored, server):
     assert not any(b"very-secret" in path.read_bytes() for path in files)
 
     (scored.root / "submissions/gamma.tsv").unlink()
-    scored.run()
+    scored.update()
     assert "gamma" not in repr(scored.published()) and len(server.requests) == 72
     assert scored.table("judge/mini/leaderboard.csv").height == 3
 
     scored.submit("delta", answers(ROWS, "delta"))
-    assert "its results are taken out" in scored.run().text
+    assert "its results are taken out" in scored.update().text
     assert "judge" not in repr(scored.published()).lower()
     server.script = lambda _: failure(401)
-    assert "$OPENAI_API_KEY is wrong" in scored.run("judge", code=1).text
+    assert "$OPENAI_API_KEY is wrong" in scored.update("judge", code=1).text
     server.script, earlier = script, len(server.requests)
-    scored.run("judge")
+    scored.update("judge")
     assert len(server.requests) - earlier == 18
 
 
@@ -82,7 +80,7 @@ def test_labels_give_a_leaderboard_and_measure_every_metric(scored, server):
     scored.configure(
         human_labels="labels.tsv", outside_scores={"theirs": "theirs.tsv"}, judge_rows="all"
     )
-    scored.run("meta_eval")
+    scored.update("meta_eval")
     human = scored.table("human/leaderboard.csv").select("team", "AvgP").rows()
     assert human == [("alpha", 0.5), ("beta", 0.25)]
     found = scored.table("meta_eval/correlations.csv")
@@ -96,15 +94,15 @@ def test_labels_give_a_leaderboard_and_measure_every_metric(scored, server):
     assert "stale_labels" in scored.table("findings.csv").filter(team="alpha")["code"]
     assert "Meta-evaluation" in (scored.results / "report.html").read_text()
     assert (scored.results / "meta_eval/labels.pdf").read_bytes().startswith(b"%PDF")
-    assert not scored.run().rewritten
+    assert not scored.update().rewritten
     scored.configure(human_labels=None, judges=None)
-    scored.run()
+    scored.update()
     assert not {"human", "meta_eval", "judge"} & {path.name for path in scored.results.iterdir()}
 
 
 def test_an_official_judge_needs_its_own_template(scored):
     scored.configure(judges={"official": {"name": "textdetox/Llama-pairwise-content-evaluator"}})
-    assert "'judges.official.content.template'" in scored.run("judge", code=1).text
+    assert "'judges.official.content.template'" in scored.update("judge", code=1).text
 
 
 def test_gaps_in_the_labels_are_charged_to_no_team(tmp_path):
@@ -120,7 +118,7 @@ def test_gaps_in_the_labels_are_charged_to_no_team(tmp_path):
     ]
     campaign.write("labels.tsv", tsv([*labels, ("whole", *rows[4], "NaN", "NA", "")], LABELS))
     campaign.configure(human_labels="labels.tsv")
-    campaign.run()
+    campaign.update()
     board = campaign.table("human/leaderboard.csv").select("team", "AvgP").rows()
     assert board == [("whole", 0.495), ("english", 0.25), ("skipped", None)]
     found = campaign.table("findings.csv").filter(pl.col("code").str.starts_with("unlabelled"))

@@ -1,10 +1,7 @@
 import shutil
 
 import polars as pl
-import pytest
 from support.tables import answers, make_rows, tsv
-
-pytestmark = pytest.mark.workflow
 
 ROWS = make_rows()
 COUNTED = ["acc", "sim", "fl", "joint"]
@@ -13,8 +10,8 @@ COUNTED = ["acc", "sim", "fl", "joint"]
 def test_the_relations_share_the_cache_and_never_go_stale(scored):
     scored.with_relations(compare={"words": {"similarity": "bleu"}})
     scored.submit("copier", [(source, source.upper(), lang) for source, _, lang in ROWS[:8]])
-    scored.run()
-    assert scored.run("metamorphic").loads == ["classifier"]  # Only the fluency model is new.
+    scored.update()
+    assert scored.update("metamorphic").loads == ["classifier"]  # Only the fluency model is new.
     counts = scored.table("metamorphic/violations.csv").filter(team="copier")
     assert counts.columns[:7] == ["team", "lang", "rows", *COUNTED]
     assert counts.select("lang", *COUNTED).rows() == [
@@ -29,15 +26,15 @@ def test_the_relations_share_the_cache_and_never_go_stale(scored):
     assert "Total" in (scored.results / "tables/metamorphic.tex").read_text()
     assert (scored.results / "metamorphic/sweep.pdf").is_file()
     assert "RUDE EN REMARK" not in (scored.results / "public/report.html").read_text()
-    assert not scored.run().rewritten
+    assert not scored.update().rewritten
 
     scored.with_relations(alpha=0)
-    assert not scored.run().loads
+    assert not scored.update().loads
     assert scored.table("metamorphic/violations.csv").filter(team="alpha")["sim"].sum() == 0
     assert not (scored.results / "metamorphic/overlap.csv").exists()
 
     scored.submit("late", answers(ROWS, "late"))
-    assert "their results are taken out" in scored.run().text
+    assert "its results are taken out" in scored.update().text
     assert not list(scored.results.rglob("*metamorphic*"))
 
 
@@ -49,7 +46,7 @@ def test_the_table_gathers_the_test_sets_and_labels_measure_the_relations(campai
     phase = {"test_set": "test.tsv", "submissions": "submissions"}
     phases = {"one": phase, "two": phase | {"human_labels": "labels.tsv"}}
     campaign.with_relations().configure(test_set=None, submissions=None, test_sets=phases)
-    campaign.run("metamorphic", *["pdf"] * bool(shutil.which("pdflatex")))
+    campaign.update("metamorphic", *["pdf"] * bool(shutil.which("pdflatex")))
     table = campaign.table("two/pan2025/tables/csv/metamorphic.csv").filter(name="Total")
     joint = campaign.table("one/pan2025/metamorphic/violations.csv")["joint"].sum()
     assert table.select(pl.selectors.ends_with("JOINT")).row(0) == (joint, joint, 2 * joint)

@@ -1,0 +1,35 @@
+from support.chat_server import chat_server, completion, failure
+from support.tables import make_rows, tsv
+
+
+def test_a_served_model_resumes_and_its_refusal_is_an_empty_row(campaign):
+    def answer(prompt):
+        source = prompt.rpartition("Text: ")[2].partition("\n")[0]
+        if source == "rude de remark 1":
+            return failure(400, "content_filter")
+        return completion(f"<think>hm</think> {source.replace('rude', 'calm')}")
+
+    def flaky(prompt):
+        return failure(500) if len(server.requests) > 5 else answer(prompt)
+
+    with chat_server(flaky) as server:
+        campaign.write("shots.tsv", tsv([("so bad", "not good", "en")]))
+        llm = {"base_url": server.url, "retries": 0, "concurrency": 1, "examples": "shots.tsv"}
+        campaign.configure(baselines={"llm": llm})
+        assert "The answers so far are kept" in campaign.update(code=1).text
+        assert not (campaign.results / "leaderboard.csv").exists()
+        server.script, server.requests = answer, []
+        campaign.update()
+    assert len(server.requests) == 12 - 5
+    assert "Text: so bad\nRewrite: not good" in server.requests[0]["messages"][0]["content"]
+    assert campaign.table("segments.parquet").filter(team="baseline_llm")["output"].to_list()[
+        4:6
+    ] == ["calm de remark 0", ""]
+    found = campaign.table("findings.csv").filter(code="generation_failed")
+    assert found.select("team", "lang", "row").rows() == [("baseline_llm", "de", 5)]
+
+
+def test_a_baseline_cannot_take_a_files_name(campaign):
+    campaign.submit("baseline_duplicate", make_rows())
+    campaign.configure(baselines=["duplicate"])
+    assert "both a file in submissions and one of `baselines`" in campaign.update(code=1).text

@@ -1,0 +1,67 @@
+"""The jobs of a plan, run one after another in this process, in the order of the workflow's DAG."""
+
+from unittest import mock
+
+from detoxeval.assessments.base import Drawing
+from detoxeval.campaign import housekeeping, inference_job, jobs, publishing
+from detoxeval.campaign.plan import Plan
+from detoxeval.campaign.planning import plan_run
+from detoxeval.campaign.summary import show_summary
+from detoxeval.models.kinds import load_model
+from detoxeval.workspace import layout
+from detoxeval.workspace.folder import Workspace, read_campaign
+from support.fakes.fake_models import FAKED, FakeModel
+
+
+def load_fake(kind, *rest, **options):
+    return (FakeModel if kind in FAKED else load_model)(kind, *rest, **options)
+
+
+def draft(root, *targets):
+    made = plan_run(Workspace(root), read_campaign(root), targets)
+    for line in (*(work.describe() for work in made.plan.workloads.values()), *made.warnings):
+        print(line)
+    return made
+
+
+def run(root, *targets):
+    plan = _infer(draft(root, *targets))
+    if plan.generating:
+        plan = _infer(draft(root, *targets))
+    for prefix in plan.retiring:
+        housekeeping.retire(root, prefix, print)
+    for prefix, planned in plan.boards.items():
+        folder, protocol = root / layout.RUNS / plan.run / prefix, planned.board.protocol
+        for name in protocol.measures:
+            jobs.measure(planned, name, folder / name)
+        for partition in planned.stale:
+            jobs.score(planned, partition, folder / protocol.metrics[partition.metric].measure.name)
+        if not planned.current:
+            publishing.publish(plan, prefix)
+    for offer in plan.offers:
+        drawing, board = offer.assessment, plan.boards[offer.prefix].board
+        if (
+            isinstance(drawing, Drawing)
+            and drawing.key in targets
+            and not drawing.is_current(board)
+        ):
+            publishing.draw(plan, offer.prefix, drawing, print)
+    show_summary(plan, [])
+    housekeeping.clear_scratch(root / layout.RUNS)
+
+
+def _infer(made):
+    """Gives the plan as a job on a cluster reads it."""
+    made.save(gpus=[])
+    plan = Plan.model_validate_json((made.plan.root / layout.PLAN).read_bytes())
+    for model, workload in plan.workloads.items():
+        fetched = plan.root / layout.FETCHED.format(run=plan.run, model=model)
+        for shard, tally in enumerate(plan.tallies(workload.model)):
+            jobs.fetch(plan, model, fetched)
+            order = plan.root / layout.ORDER.format(run=plan.run, model=model, shard=shard)
+            with (
+                mock.patch("detoxeval.models.resolved.load_model", load_fake),
+                mock.patch.object(FakeModel, "campaign", plan.root),
+            ):
+                inference_job.infer(order, fetched, plan.root / tally)
+    return plan
