@@ -9,8 +9,10 @@ export PATH := $(abspath $(BIN)):$(PATH)
 run: $(INSTALLED)
 	$(BIN)/snakemake --cores all
 
+# The tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE would make each compile anew.
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 # The baseline runs XCOMET through unbabel-comet.
 bench: $(INSTALLED)

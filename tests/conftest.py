@@ -1,4 +1,6 @@
+import fcntl
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
 
-from support.campaigns import Campaign  # noqa: E402
+from support.campaigns import DETOXEVAL, Campaign  # noqa: E402
 from support.in_process import load_fake  # noqa: E402
 
 settings.register_profile(
@@ -43,6 +45,19 @@ def scored_once(tmp_path_factory):
 def scored(scored_once, tmp_path):
     """The same campaign after one run."""
     return scored_once.copy(tmp_path / "scored")
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory, worker_id):
+    """The example after a run with its real model. All workers share it, so it is only read."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base if worker_id == "master" else base.parent) / "example"
+    with root.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.exists():
+            subprocess.run([*DETOXEVAL, "init", root, "--example"], check=True)
+            Campaign(root).with_real_models().run()
+    return root
 
 
 @pytest.fixture

@@ -73,9 +73,9 @@ def test_a_campaign_takes_its_fluency_from_a_checkpoint_and_caches_it(built, tmp
     np.testing.assert_allclose(scores, library, atol=1e-5)
     campaign.env[VARIABLE] = "/absent"
     campaign.write("submissions/two.tsv", (campaign.root / "submissions/one.tsv").read_bytes())
-    campaign.run()
+    campaign.update()
     campaign.write("submissions/three.tsv", tsv([(s, "new", lang) for s, _, lang in rows]))
-    assert f"{VARIABLE} is /absent" in campaign.run(code=1).text
+    assert f"{VARIABLE} is /absent" in campaign.update(code=1).text
 
 
 def test_a_regression_model_gives_the_librarys_scores_and_needs_references(built):

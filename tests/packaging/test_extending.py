@@ -58,7 +58,10 @@ def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, s
     for name in ("tables/appendix.tex", "report.html", "feedback/alpha.html", "public/report.html"):
         text = (extended.results / name).read_text()
         assert all(word in text for word in ("wordcheck", "CLEAN", "KEPT")), name
-        assert not re.search(r"\b(STA|SIM|FL)\b", text) or name.endswith("report.html"), name
+        # The meta-evaluation is headed by people's labels, which have those names.
+        assert not re.search(r"\b(STA|SIM|FL)\b", text.replace('"Metric","STA","SIM","FL"', "")), (
+            name
+        )
     assert "LENGTH (lower is better)" in (extended.results / "tables/appendix.tex").read_text()
 
     score = (

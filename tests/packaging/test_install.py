@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from support.campaigns import Campaign
 
 CHECKOUT = Path(__file__).parents[2]
 PIP = (sys.executable, "-m", "pip", "--quiet")
@@ -51,7 +52,7 @@ def wheel(repository, folder):
 @pytest.mark.parametrize(
     "form", [wheel, lambda root, _: f"git+{root.as_uri()}"], ids=["wheel", "git"]
 )
-def test_it_installs_and_scores_the_example(form, repository, tmp_path):
+def test_it_installs_and_scores_the_example(form, repository, example, tmp_path):
     # The libraries are borrowed by path, which leaves out the checkout's own editable install.
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
@@ -62,7 +63,13 @@ def test_it_installs_and_scores_the_example(form, repository, tmp_path):
     found = run(home / "bin/python", "-c", "import detoxeval; print(detoxeval.WORKFLOW)", **options)
     assert Path(found.strip()).is_relative_to(home.resolve())
     run(home / "bin/detoxeval", "init", "demo", "--example", **options)
+    # One team's English is new, which is enough to load the model.
+    shutil.copytree(example / "cache", tmp_path / "demo/cache")
+    careful = tmp_path / "demo/resources/submissions/careful.tsv"
+    careful.write_text(careful.read_text().replace(".\ten\n", "!\ten\n"))
     assert "careful" in run(home / "bin/detoxeval", "run", "-d", "demo", **options)
+    (model,) = Campaign(tmp_path / "demo").record()["models"].values()
+    assert model["computed"] > 0
 
 
 def test_help_imports_no_heavy_library():

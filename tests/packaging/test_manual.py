@@ -31,10 +31,11 @@ def pages_with(*languages):
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
+def shell(example, tmp_path_factory):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     home = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
     cache = str(tmp_path_factory.mktemp("user"))
+    shutil.copytree(example / "cache", Path(cache, "detoxeval"))
     env = os.environ | {"PATH": path, "XDG_CACHE_HOME": cache, "HF_HOME": home}
 
     def run(program, script, folder):
@@ -46,18 +47,11 @@ def shell(tmp_path_factory):
     return run
 
 
-@pytest.fixture(scope="module")
-def demo(shell, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    shell(["bash"], "detoxeval init . --example && detoxeval run", folder)
-    return folder
-
-
 @pytest.mark.hub
-@pytest.mark.xdist_group("manual")
 @pages_with("sh", "python")
-def test_the_commands_run(page, demo, shell, tmp_path):
-    folder = shutil.copytree(demo, tmp_path / "demo")
+def test_the_commands_run(page, example, shell, tmp_path):
+    folder = shutil.copytree(example, tmp_path / "demo")
+    shutil.copytree(example / "cache", folder / "demo/cache")  # For the README's own campaign.
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     script = "\n".join(line for line in lines if not NOT_RUN.search(line))
     if "run pdf" in script and not shutil.which("pdflatex"):

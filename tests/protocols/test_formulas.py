@@ -85,4 +85,4 @@ def test_a_classifier_of_independent_labels_has_no_neutral_one():
         pl.DataFrame(), {"output": np.array([[0.9, 0.4]])}, protocol.models["toxicity"]
     )
     with pytest.raises(ConfigError, match="rates each of its labels alone"):
-        protocol.measures["neutrality"].columns(seen)
+        protocol.measures["toxicity"].columns(seen)

@@ -41,7 +41,7 @@ def many(names, count, languages=ALL_LANGUAGES, seed=0):
 
 def compiled(folder, documents, venue):
     paths = []
-    for name, data in table_files(documents.items(), "test:pan2025-paper:").items():
+    for name, data in table_files(documents, "test:pan2025-paper:").items():
         if name.removeprefix(f"tables/{venue.folder}").count("/") == 0:
             paths.append(folder / name.rpartition("/")[2])
             paths[-1].write_bytes(data)

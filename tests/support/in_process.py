@@ -13,8 +13,10 @@ from detoxeval.workspace.folder import Workspace, read_campaign
 from support.fakes.fake_models import FAKED, FakeModel
 
 
-def load_fake(kind, *rest, **options):
-    return (FakeModel if kind in FAKED else load_model)(kind, *rest, **options)
+def load_fake(kind, folders, *rest, **options):
+    """A fake model, unless the folder holds a real one."""
+    is_fake = kind in FAKED and not (folders["weights"] / "config.json").exists()
+    return (FakeModel if is_fake else load_model)(kind, folders, *rest, **options)
 
 
 def draft(root, *targets):

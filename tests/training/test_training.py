@@ -115,7 +115,7 @@ def test_trained_models_beat_their_start_and_can_be_used(campaign):
     campaign.submit("alpha", [("ab", "ab x", "en"), ("cd", "cd z", "en")])
     own = {"content": {"adapter": "trained/same"}, "toxicity": {"template": "prompt.txt"}}
     campaign.configure(judges={"tuned": {"name": "llama", "chat": False, **own}})
-    campaign.run("judge")
+    campaign.update("judge")
     assert campaign.table("judge/tuned/segments.parquet")["sim"].to_list() == [1, 0]
 
     path = trained / "same/adapter_model.safetensors"

@@ -91,7 +91,7 @@ def test_a_full_disk_is_a_clear_error_and_damages_nothing(scored, small_disk, fu
     assert "No space left on device" in scored.run(code=1).text
     assert (scored.results / "leaderboard.csv").read_bytes() == before
     (small_disk / "filler").unlink()
-    outcome = scored.run()
+    outcome = scored.update()
     assert len(outcome.computed("embedder")) == (0 if full == "results" else 12)
     assert "gamma" in scored.table("leaderboard.csv")["team"]
 
@@ -143,7 +143,7 @@ def test_any_name_works_for_a_team_and_for_the_campaign(scored_once, tmp_path):
     assert {"'=1+1", "'-rf"} <= set(campaign.table("leaderboard.csv")["team"])
 
 
-def test_a_test_set_on_the_hub_is_pinned_to_its_first_revision(scored, tmp_path):
+def test_a_test_set_on_the_hub_is_pinned_to_its_first_revision(scored, tmp_path, monkeypatch):
     """The hub's own client reads a local cache in its layout, laid out as the task's data is."""
     repository = tmp_path / "hub/datasets--task--test"
 
@@ -158,13 +158,15 @@ def test_a_test_set_on_the_hub_is_pinned_to_its_first_revision(scored, tmp_path)
         Path(repository, "refs/main").write_text(commit)
 
     scored.env |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     scored.configure(test_set="hf://datasets/task/test")
-    assert "Cannot fetch the data set task/test" in scored.run(code=1).text
+    assert "Cannot fetch the data set task/test" in scored.update(code=1).text
     publish("a" * 40, ROWS)
-    scored.run()
+    scored.update()
     assert scored.table("summary.csv")["rows"].to_list() == [4] * 6
     publish("b" * 40, ROWS[:4])
-    assert not scored.run().rewritten
+    assert not scored.update().rewritten
     (scored.root / "config/models.lock").unlink()
     Path(repository, "refs/main").write_text("a" * 40)
     assert "Nothing to be done" in scored.run().text

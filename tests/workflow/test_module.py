@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from support.tables import answers, make_rows
 
 from detoxeval import WORKFLOW
 
@@ -69,12 +70,11 @@ def test_another_workflow_uses_it_as_a_module_under_other_names(scored):
 
 
 def test_any_file_is_made_and_remade_before_that_workflow_reads_it(scored):
-    run, read = (
-        as_module(scored),
-        (scored.root / "copied.tex", scored.results / "figures/heat_map.svg"),
-    )
+    entry = scored.submit("withdrawn", answers(make_rows(), "alpha"))
+    run = as_module(scored)
+    read = (scored.root / "copied.tex", scored.results / "figures/heat_map.svg")
     run("paper")
-    assert all("beta" in path.read_text() for path in read)
-    (scored.root / "submissions/beta.tsv").unlink()
+    assert all("withdrawn" in path.read_text() for path in read)
+    entry.unlink()
     run("paper")
-    assert all("alpha" in path.read_text() and "beta" not in path.read_text() for path in read)
+    assert all("Human" in path.read_text() and "withdrawn" not in path.read_text() for path in read)

@@ -31,14 +31,12 @@ def submitted(cluster, earlier):
 
 
 @pytest.mark.hub
-def test_a_real_model_in_two_shards_equals_the_local_result(cluster, tmp_path):
-    local = Campaign(tmp_path / "local").with_real_models()
-    subprocess.run([*DETOXEVAL, "init", local.root, "--example"], check=True)
-    assert "MiniLM" in local.run(command="fetch").text
-    remote = local.copy(tmp_path / "remote").with_real_models()
+def test_a_real_model_in_two_shards_equals_the_local_result(cluster, example, tmp_path):
+    local, remote = Campaign(example), Campaign(tmp_path / "remote").with_real_models()
+    subprocess.run([*DETOXEVAL, "init", remote.root, "--example"], check=True)
+    assert "MiniLM" in remote.run(command="fetch").text
     remote.configure(shards=2, cluster={"partition": "gpus"})
     remote.launcher, earlier = cluster.launcher, cluster.jobs()
-    local.run()
     remote.run(*PROFILE)
     tables = (campaign.table("segments.parquet") for campaign in (local, remote))
     polars.testing.assert_frame_equal(*tables, abs_tol=1e-5, rel_tol=0)

@@ -98,6 +98,10 @@ class Assessment(BaseModel):
         """Its files. It adds its sections and findings to `edition`."""
         raise NotImplementedError
 
+    def target_files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
+        """The files that can be named as targets to get it."""
+        return self.files(board, earlier)
+
     def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
         """Find its `models`, and what else decides its files."""
 
@@ -141,6 +145,9 @@ class Drawing(Assessment):
     def draw(self, board: Board, warn: Callable[[str], None]) -> dict[str, bytes]:
         """Its files, by their names in its folder."""
         raise NotImplementedError
+
+    def target_files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
+        return [*self.files(board, earlier), self.record_name]
 
     @property
     def record_name(self) -> str:

@@ -43,7 +43,11 @@ class Boards:
             for protocol in protocols
         ]
         self.offers = [
-            Offer(prefix=board.prefix, assessment=each, files=each.files(board, self.boards[:at]))
+            Offer(
+                prefix=board.prefix,
+                assessment=each,
+                files=each.target_files(board, self.boards[:at]),
+            )
             for at, board in enumerate(self.boards)
             for each in offered_assessments(config, config.phases[board.phase.name])
         ]

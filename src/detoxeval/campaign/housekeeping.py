@@ -79,7 +79,7 @@ def prune(plan: Plan, board: Board, kept: Collection[str]) -> None:
             names.update(offer.files)
         elif not assessment.is_current(board):
             names.update(offer.files)
-            patterns += [*assessment.patterns, assessment.record_name]
+            patterns += assessment.patterns
     paths = {folder / name for name in names} | Partitions(board).strays()
     paths.update(path for pattern in patterns for path in folder.glob(pattern))
     gone = [path for path in paths - {folder / name for name in kept} if not path.is_dir()]

@@ -18,6 +18,7 @@ from detoxeval.core.devices import claimed
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import check_format, write_json
 from detoxeval.core.parquet import note_of, write_parquet
+from detoxeval.core.startup import collect_garbage_less
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import Demand, meet
@@ -53,6 +54,7 @@ def infer(order_path: Path, fetched: Path, tally_path: Path) -> None:
 
 
 def main() -> None:
+    collect_garbage_less()
     order, fetched, tally, log = map(Path, sys.argv[1:])
     if json.loads(fetched.read_bytes()):  # All was fetched, and a compute node has no network.
         os.environ["HF_HUB_OFFLINE"] = "1"

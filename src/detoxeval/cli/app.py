@@ -23,6 +23,7 @@ from detoxeval.cli import (
     watch,
 )
 from detoxeval.core.errors import DetoxevalError
+from detoxeval.core.startup import collect_garbage_less
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "One system": [score.score, validate.validate, compare.compare, check.check],
@@ -63,6 +64,7 @@ def _detoxeval(
 
 
 def main() -> None:
+    collect_garbage_less()
     try:
         app()
     except DetoxevalError as error:

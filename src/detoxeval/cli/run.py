@@ -32,7 +32,7 @@ def snakemake_command(
     """The command line that runs a packaged workflow on a campaign, with the user's arguments."""
     config_path(directory)
     return [
-        *(sys.executable, "-m", "snakemake", "--cores", "all"),
+        *(sys.executable, "-m", "detoxeval.snakemake_adapter", "--cores", "all"),
         *("--workflow-profile", str(layout.WORKFLOW / "profiles/default")),
         *("--snakefile", str(layout.WORKFLOW / snakefile)),
         *("--directory", str(directory.absolute())),

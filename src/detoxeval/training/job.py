@@ -11,6 +11,7 @@ from detoxeval.core.devices import claimed
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import write_json, writing
 from detoxeval.core.parquet import read_parquet
+from detoxeval.core.startup import collect_garbage_less
 from detoxeval.protocols.judge.questions import TRAINING_RECORD
 from detoxeval.training.orders import EXAMPLES, FORMAT, Order
 
@@ -57,6 +58,7 @@ def train(order: Order, folder: Path, target: Path) -> None:
 
 
 def main() -> None:
+    collect_garbage_less()
     os.environ["HF_HUB_OFFLINE"] = "1"
     path, target = map(Path, sys.argv[1:])
     order = Order.model_validate_json(path.read_bytes())
