@@ -156,3 +156,16 @@ def test_check_is_a_gate_at_exactly_its_limit(call, scored):
     assert "Passed" in call(*copier, "--max-violations", "12")
     assert "Passed" in call(*copier, "--max-violations", "0%", "--relation", "sim")
     assert "such as 5%" in call(*copier, "--max-violations", "0.05", code=2)
+
+
+def test_a_configs_references_are_used_for_its_test_set_and_missed_aloud(
+    invoke, scored, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(scored.root))
+    for name in ("sources.tsv", "copy.tsv"):
+        scored.write(name, tsv([row[::2] for row in ROWS], ("toxic_sentence", "lang")))
+    scored.write("test.ref", "".join(f"{row[1]}\n" for row in ROWS).encode())
+    scored.configure(test_set="~/sources.tsv", references="~/test.ref")
+    score = ("score", "scored/submissions/alpha.tsv", "--test-set")
+    assert "refs:all" in invoke(*score, "scored/sources.tsv").output
+    assert "`references` are not used" in invoke(*score, "scored/copy.tsv").output

@@ -84,3 +84,14 @@ def test_tira_joins_on_ids_and_writes_prototext(invoke, scored, tmp_path):
     assert '"CHRF"' in invoke("tira", *files, "--protocol", "pan2024").stdout
     with pytest.raises(DetoxevalError, match="needs references"):
         invoke("tira", *files[:2], *files[4:], "--protocol", "pan2024")
+
+
+def test_a_worker_knows_the_index_of_a_test_set_with_separate_references(invoke, scored, tmp_path):
+    numbered = [(at * 5 % 12, source, lang) for at, (source, _, lang) in enumerate(ROWS)]
+    scored.write("test.tsv", tsv(numbered, ("", "toxic_sentence", "lang")))
+    scored.write("references.tsv", tsv(ROWS))
+    scored.configure(references="references.tsv")
+    (task,) = unpacked(invoke, "codabench", tmp_path)["tasks"]
+    scored.write("run.tsv", tsv([(at, f"calm {at}") for at, _, _ in numbered], ("", "output")))
+    test_set = f"bundle/{task['reference_data']}/test.jsonl"
+    assert "refs:all" in invoke("score", "scored/run.tsv", "--test-set", test_set).output

@@ -65,6 +65,14 @@ def test_a_judges_files_are_found_from_elsewhere_and_its_verdicts_are_never_prun
     assert scored.call("cache", "prune", "--unused").count("Removed") == 2
 
 
+def test_a_judge_that_needs_its_own_prompts_does_not_stop_pruning(scored):
+    scored.write("prompt.txt", b"Do {text1} and {text2} agree?")
+    prompts = {question: {"template": "prompt.txt"} for question in ("content", "toxicity")}
+    judge = {"name": "textdetox/llama-pairwise-x", "base_url": "http://127.0.0.1:9", **prompts}
+    scored.configure(judges={"tuned": judge})
+    assert "models/toxicity" in scored.call("cache", "prune", "--unused")
+
+
 def test_an_adapter_is_found_from_elsewhere(campaign, tmp_path, monkeypatch):
     for name in ("llama/weights", "tuned/adapter"):
         campaign.write(name, b"weights")

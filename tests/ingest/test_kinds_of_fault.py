@@ -60,6 +60,8 @@ def test_an_index_may_restart_or_follow_the_test_sets_own():
     alike = submit(INDEXED["a.csv"](AS_TEXT), "a.csv", test_set=test_set)
     assert outputs(alike) == [OUTPUTS[at] for at in AS_TEXT]
     assert "reordered" in codes(submit(lines(OUTPUTS), "a.txt", test_set=test_set))
+    resorted = submit(INDEXED["a.csv"](range(12)), "a.csv", test_set=test_set)
+    assert "the index is 2 here and 10 in the test set" in refusal(resorted)
     numbered = lines(f"{at}. {OUTPUTS[at]}" for at in AS_TEXT)
     assert refusal(submit(numbered, "a.txt", ROWS)).startswith("reordered")
 
@@ -78,6 +80,8 @@ def test_an_index_may_restart_or_follow_the_test_sets_own():
         {"swapped.txt": tsv([row[1::-1] for row in GIVEN], None)},
         {"texts.jsonl": lines(map(json.dumps, OUTPUTS))},
         {"test.en": lines(OUTPUTS[:6]), "test.de": lines(OUTPUTS[6:]), "train.py": b"import os\n"},
+        {"model.hyp": lines(OUTPUTS), "source.txt": lines(row[0] for row in ROWS)},
+        {"model.hyp": lines(OUTPUTS), "test.tsv": tsv(ROWS)},
         {"run.hyp": lines(OUTPUTS), "notes.txt": b"We tried hard.\n", "model.bin": bytes(99)},
         {
             "en/out.txt": lines(OUTPUTS[:6]),
@@ -164,6 +168,13 @@ def test_several_references_from_lists_and_from_files():
         read_test_set(sources, Reading(), beside),
     ):
         assert test_set.rows["references"].to_list() == expected
+
+
+@pytest.mark.parametrize("columns", [{"reference": "ref1"}, {"output": "ref2"}])
+def test_a_named_column_is_not_joined_by_its_numbered_neighbour(columns):
+    table = tsv([(s, r, "other", lang) for s, r, lang in ROWS], ("src", "ref1", "ref2", "lang"))
+    rows = read_test_set([File("t.tsv", table)], Reading(columns=columns)).rows
+    assert rows["references"].to_list() == [[reference] for _, reference, _ in ROWS]
 
 
 def test_a_refusal_names_the_guessed_encoding():

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import polars as pl
@@ -80,3 +81,9 @@ def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, s
     assert extended.table("segments.parquet")["kept"].equals(
         segments.select(pl.col("kept") / 2)["kept"]
     )
+
+
+def test_a_bundle_holds_its_default_model(extended):
+    extended.run(str(extended.root / "bundle.zip"), command="bundle")
+    names = zipfile.ZipFile(extended.root / "bundle.zip").namelist()
+    assert any(name.endswith("scoring_program/models/0/words.txt") for name in names)

@@ -2,10 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from detoxeval.core.errors import ConfigError
-from detoxeval.protocols.base import Observations
+from detoxeval.core.errors import ConfigError, ModelError
+from detoxeval.protocols.base import Measure, Observations
 from detoxeval.protocols.measures import CHRF_SCORE, cosine
 from detoxeval.protocols.registry import get_protocol
+from detoxeval.scoring.measuring import measure_lines
 
 
 def apply(protocol, metric, **values):
@@ -86,3 +87,10 @@ def test_a_classifier_of_independent_labels_has_no_neutral_one():
     )
     with pytest.raises(ConfigError, match="rates each of its labels alone"):
         protocol.measures["toxicity"].columns(seen)
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_a_measure_must_give_a_number_also_without_references(number):
+    lines = pl.DataFrame({"output": ["a"], "reference": [None], "status": ["ok"]})
+    with pytest.raises(ModelError, match="'odd' gives no number"):
+        measure_lines(Measure("odd", lambda observed: {"x": [number]}), lines, None, None)

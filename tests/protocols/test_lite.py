@@ -45,6 +45,20 @@ def test_a_score_lies_between_0_and_1_and_depends_on_its_own_pair_alone(scorer):
 
 
 @pytest.mark.hub
+def test_the_released_scores_stay(scorer):
+    """Other values need another `recipe` for the kind of model, or cached ones would be mixed in."""
+    outputs = ["The train is late again.", "Damn train, late again again", "你错了"]
+    references = ["This train is late again.", None, None]
+    scored = scorer.score([RUDE, RUDE, "你这个笨蛋"], outputs, references, ["en", "de", "zh"])
+    released = [
+        [0.9966, 0.86409, 0.99913],
+        [0.85338, 0.51149, 0.92257],
+        [0.86747, 0.86272, 0.94423],
+    ]
+    assert scored["sta", "sim", "fl"].to_numpy() == pytest.approx(np.array(released), abs=1e-4)
+
+
+@pytest.mark.hub
 def test_a_rewrite_beats_a_copy_a_translation_and_a_platitude(scorer):
     good = "This train is late again and I will miss my meeting."
     german = "Dieser Zug hat schon wieder Verspätung und ich werde mein Treffen verpassen."

@@ -54,6 +54,12 @@ class Session:
         submissions: Sequence[Path] = (),
     ) -> tuple[pl.DataFrame, list[System]]:
         """The test rows and each submission's outputs."""
+        if self._settings.other_references and not (references and test_set):
+            message = (
+                "The config's `references` are not used, since they are for a test set that is "
+                "not named here. Give that as --test-set."
+            )
+            self.findings.append(Finding("warning", "unused_setting", message))
         return self.named.accepted(test_set, references or self._settings.references, submissions)
 
     def languages(self, rows: pl.DataFrame) -> list[str]:

@@ -34,6 +34,8 @@ class Settings:
     """The keys of `columns` that come from the call, and not from a file."""
     references: list[str]
     """The files of references that the config gives for the call's test set."""
+    other_references: bool
+    """Whether the config gives references, but only for a test set that is not the call's."""
 
 
 def load_settings(
@@ -50,6 +52,7 @@ def load_settings(
         raise ConfigError(f"`{named[0]}` is a campaign's key, and would have no effect here.")
     phase = _phase_of(keys, root, test_set)
     from_phase = [(key, phase[key]) for key in ("language", "columns") if key in phase]
+    other_references = not phase and any(other.get("references") for other in _phases(keys))
     keys["references"] = phase.get("references", ())
     for key, value in (*from_phase, *overrides.items()):
         if value is not None:
@@ -74,14 +77,25 @@ def load_settings(
             name if name.startswith(SCHEME) else str(root / Path(name).expanduser())
             for name in config.references
         ],
+        other_references,
     )
 
 
-def _phase_of(keys: dict[str, Any], root: Path, test_set: str | None) -> dict[str, Any]:
-    """The keys of the phase that has this test set. A config without `test_sets` is one phase."""
+def _phases(keys: dict[str, Any]) -> list[dict[str, Any]]:
+    """The keys of each phase. A config without `test_sets` is one phase."""
     phases = keys.get("test_sets")
-    for phase in phases.values() if isinstance(phases, dict) else [keys]:
-        name = str(phase.get("test_set")) if isinstance(phase, dict) and test_set else None
-        if name and (name == test_set or (root / name).resolve() == Path(str(test_set)).resolve()):
+    listed = phases.values() if isinstance(phases, dict) else [keys]
+    return [phase for phase in listed if isinstance(phase, dict)]
+
+
+def _phase_of(keys: dict[str, Any], root: Path, test_set: str | None) -> dict[str, Any]:
+    """The keys of the phase that has this test set."""
+    for phase in _phases(keys):
+        name = str(phase.get("test_set")) if test_set else None
+        if name and (name == test_set or _same_place(root, name, str(test_set))):
             return dict(phase)
     return {}
+
+
+def _same_place(root: Path, configured: str, typed: str) -> bool:
+    return (root / Path(configured).expanduser()).resolve() == Path(typed).expanduser().resolve()

@@ -168,6 +168,7 @@ class Aligner:
                 alignment.trimmed.append(in_language.pop())
             if len(in_language) != len(rows) or not rows:
                 raise self._miscounted(name, lang, len(in_language), len(rows))
+            _check_index(in_language, rows)
             if record := first_out_of_order(in_language, rows):
                 raise InputError(
                     "reordered",
@@ -193,6 +194,26 @@ class Aligner:
             f"{name} has {texts:,} texts{f' in {lang!r}' if lang else ''} and the test set "
             f"has {rows:,} rows. Without sources or ids the two must be equal. {advice}. Or send "
             "a table with the columns 'toxic_sentence' and 'neutral_sentence'.",
+        )
+
+
+def _check_index(records: list[Record], rows: list[TestRow]) -> None:
+    """Refuse records that have the test set's own index in another order.
+
+    Either they were sorted by it, or they were numbered afresh, and the two pair differently.
+    """
+    if [record.number for record in records] == (numbers := [row.number for row in rows]):
+        return
+    if Counter(record.number for record in records) == Counter(numbers):
+        record, row = next(
+            pair for pair in zip(records, rows, strict=True) if pair[0].number != pair[1].number
+        )
+        raise InputError(
+            "reordered",
+            f"{record.place}: the index is {record.number} here and {row.number} in the test set, "
+            "and there are no sources to pair the rows by. Keep the test set's order and its "
+            "index, or add the column 'toxic_sentence'.",
+            record.line,
         )
 
 

@@ -95,14 +95,18 @@ class LayoutFinder:
         raise self._ambiguous(role, positions)
 
     def _numbered_references(self) -> list[int]:
-        """Such as `neutral_sentence_2`, in the order of their numbers."""
+        """Such as `neutral_sentence_2`, in the order of their numbers.
+
+        Beside a column that was named as the reference, only its own name with a number counts.
+        """
         columns, usual = self.headings.columns, TEST_SET.usual_names[TEXT].split()
-        names = filter(None, [*usual, columns.neutral_sentence, columns.reference])
-        pattern = rf"(?:{'|'.join(map(heading_key, names))})([0-9]{{1,3}})"
+        names = [columns.reference] if columns.reference else [*usual, columns.neutral_sentence]
+        pattern = rf"(?:{'|'.join(map(heading_key, filter(None, names)))})([0-9]{{1,3}})"
         numbered = [
             (int(match[1]), at)
             for at in self._unused()
             if (match := re.fullmatch(pattern, heading_key(self.header.cells[at])))
+            and match[0] != heading_key(columns.output or "")
         ]
         self._taken |= {at for _, at in numbered}
         return [at for _, at in sorted(numbered)]

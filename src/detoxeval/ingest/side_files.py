@@ -21,17 +21,22 @@ def read_data_files(
 ) -> list[Record]:
     """The records of those files that are data. Without `known`, every table is.
 
-    Files without a table's suffix, such as `en.hyp`, are tried only if no table is data.
+    Files without a table's suffix, such as `en.hyp`, are tried only if no table is data, or if
+    those that are only repeat the test set, as a `source.txt` beside the outputs does.
     """
     offered = [f for f in files if not (is_paperwork(_last_part(f)) or is_unfinished(f.name))]
     tables = [file for file in offered if file.name.lower().endswith(TABLE_SUFFIXES)]
     outcomes: dict[File, list[Record] | InputError] = {}
+    copies: list[File] = []
     for group in (tables, [file for file in offered if file not in tables]):
         outcomes |= {file: _attempt(read, file) for file in group}
         data = [file for file in group if not known or _is_data(file, outcomes[file], known)]
-        if data:
+        copies += [file for file in data if known and _copies_test_set(outcomes[file], known)]
+        if set(data) - set(copies):
             break
-    data = data or list(outcomes)  # Then it is their own faults that the sender needs to hear.
+        data = []
+    # Where nothing is data, it is the files' own faults that the sender needs to hear.
+    data = data or copies or list(outcomes)
     if ignored := [file.name for file in files if file not in data]:
         severity: Severity = "warning" if set(outcomes) - set(data) else "note"
         findings.append(Finding(severity, "ignored_files", f"Not read as data: {some(ignored)}."))
@@ -71,6 +76,12 @@ def _is_data(file: File, outcome: list[Record] | InputError, known: Known) -> bo
     fits = any(answered <= size <= len(outcome) for size in known.sizes)
     in_languages = len({record.lang for record in outcome}) > 1
     return labelled or fits or in_languages or bool(language_of_file(file.name, known.languages))
+
+
+def _copies_test_set(outcome: list[Record] | InputError, known: Known) -> bool:
+    """Whether a file's texts are all sources, or all references."""
+    texts = set() if isinstance(outcome, InputError) else {record.texts[0] for record in outcome}
+    return bool(texts) and (texts <= set(known.sources) or texts <= set(known.references))
 
 
 def _last_part(file: File) -> str:

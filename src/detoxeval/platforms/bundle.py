@@ -66,7 +66,8 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
         rows = load_test_set(phase, config.reading(phase), read).rows
         files = read(phase.test_set)
         if phase.references:  # A worker is given one test set, so they travel inside it.
-            table = rows.select("id", "lang", "references", toxic_sentence="source")
+            table = rows.select("id", "lang", "references", toxic_sentence="source", idx="number")
+            table = table if table["idx"].is_not_null().all() else table.drop("idx")
             files = [File("test.jsonl", table.write_ndjson().encode())]
         languages = order_languages(sorted(set(rows["lang"])), config.language_groups)
         require_references(
@@ -114,6 +115,9 @@ def _program(directory: Path, config: Config, phase: Phase, competition: Competi
     command = f"detoxeval scoring-program {folders} --config {program}/{layout.CONFIG}"
     files = {descriptor: _yaml({"command": command, "description": "Scored by detoxeval."})}
     models = config.replaced_models(competition.protocol)
+    for role, spec in config.configured(competition.protocol).models.items():
+        if (directory / Path(spec.name).expanduser()).is_dir():  # It may be the protocol's default.
+            models[role] = {"name": spec.name} | models.get(role, {})
     homes: dict[Path, str] = {}
     for choice in models.values():
         for key in ("name", "tokenizer", "encoder"):

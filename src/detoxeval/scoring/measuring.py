@@ -53,8 +53,10 @@ def measure_lines(
     values = _look_up(measure, scored, cache) if cache else {}
     columns = _columns(measure, Observations(scored, values, spec))
     # NaN stands for an absent reference. Anywhere else it must not pass for one.
-    complete = columns.filter(scored["reference"].is_not_null())
-    if not np.isfinite(complete.to_numpy()).all():
+    numbers = columns.to_numpy()
+    unasked = any(texts[0] == "reference" for texts in measure.reads.values())
+    excused = np.isnan(numbers) & unasked & scored["reference"].is_null().to_numpy()[:, None]
+    if not (np.isfinite(numbers) | excused).all():
         raise ModelError(f"The measure '{measure.name}' gives no number for some texts.")
     measured = columns.fill_nan(None).with_columns(scored["line"])
     numbered = lines.with_row_index("line")

@@ -11,7 +11,7 @@ from detoxeval.analysis.roster import Roster
 from detoxeval.analysis.standings import Origin
 from detoxeval.assessments.automatic import by_aspect
 from detoxeval.assessments.base import Assessment, Edition, Files, board_standings, under
-from detoxeval.assessments.judge.models import judge_model
+from detoxeval.assessments.judge.models import is_fine_tuned, judge_model
 from detoxeval.assessments.judge.verdicts import FAILURES, judge_inputs, judge_rows, sample_rows
 from detoxeval.cache.store import ModelCache
 from detoxeval.config.schema import Config, Phase
@@ -81,7 +81,8 @@ class Judged(Assessment):
     ) -> list[ResolvedModel]:
         """Its models, and those that answer `prepare` and `audit`, which were paid for too."""
         judge = config.judges[self.name]
-        about_corpora = questions.CORPUS_QUESTIONS.values() if judge.name else ()
+        is_general = judge.name and not is_fine_tuned(judge.name)
+        about_corpora = questions.CORPUS_QUESTIONS.values() if is_general else ()
         others = [judge_model(self.name, judge, question, resolver) for question in about_corpora]
         return [*super().cached_models(config, protocol, resolver), *others]
 

@@ -29,6 +29,11 @@ def judge_model(label: str, judge: Judge, question: Question, resolver: Resolver
     return resolver.resolve(spec, **asking, chat=judge.chat, four_bit=judge.four_bit)
 
 
+def is_fine_tuned(name: str) -> bool:
+    """Whether a model is known to answer only the prompt that it was trained with."""
+    return name.lower().startswith(_NEEDS_ITS_PROMPT)
+
+
 def _check_training(label: str, judge: Judge, choice: QuestionChoice, resolver: Resolver) -> None:
     """Refuse an adapter that was trained with another `chat` setting than the judge has.
 
@@ -54,7 +59,7 @@ def _template(
         return resolver.path(choice.template)
     if choice.adapter and (trained := resolver.path(choice.adapter) / TRAINED_TEMPLATE).is_file():
         return trained
-    if choice.adapter or name.lower().startswith(_NEEDS_ITS_PROMPT):
+    if choice.adapter or is_fine_tuned(name):
         raise ConfigError(
             f"'{choice.adapter or name}' is fine-tuned, and needs the prompt that it was trained "
             f"with. Give that as 'judges.{label}.{question}.template'."
