@@ -46,7 +46,7 @@ def test_a_score_lies_between_0_and_1_and_depends_on_its_own_pair_alone(scorer):
 
 @pytest.mark.hub
 def test_the_released_scores_stay(scorer):
-    """Other values need another `recipe` for the kind of model, or cached ones would be mixed in."""
+    """Other values need another `recipe` for the kind of model, or cached ones would mix in."""
     outputs = ["The train is late again.", "Damn train, late again again", "你错了"]
     references = ["This train is late again.", None, None]
     scored = scorer.score([RUDE, RUDE, "你这个笨蛋"], outputs, references, ["en", "de", "zh"])
