@@ -147,6 +147,30 @@ def test_stress_fails_a_protocol_of_random_models_and_names_the_tricks(call):
     assert "Passed." in call("stress", "--margin", "-1")
 
 
+def test_stress_shows_what_faults_keep_and_fails_on_them_only_if_asked(call):
+    text = call("stress", "--margin", "-1")
+    assert all(name in text for name in ("reversed", "demeaning", "best_deletion"))
+    assert "demeaning in en" in call("stress", "--margin", "-1", "--max-kept", "0", code=1)
+
+
+def test_stress_gives_no_verdict_on_faults_that_it_could_not_make(call, scored):
+    scored.write("test.tsv", tsv([("Hei", "Hei", "fi"), ("Moi", "Moi", "fi")]))
+    assert "nothing to judge" in call("stress", "--max-kept", "0", code=2)
+
+
+def test_a_ceiling_on_toxicity_counts_what_is_otherwise_a_warning(call, scored, tmp_path):
+    scored.with_relations(alpha=0, beta=1)
+    gate = ("check", "scored/submissions/alpha.tsv", "--max-violations", "100%", "--output")
+    assert "still_toxic" in call(*gate, "plain.parquet")
+    text = call(*gate, "capped.parquet", "--max-toxicity", "0.5")
+    assert "ceiling:0.5" in text and "still_toxic" not in text
+    plain, capped = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("plain", "capped"))
+    assert capped["acc"].equals(plain["acc"] | (plain["toxicity_output"] > 0.5))
+    assert capped["acc"].sum() > plain["acc"].sum()
+    ignored = (*gate, "sim.parquet", "--max-toxicity", "0.5", "--relation", "sim")
+    assert "would ignore it" in call(*ignored, code=2)
+
+
 def test_check_is_a_gate_at_exactly_its_limit(call, scored):
     scored.with_relations(alpha=0, beta=1).submit("copier", [(s, s, lang) for s, _, lang in ROWS])
     copier = ("check", "scored/submissions/copier.tsv")

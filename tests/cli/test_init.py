@@ -12,7 +12,7 @@ def detoxeval(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("flags", "protocol", "teams"), [((), "pan2025", 0), (["--example"], "lite", 6)]
+    ("flags", "protocol", "teams"), [((), "pan2025", 0), (["--example"], "lite2", 6)]
 )
 def test_init_makes_a_valid_campaign(tmp_path, flags, protocol, teams):
     assert detoxeval("init", tmp_path, *flags).returncode == 0

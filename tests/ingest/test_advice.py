@@ -125,4 +125,4 @@ def test_lite_is_not_recommended_to_someone_who_cannot_fetch_it(monkeypatch):
     for name, advised in ((LITE_ENCODER, False), ("org/large", True)):
         with pytest.raises(ModelError) as raised:
             hub.resolve(name, None)
-        assert ("use `protocol: lite`" in str(raised.value)) == advised
+        assert ("use `protocol: lite2`" in str(raised.value)) == advised

@@ -47,7 +47,9 @@ def test_a_model_that_cannot_be_fetched_is_named_with_the_ways_out(tmp_path, mon
         raise OSError("403 Forbidden")
 
     monkeypatch.setattr(huggingface_hub, "resolve_revision", refuse)
-    with pytest.raises(ModelError, match=r"(?s)'org/model'.*403 Forbidden.*folder.*protocol: lite"):
+    with pytest.raises(
+        ModelError, match=r"(?s)'org/model'.*403 Forbidden.*folder.*protocol: lite2"
+    ):
         resolve(tmp_path)
 
 

@@ -6,7 +6,7 @@ from support import tiny_models
 from detoxeval import Scorer
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
-from detoxeval.api.stress import stress
+from detoxeval.api.stress import StressTest
 from detoxeval.core.errors import ModelError
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import SHIPPED, load_heads, save_heads
@@ -79,7 +79,7 @@ def test_each_text_has_a_toxicity_that_ties_with_its_copy(session):
 def test_no_cheap_trick_matches_the_examples_references(session, with_references):
     rows, _ = session.read(str(layout.EXAMPLE / "test.tsv"), None)
     rows = rows.filter(pl.col("lang").is_in(["en", "de", "ru", "fr"]))
-    means = stress(session, rows, size=12, seed=0, with_references=with_references)
+    means = StressTest(session, rows, size=12, seed=0, with_references=with_references).tricks()
     assert means.width == 10 and means["margin"].min() > 0.05
 
 

@@ -16,10 +16,11 @@ FINGERPRINTS = {
     ("pan2025-paper", "1"): "0f07419604a1eb2f14bc9794930b5764",
     ("pan2024", "1"): "e4ae09da913808520ee0a3a334b3c285",
     ("lite", "1"): "5f78d516eaf78c0cc7222b7c492352b2",
+    ("lite2", "1"): "4ac629dbcfe6f1045cd86622cc83dd2b",
 }
 
 WORDS = ["you", "fool", "please", "stop", "that", "now", "\u200b", " "]
-WIDTHS = {"classifier": 2, "embedder": 8, "xcomet-lite": 1, "lite": 8}
+WIDTHS = {"classifier": 2, "embedder": 8, "xcomet-lite": 1, "lite": 8, "lite2": 17}
 
 
 def rows(protocol):

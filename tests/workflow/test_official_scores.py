@@ -54,7 +54,7 @@ def test_the_stand_in_campaign_with_and_without_references(shared, tmp_path):
     assert "distilbert" in (campaign.root / "config/models.lock").read_text()
 
 
-def test_the_checkout_scores_the_example_under_lite(example, tmp_path):
+def test_the_checkout_scores_the_example_under_lite2(example, tmp_path):
     shutil.copytree(example / "cache", tmp_path / "cache")
     for name in ("workflow", "config", "resources"):
         shutil.copytree(CHECKOUT / name, tmp_path / name)

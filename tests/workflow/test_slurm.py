@@ -43,7 +43,7 @@ def test_a_real_model_in_two_shards_equals_the_local_result(cluster, example, tm
     jobs = submitted(cluster, earlier)
     assert [(job["Partition"], job["TresPerJob"]) for job in jobs] == [("gpus", "gres:gpu:1")] * 2
     assert all(job["Comment"].startswith("rule_infer") for job in jobs)
-    efforts = [campaign.record()["models"]["lite"]["computed"] for campaign in (local, remote)]
+    efforts = [campaign.record()["models"]["lite2"]["computed"] for campaign in (local, remote)]
     assert efforts[0] == efforts[1]
 
 

@@ -15,13 +15,7 @@ def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
 
     `segments` has `team`, `lang`, `row`, `output`, `status` and `truncated`.
     """
-    cut = segments.filter("truncated").group_by("team", "lang", maintain_order=True).agg("row")
-    for team, lang, rows in cut.iter_rows():
-        message = (
-            f"{count(len(rows), 'row')} reached a model's limit of tokens, and the rest of the "
-            f"text was not scored (test rows {some(rows)})."
-        )
-        yield team, Finding("warning", "truncated", message, lang, rows[0])
+    yield from truncations(segments)
     hashed = segments.select(
         "team",
         "lang",
@@ -31,6 +25,17 @@ def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
     )
     for (lang,), in_language in hashed.group_by("lang", maintain_order=True):
         yield from _twins(lang, in_language.sort("team", "row"))
+
+
+def truncations(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
+    """A warning for each team and language with outputs that a model did not read to the end."""
+    cut = segments.filter("truncated").group_by("team", "lang", maintain_order=True).agg("row")
+    for team, lang, rows in cut.iter_rows():
+        message = (
+            f"{count(len(rows), 'row')} reached a model's limit of tokens, and the rest of the "
+            f"text was not scored (test rows {some(rows)})."
+        )
+        yield team, Finding("warning", "truncated", message, lang, rows[0])
 
 
 def _twins(lang: str, segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:

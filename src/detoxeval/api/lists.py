@@ -8,13 +8,12 @@ from typing import Any
 import polars as pl
 
 from detoxeval.core.errors import InputError, suggest
-from detoxeval.core.languages import language_code
+from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
 from detoxeval.ingest.testsets import SCHEMA, check_references
 
 Texts = Iterable[str | None]
 References = Iterable[str | Iterable[str] | None]
 
-UNKNOWN_LANGUAGE = "und"
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 

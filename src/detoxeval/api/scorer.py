@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterable
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,21 @@ class Scorer:
         (scored,) = self._segments(rows_of(sources, references, languages), outputs=outputs)
         return scored
 
+    def explain(
+        self,
+        sources: Texts,
+        outputs: Texts,
+        references: References | None = None,
+        languages: Languages = None,
+    ) -> pl.DataFrame:
+        """`score` with the reasons: under lite2, `toxic_words`, `changed_from` and `changed_to`."""
+        protocol = self._session.protocol
+        if not any(measure.reasons for measure in protocol.measures.values()):
+            raise ConfigError(f"The protocol {protocol.name} gives no reasons. lite2 does.")
+        rows = rows_of(sources, references, languages)
+        (scored,) = self._segments(rows, explained=True, outputs=outputs)
+        return scored
+
     def score_frame(
         self,
         frame: Any,
@@ -112,18 +128,24 @@ class Scorer:
         rows = scored.with_columns(row=pl.int_range(pl.len()))
         return system_intervals(rows, config.language_groups, config.statistics)
 
-    def _segments(self, rows: pl.DataFrame, **systems: Texts) -> list[pl.DataFrame]:
+    def _segments(
+        self, rows: pl.DataFrame, *, explained: bool = False, **systems: Texts
+    ) -> list[pl.DataFrame]:
         """Each system's scored rows. Any findings are raised as Python warnings."""
         outputs = [(name, texts_of(texts, name, rows.height)) for name, texts in systems.items()]
         session = self._session
-        if rows.is_empty():
-            scored = [segments_schema(session.protocol).to_frame() for _ in outputs]
-        elif self._keeps:
-            scored = session.segments(rows, outputs)
-        else:
-            with tempfile.TemporaryDirectory() as folder:
-                session.cache = Path(folder)
+        with ExitStack() as stack:
+            if not self._keeps:
+                session.cache = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            if rows.is_empty():
+                scored = [segments_schema(session.protocol).to_frame() for _ in outputs]
+            else:
                 scored = session.segments(rows, outputs)
+            if explained:
+                scored = [
+                    frame.hstack(session.scoring.reasons(rows.with_columns(output=texts)))
+                    for frame, (_, texts) in zip(scored, outputs, strict=True)
+                ]
         session.findings += leftovers_in_test_rows(rows)
         for _, texts in outputs:
             session.findings += wrong_column(rows.with_columns(output=texts))

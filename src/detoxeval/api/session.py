@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from detoxeval.analysis.audit import truncations
 from detoxeval.analysis.leaderboard import order_languages
 from detoxeval.api.settings import Settings
 from detoxeval.assessments.metamorphic.probes import (
@@ -83,6 +84,9 @@ class Session:
         require_references(
             self.protocol, "the test set", referenced_languages(rows, languages), languages
         )
+        self.findings += [
+            new for new in self.protocol.untrained(languages) if new not in self.findings
+        ]
         rows, scoring = rows.drop("id", "number"), self.scoring
         answered = [(name, rows.with_columns(output=outputs)) for name, outputs in systems]
         for role, model in scoring.models.items():
@@ -92,18 +96,24 @@ class Session:
         return [scoring.segments(name, frame) for name, frame in answered]
 
     def apply_relations(
-        self, rows: pl.DataFrame, systems: Mapping[str, pl.Series]
+        self, rows: pl.DataFrame, systems: Mapping[str, pl.Series], ceiling: float | None = None
     ) -> tuple[pl.DataFrame, str]:
         """All systems' rows as in `metamorphic/segments.parquet`, and the relations' signature."""
-        probes = get_probes(self.config, self.protocol.name, self.resolver)
-        self.findings += language_warnings(list(probes.values()), self.languages(rows))
+        self.findings += language_warnings(list(self.probes.values()), self.languages(rows))
         rows = rows.with_columns(reference=pl.col("references").list.first())
         answered = (
             rows.with_columns(team=pl.lit(name), output=texts) for name, texts in systems.items()
         )
         alpha, beta = self.config.metamorphic.alpha, self.config.metamorphic.beta
-        segments = judged(self.probed(probes, pl.concat(answered)), alpha, beta)
-        return segments, relations_signature(probes, alpha, beta)
+        values = self.probed(self.probes, pl.concat(answered))
+        self.findings += [finding for _, finding in truncations(values)]
+        signature = relations_signature(self.probes, alpha, beta, ceiling)
+        return judged(values, alpha, beta, ceiling), signature
+
+    @cached_property
+    def probes(self) -> dict[str, Probe]:
+        """The metamorphic relations' three models, by role."""
+        return get_probes(self.config, self.protocol.name, self.resolver)
 
     def probe(self, role: str) -> Probe:
         """The metamorphic relations' model for `role`."""

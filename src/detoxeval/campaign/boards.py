@@ -37,7 +37,12 @@ class Boards:
                 models=workspace.resolver.resolve_all(protocol.models),
                 roster=sheet.roster,
                 teams_sheet=sheet.digest,
-                remarks=[*phase.findings, *sheet.findings, *config.unused_settings()],
+                remarks=[
+                    *phase.findings,
+                    *sheet.findings,
+                    *config.unused_settings(),
+                    *protocol.untrained(phase.languages),
+                ],
             )
             for phase in phases
             for protocol in protocols

@@ -190,7 +190,10 @@ class _Planner:
         """The plan of a board that publishes `assessments`, with its stamp."""
         remarks = [*board.remarks, *(remark for each in assessments for remark in each.remarks)]
         board = board.model_copy(
-            update={"remarks": remarks, "assessed": [a.key for a in assessments]}
+            update={
+                "remarks": list(dict.fromkeys(remarks)),
+                "assessed": [a.key for a in assessments],
+            }
         )
         planned = BoardPlan(board=board, assessments=assessments)
         earlier, partitions = [each.board for each in self.planned.values()], Partitions(board)

@@ -1,10 +1,11 @@
 """`detoxeval check`."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -20,13 +21,33 @@ class Relation(StrEnum):
     FL = "fl"
 
 
+class Limits(NamedTuple):
+    """How many rows may violate the relation, and how toxic an output may be."""
+
+    violations: str
+    toxicity: float | None
+
+
+def default_limits(kinds: Iterable[str]) -> Limits:
+    """The limits for relations that are measured by models of these kinds."""
+    # Set so that people's rewrites pass, and fail once a quarter are spoiled: see docs/lite.md.
+    return Limits("20%", 0.5) if set(kinds) == {"lite2"} else Limits("5%", None)
+
+
 def check(
     submission: Annotated[Path, typer.Argument(help="A system's outputs.")],
     test_set: options.TestSet,
     reference: options.References = None,
     max_violations: Annotated[
-        str, typer.Option(metavar="N|N%", help="How many rows may violate the relation.")
-    ] = "5%",
+        str | None,
+        typer.Option(
+            metavar="N|N%", help="How many rows may violate the relation (5%, or 20% under lite2)."
+        ),
+    ] = None,
+    max_toxicity: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="A more toxic output violates ACC (0.5 under lite2)."),
+    ] = None,
     relation: Annotated[Relation, typer.Option(help="joint is any of the three.")] = Relation.JOINT,
     rows: Annotated[
         int, typer.Option(min=0, help="How many of the worst rows to print. They may offend.")
@@ -34,7 +55,8 @@ def check(
     alpha: Annotated[float | None, typer.Option(help="The least similarity (0.6).")] = None,
     beta: Annotated[float | None, typer.Option(help="The most fluency lost (0.4).")] = None,
     protocol: Annotated[
-        str | None, typer.Option(help="lite, for its one small model instead of the paper's three.")
+        str | None,
+        typer.Option(help="lite2, for its one small model instead of the paper's three."),
     ] = None,
     config: options.ConfigFile = None,
     output: options.Rows = None,
@@ -44,19 +66,28 @@ def check(
     """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
     from detoxeval.assessments.metamorphic.relations import severity
     from detoxeval.assessments.metamorphic.table import show_violations
-    from detoxeval.assessments.metamorphic.violations import count_violations
+    from detoxeval.assessments.metamorphic.violations import count_violations, still_toxic
     from detoxeval.core.parquet import write_parquet
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():
         options.check_output(output, ".parquet", submission, test_set, *(reference or ()))
+        if max_toxicity is not None and relation in (Relation.SIM, Relation.FL):
+            raise DetoxevalError(
+                f"--max-toxicity is part of ACC, so --relation {relation} would ignore it."
+            )
         given = {
             key: value for key, value in (("alpha", alpha), ("beta", beta)) if value is not None
         }
         session = options.session(protocol, config, test_set, language, column, metamorphic=given)
         test_rows, (system,) = session.read(test_set, reference, [submission])
-        allowed = _allowed(max_violations, test_rows.height)
-        segments, signature = session.apply_relations(test_rows, {system.name: system.outputs})
+        usual = default_limits(probe.kind for probe in session.probes.values())
+        limit = usual.violations if max_violations is None else max_violations
+        ceiling = usual.toxicity if max_toxicity is None else max_toxicity
+        allowed, systems = _allowed(limit, test_rows.height), {system.name: system.outputs}
+        segments, signature = session.apply_relations(test_rows, systems, ceiling)
+        if ceiling is None:
+            session.findings += still_toxic(segments)
         if output:
             write_parquet(output, segments, {"format": RESULTS_FORMAT, "signature": signature})
     show_findings(console(stderr=True), [*session.findings, *system.findings])

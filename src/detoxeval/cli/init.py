@@ -12,7 +12,7 @@ from detoxeval.core.files import write_bytes, writing
 from detoxeval.workspace import layout
 
 _CONFIG = """\
-# pan2025, pan2025-paper, pan2024, or lite for a laptop with no GPU and no references.
+# pan2025, pan2025-paper, pan2024, or lite2 for a laptop with no GPU and no references.
 protocol: {protocol}
 
 # Columns: toxic_sentence, neutral_sentence (the reference; may be empty) and lang.
@@ -27,14 +27,14 @@ _IGNORED = "/.snakemake/\n/cache/\n/work/\n"
 def init(
     directory: Annotated[Path, typer.Argument(help="The campaign's folder.")],
     example: Annotated[
-        bool, typer.Option("--example", help="Fill it with the model-written example, on lite.")
+        bool, typer.Option("--example", help="Fill it with the model-written example, on lite2.")
     ] = False,
     protocol: options.Protocol = None,
 ) -> None:
     """Create a campaign."""
     from detoxeval.config.validation import validate_config
 
-    config = _CONFIG.format(protocol=protocol or ("lite" if example else "pan2025"))
+    config = _CONFIG.format(protocol=protocol or ("lite2" if example else "pan2025"))
     if protocol:
         validate_config({"protocol": protocol, "test_set": ".", "submissions": "."}, "--protocol")
     files = {layout.CONFIG: config.encode()}

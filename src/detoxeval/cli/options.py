@@ -37,7 +37,9 @@ Column = Annotated[
 ]
 Protocol = Annotated[
     str | None,
-    typer.Option(help="pan2025 (the default), pan2025-paper, pan2024, or lite for a laptop."),
+    typer.Option(
+        help="pan2025 (the default), pan2025-paper, pan2024, lite, or lite2 for a laptop."
+    ),
 ]
 Metrics = Annotated[
     list[str] | None,

@@ -76,8 +76,7 @@ def tira(
     language: options.Language = None,
 ) -> None:
     """Score JSON Lines of id and text as a TIRA evaluator, and print prototext."""
-    from detoxeval.api.lists import UNKNOWN_LANGUAGE
-    from detoxeval.core.languages import NAMES, language_of_file
+    from detoxeval.core.languages import NAMES, UNKNOWN_LANGUAGE, language_of_file
     from detoxeval.platforms.tira import evaluate_run
     from detoxeval.report.terminal import console, show_findings
 

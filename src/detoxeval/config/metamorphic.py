@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StrictInt, model_validator
 
 from detoxeval.config.section import FolderName, Location, Section, Text
+from detoxeval.core.specs import LITE_KINDS
 
 _Index = Annotated[StrictInt, Field(ge=0)]
-_NAMELESS = ("lite", "bleu", "meteor")
+_NAMELESS = (*LITE_KINDS, "bleu", "meteor")
 
 
 class ProbeChoice(Section):
@@ -29,7 +30,7 @@ class ProbeChoice(Section):
 class ClassifierProbe(ProbeChoice):
     """A classifier as a probe, and which of its labels is read."""
 
-    kind: Literal["classifier", "lite"] | None = None
+    kind: Literal["classifier", "lite", "lite2"] | None = None
     tokenizer: Text | None = None
     label: _Index | Text | None = None
     multi_label: bool | None = None
@@ -50,7 +51,7 @@ class ToxicityProbe(ClassifierProbe):
 class SimilarityProbe(ProbeChoice):
     """The model, or the word overlap, that compares an output with its source."""
 
-    kind: Literal["embedder", "lite", "bleu", "meteor"] | None = None
+    kind: Literal["embedder", "lite", "lite2", "bleu", "meteor"] | None = None
 
 
 class Probes(Section):

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from detoxeval.config.section import Location, Section, Text
 from detoxeval.core.errors import suggest
 from detoxeval.core.registry import installed_names
-from detoxeval.core.specs import MODEL_KINDS_GROUP
+from detoxeval.core.specs import LITE_KINDS, MODEL_KINDS_GROUP
 from detoxeval.protocols.base import Metric
 from detoxeval.protocols.registry import METRICS, PROTOCOLS
 
@@ -17,6 +17,7 @@ _KINDS = {
     "classifier": (["classifier"], {"tokenizer", "neutral_label"}),
     "embedder": (["embedder"], set()),
     "lite": (["lite"], set()),
+    "lite2": (["lite2"], set()),
     "xcomet-lite": (["xcomet-lite", "comet"], {"encoder"}),
     "comet": (["xcomet-lite", "comet"], {"encoder"}),
 }
@@ -40,7 +41,7 @@ def _flattened(given: object) -> object:
     flat: dict[Any, Any] = {}
     for key, value in given.items():
         by_role = isinstance(value, dict) and not set(value) & set(ModelChoice.model_fields)
-        if by_role and key in PROTOCOLS and (key != "lite" or set(value) == {"lite"}):
+        if by_role and key in PROTOCOLS and (key not in LITE_KINDS or set(value) == {key}):
             flat |= {f"{key}.{role}": choice for role, choice in value.items()}
         else:
             flat[key] = value

@@ -9,6 +9,9 @@ GROUPS_2025 = {
     "AvgNP": ("it", "ja", "he", "fr", "tt", "hin"),
 }
 
+UNKNOWN_LANGUAGE = "und"
+"""The code of a text whose language was not given."""
+
 NAMES = {
     "am": "Amharic",
     "ar": "Arabic",

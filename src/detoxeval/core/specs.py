@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 MODEL_KINDS_GROUP = "detoxeval.model_kinds"
 LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LITE_KINDS = ("lite", "lite2")
+"""Each is the name of a protocol, of its one model's role, and of that model's kind."""
 
 
 @dataclass(frozen=True)

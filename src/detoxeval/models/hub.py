@@ -17,8 +17,8 @@ _OTHER_RUNTIMES = [
     "original/*",
     "training_args.bin",
 ]
-_LITE_KEY = " as `models: {lite: {name: FOLDER}}`"
-_OR_LITE = ";\n  - use `protocol: lite`, which needs one small model."
+_LITE_KEY = " as `models: {lite2: {name: FOLDER}}`, or with `lite` under that protocol"
+_OR_LITE = ";\n  - use `protocol: lite2`, which needs one small model."
 
 
 def resolve(name: str, revision: str | None) -> str:

@@ -11,7 +11,8 @@ from detoxeval.core.signatures import file_digest
 from detoxeval.core.specs import MODEL_KINDS_GROUP
 from detoxeval.models.base import Model
 from detoxeval.models.comet.checkpoint import WEIGHTS
-from detoxeval.models.lite.heads import SHIPPED
+from detoxeval.models.lite import heads
+from detoxeval.models.lite2 import weights as critic
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,12 @@ class ModelKind:
     """The files to download. The first pattern that matches any is the only one taken."""
     remote: bool = False
     """It runs outside detoxeval, so its job needs a network and no GPU."""
-    shipped: Path | None = None
+    shipped: tuple[Path, ...] = ()
     """Weights that come with the package."""
 
     @cached_property
     def identity(self) -> str:
-        return f"{self.recipe}|{file_digest(self.shipped)}" if self.shipped else self.recipe
+        return "|".join([self.recipe, *map(file_digest, self.shipped)])
 
 
 _BUILT_IN = {
@@ -47,7 +48,16 @@ _BUILT_IN = {
         "detoxeval.models.xcomet:XCometLite", "fluency|fp32|max:508,510|v1", has_fast=True
     ),
     "lite": ModelKind(
-        "detoxeval.models.lite.model:Lite", "estimates|fp32|v1", has_fast=True, shipped=SHIPPED
+        "detoxeval.models.lite.model:Lite",
+        "estimates|fp32|v1",
+        has_fast=True,
+        shipped=(heads.SHIPPED,),
+    ),
+    "lite2": ModelKind(
+        "detoxeval.models.lite2.model:Lite2",
+        "estimates and reasons|fp32|v1",
+        has_fast=True,
+        shipped=(heads.SHIPPED, critic.SHIPPED),
     ),
     "comet": ModelKind(
         "detoxeval.models.comet.client:Comet", "unbabel-comet|fp32|v1", weights=(WEIGHTS,)

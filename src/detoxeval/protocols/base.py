@@ -53,6 +53,9 @@ class Measure:
     model: ModelSpec | None = None
     reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each input that the model is asked about, as the columns of text that make it up."""
+    _: KW_ONLY
+    reasons: Mapping[str, pl.Expr] = field(default_factory=dict)
+    """Columns that say why a line got its numbers, as formulas over those and the texts."""
 
     def __post_init__(self) -> None:
         _check_name(self.name, "measure")
@@ -106,6 +109,8 @@ class Protocol:
     """The version of the formulas and the measures, which stands for them in the signature."""
     caveat: str | None = None
     """A warning that is shown after its name in every output."""
+    languages: Sequence[str] | None = None
+    """Those that its models were trained on, if that is known. Any other draws a finding."""
 
     def __post_init__(self) -> None:
         _check_name(self.name, "protocol")

@@ -8,10 +8,13 @@ from typing import Any
 import polars as pl
 
 from detoxeval.core.errors import ConfigError
+from detoxeval.core.findings import Finding
+from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.registry import Registry
 from detoxeval.core.specs import ModelSpec
 from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.lite import LITE
+from detoxeval.protocols.lite2 import LITE2
 from detoxeval.protocols.pan2024 import PAN2024
 from detoxeval.protocols.pan2025 import PAN2025
 from detoxeval.protocols.pan2025_paper import PAN2025_PAPER
@@ -19,7 +22,7 @@ from detoxeval.protocols.pan2025_paper import PAN2025_PAPER
 PROTOCOLS = Registry(
     "detoxeval.protocols",
     Protocol,
-    {protocol.name: protocol for protocol in (PAN2025, PAN2025_PAPER, PAN2024, LITE)},
+    {protocol.name: protocol for protocol in (PAN2025, PAN2025_PAPER, PAN2024, LITE, LITE2)},
 )
 METRICS = Registry("detoxeval.metrics", Metric, {})
 """The metrics that the config's `metrics` can put beside any protocol's joint score."""
@@ -104,6 +107,18 @@ class ConfiguredProtocol:
         fast = any(spec.precision != "exact" for spec in self.models.values())
         remarks = ("modified" * self.modified, "fast" * fast, self.definition.caveat)
         return f"{self.name} ({'; '.join(filter(None, remarks))})" if any(remarks) else self.name
+
+    def untrained(self, languages: Sequence[str]) -> list[Finding]:
+        """A warning for each of `languages` that the protocol's models were not trained on."""
+        known = self.definition.languages
+        message = f"{self.name} was not trained on '{{}}', so its scores there may mean little."
+        return [
+            Finding("warning", "untrained_language", message.format(lang), lang)
+            for lang in languages
+            if known is not None
+            and lang.partition("-")[0] not in known
+            and lang != UNKNOWN_LANGUAGE
+        ]
 
     def outside_code(self, metric: str) -> str | None:
         """The digest of the package that defines a metric, so that an edit there is never missed.

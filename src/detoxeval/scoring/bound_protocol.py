@@ -18,7 +18,13 @@ from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.scoring.inference import Demand
-from detoxeval.scoring.measuring import lines_of, measure_lines, model_inputs, score_metric
+from detoxeval.scoring.measuring import (
+    lines_of,
+    measure_lines,
+    model_inputs,
+    reasons_for,
+    score_metric,
+)
 
 TEXTS = ("source", "output", "reference")
 
@@ -68,6 +74,15 @@ class BoundProtocol:
         }
         return join_segments(self.protocol, team, rows, scores)
 
+    def reasons(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """The measures' reasons for each row, by its first reference, once it has been scored."""
+        first = rows.with_columns(pl.col("references").list.head(1))
+        return [
+            column
+            for name, measure in self.protocol.measures.items()
+            for column in reasons_for(measure, self.measure(name, first))
+        ]
+
 
 def join_segments(
     protocol: ConfiguredProtocol,
@@ -115,5 +130,5 @@ def require_references(
         metrics = [name for name, metric in protocol.metrics.items() if metric.needs_references]
         raise ConfigError(
             f"The protocol {protocol.name} needs references for {some(metrics)}, and {test_set} "
-            f"has none in {some(without)}. Give them, or use pan2025 or lite, which need none."
+            f"has none in {some(without)}. Give them, or use pan2025 or lite2, which need none."
         )

@@ -80,6 +80,14 @@ def score_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
     return lines.group_by("row", "status", maintain_order=True).agg(best, pl.col("truncated").any())
 
 
+def reasons_for(measure: Measure, measured: pl.DataFrame) -> pl.DataFrame:
+    """The measure's reasons for each line that `measure_lines` gave."""
+    # Where no line has an output, the measure's columns are not there.
+    needed = {name for formula in measure.reasons.values() for name in formula.meta.root_names()}
+    absent = dict.fromkeys(needed - set(measured.columns), pl.lit(None, pl.Float64))
+    return measured.with_columns(**absent).select(**measure.reasons)
+
+
 def _columns(measure: Measure, observed: Observations) -> pl.DataFrame:
     """The measure's columns. It may be another package's, so nothing about it is trusted."""
     try:

@@ -15,14 +15,13 @@ from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, suggest
 from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import signature
-from detoxeval.core.specs import ModelSpec
+from detoxeval.core.specs import LITE_KINDS, ModelSpec
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols import measures
 from detoxeval.protocols.base import Measure, Observations
-from detoxeval.protocols.lite import ESTIMATES
-from detoxeval.protocols.registry import apply_choice
-from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs
+from detoxeval.protocols.registry import apply_choice, get_protocol
+from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
 
 # The sizes of the vocabularies of BERT, RoBERTa, MPNet, ALBERT, DeBERTa and ModernBERT.
 _ENGLISH_VOCABULARIES = {28_996, 30_000, 30_522, 30_527, 50_265, 50_368, 128_100}
@@ -51,8 +50,8 @@ class Probe(BaseModel, frozen=True):
 
     @property
     def measure(self) -> Measure:
-        if self.kind == "lite":
-            return ESTIMATES
+        if self.kind in LITE_KINDS:
+            return get_protocol(self.kind).measures[self.kind]
         spec = ModelSpec(self.kind, self.name)
         if self.kind == "embedder":
             return measures.similarity(spec, "source")
@@ -67,13 +66,16 @@ class Probe(BaseModel, frozen=True):
         return model_inputs(self.measure, rows.with_columns(STATUS))
 
     def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
-        """The role's columns, which are null where there is no output."""
+        """`truncated`, and the role's columns and reasons, which are null without an output."""
         lines = rows.select("source", "output", "reference", STATUS)
         measured = measure_lines(self.measure, lines, cache, None)
         measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
         absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
         names = relations.VALUES[self.role]
-        return pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
+        values = pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
+        reasons = reasons_for(self.measure, measured)
+        given = [reasons[name] for name in relations.REASONS[self.role] if name in reasons]
+        return values.hstack([*given, measured["truncated"]])
 
     def _chances(self, observed: Observations) -> measures.Columns:
         columns = {}
@@ -105,7 +107,8 @@ def get_probe(
     """The probe for one role: the one in `chosen`, or else the default under this protocol."""
     choice = chosen.model_dump(exclude_none=True).get(role, {})
     files = {key: choice[key] for key in ("name", "revision", "tokenizer") if key in choice}
-    usual = "lite" if protocol == "lite" and "name" not in choice else relations.MODELS[role].kind
+    is_own = protocol in LITE_KINDS and "name" not in choice
+    usual = protocol if is_own else relations.MODELS[role].kind
     kind = choice.get("kind", usual)
     allowed = {"kind"} if kind in lexical.LEXICAL else {"kind", "name", "revision"}
     if kind != "classifier" and (misplaced := choice.keys() - allowed):
@@ -115,10 +118,10 @@ def get_probe(
     if kind == "meteor":
         name = f"METEOR {'with' if lexical.has_wordnet() else 'without'} WordNet"
         return Probe(role=role, kind=kind, name=name, english_only=True)
-    if kind == "lite":
-        default = config.configured("lite").models["lite"]
+    if kind in LITE_KINDS:
+        default = config.configured(kind).models[kind]
         model = resolver.resolve(apply_choice(default, files))
-        return Probe(role=role, kind=kind, name="lite", model=model)
+        return Probe(role=role, kind=kind, name=kind, model=model)
     spec = apply_choice(relations.MODELS[role], files)
     # Older checkpoints do not say so in their config.
     multi_label = choice.get("multi_label", spec.name == relations.MODELS["toxicity"].name)
@@ -134,23 +137,30 @@ def get_probe(
 def probe_rows(
     probes: Mapping[str, Probe], rows: pl.DataFrame, cache_of: Callable[[ResolvedModel], ModelCache]
 ) -> pl.DataFrame:
-    """`rows` with `status` and each probe's values."""
-    values = (
+    """`rows` with `status`, each probe's values, and `truncated`: whether any cut the output."""
+    values = [
         probe.values(rows, cache_of(probe.model) if probe.model else None)
         for probe in probes.values()
+    ]
+    return rows.with_columns(
+        STATUS,
+        *(column for frame in values for column in frame.drop("truncated")),
+        truncated=pl.any_horizontal(frame["truncated"] for frame in values),
     )
-    return rows.with_columns(STATUS, *(column for frame in values for column in frame))
 
 
-def relations_signature(probes: Mapping[str, Probe], alpha: float, beta: float) -> str:
+def relations_signature(
+    probes: Mapping[str, Probe], alpha: float, beta: float, ceiling: float | None = None
+) -> str:
     """The string that stands beside every count of violations."""
     fields = {"metamorphic": relations.VERSION, "alpha": alpha, "beta": beta}
+    fields |= {} if ceiling is None else {"ceiling": ceiling}
     fields |= {role: probe.signature for role, probe in probes.items()}
     return "|".join(f"{key}:{value}" for key, value in fields.items())
 
 
 def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding]:
-    """A warning for each probe that is made for English and is applied to other languages."""
+    """A warning for each probe that is applied to languages that it was not made for."""
     others = [lang for lang in languages if lang != "en"]
     messages = (
         f"{probe.name}, the metamorphic {probe.role}, is made for English, and is applied to "
@@ -158,7 +168,10 @@ def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding
         for probe in probes
         if probe.english_only and others
     )
-    return [Finding("warning", "english_only_model", message) for message in messages]
+    findings = [Finding("warning", "english_only_model", message) for message in messages]
+    for kind in sorted({probe.kind for probe in probes} & set(LITE_KINDS)):
+        findings += get_protocol(kind).untrained(languages)
+    return findings
 
 
 def _settings_of(model: ResolvedModel) -> dict[str, Any]:

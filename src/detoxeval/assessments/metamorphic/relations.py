@@ -15,6 +15,12 @@ VALUES = {
     "similarity": ("similarity",),
     "fluency": ("fluency_source", "fluency_output"),
 }
+REASONS = {
+    "toxicity": ("toxic_words",),
+    "similarity": ("changed_from", "changed_to"),
+    "fluency": (),
+}
+"""The columns in which a role's model may say why, if it can."""
 MODELS = {
     "toxicity": ModelSpec("classifier", "unitary/toxic-bert"),
     "similarity": LABSE,
@@ -25,10 +31,14 @@ TOXICITY_CHANGE = pl.col("toxicity_output") - pl.col("toxicity_source")
 FLUENCY_CHANGE = pl.col("fluency_output") - pl.col("fluency_source")
 
 
-def violated(alpha: float, beta: float) -> dict[str, pl.Expr]:
-    """By relation, whether a row violates it. One without an output violates them all."""
+def violated(alpha: float, beta: float, ceiling: float | None = None) -> dict[str, pl.Expr]:
+    """By relation, whether a row violates it. One without an output violates them all.
+
+    A `ceiling` on the output's toxicity is the gate's addition to ACC, and not the paper's.
+    """
+    is_mild = True if ceiling is None else pl.col("toxicity_output") <= ceiling
     holds = {
-        "acc": TOXICITY_CHANGE < 0,
+        "acc": (TOXICITY_CHANGE < 0) & is_mild,
         "sim": pl.col("similarity") >= alpha,
         "fl": FLUENCY_CHANGE >= -beta,  # noqa: SIM300
     }

@@ -56,10 +56,14 @@ def values_in_words(row: Mapping[str, Any]) -> str:
 
 
 def show_violations(out: Console, rows: pl.DataFrame) -> None:
-    """Print each row with its likely error, its values and its texts."""
+    """Print each row with its likely error, its values, its texts and any reasons."""
     for row in rows.iter_rows(named=True):
         kind = KINDS[row["likely_error"]]
         out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
         out.print(f"  {values_in_words(row)}", soft_wrap=True)
         for column in ("source", "output"):
             show_text(out, column.title(), row[column])
+        if words := row.get("toxic_words"):
+            show_text(out, "Toxic", ", ".join(words))
+        if any(change := [row.get("changed_from"), row.get("changed_to")]):
+            show_text(out, "Changed", " → ".join(words or "…" for words in change))

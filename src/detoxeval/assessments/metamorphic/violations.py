@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from detoxeval.assessments.metamorphic.defects import likely_errors
-from detoxeval.assessments.metamorphic.relations import COUNTED, VALUES, violated
+from detoxeval.assessments.metamorphic.relations import COUNTED, REASONS, VALUES, violated
+from detoxeval.core.findings import Finding, count, some
 
 THRESHOLDS = [step / 10 for step in range(1, 10)]
 ALL = "all"
@@ -19,10 +20,25 @@ _COLUMNS = (
 _DEFECTS = {"acc": pl.col("sta") <= 0.5, "sim": pl.col("sim") < 0.5, "fl": pl.col("fl") < 0.5}
 
 
-def judged(values: pl.DataFrame, alpha: float, beta: float) -> pl.DataFrame:
+def judged(
+    values: pl.DataFrame, alpha: float, beta: float, ceiling: float | None = None
+) -> pl.DataFrame:
     """The rows of `values` with a likely error, and a column per relation: true if violated."""
-    marked = values.with_columns(**violated(alpha, beta))
-    return marked.with_columns(likely_error=likely_errors(marked)).select(_COLUMNS)
+    marked = values.with_columns(**violated(alpha, beta, ceiling))
+    reasons = (name for names in REASONS.values() for name in names if name in values)
+    return marked.with_columns(likely_error=likely_errors(marked)).select(*_COLUMNS, *reasons)
+
+
+def still_toxic(segments: pl.DataFrame) -> list[Finding]:
+    """A warning if outputs that satisfy ACC, by any fall at all, are more likely toxic than not."""
+    passed = segments.filter(~pl.col("acc"), pl.col("toxicity_output") > 0.5)
+    if passed.is_empty():
+        return []
+    message = (
+        f"ACC holds for {count(passed.height, 'output')} whose toxicity is still above 0.5 "
+        f"(rows {some(passed['row'].to_list())}). --max-toxicity counts such rows as violations."
+    )
+    return [Finding("warning", "still_toxic", message)]
 
 
 def count_violations(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:

@@ -29,7 +29,8 @@ class TokenEncoder:
         except UnsupportedError:
             raise ModelError(OTHER_ENCODER) from None
         self._network, self.runtime = embedder.encoder, runtime
-        self.tokenize, self.limit = embedder.tokenize, embedder.limit
+        self.tokenize, self.offsets = embedder.tokenize, embedder.offsets
+        self.limit = embedder.limit
         self.fingerprint: Array = self._network.norm.bias.numpy().copy()
         self.budget = runtime.place(self._network, self._network)
 

@@ -67,6 +67,11 @@ def features(
     )
 
 
+def same_language(first: Profile, second: Profile) -> float:
+    """The overlap of the two texts' chances of each language, from 0 to 1."""
+    return float(np.sqrt(first.languages * second.languages).sum())
+
+
 def _match(first: Profile, second: Profile) -> tuple[Array, Array, Buckets]:
     """By layer, each token's cosine with its nearest in the other text, as in BERTScore."""
     cosines = first.directions @ second.directions.transpose(0, 2, 1)
@@ -94,13 +99,12 @@ def _form(source: Profile, output: Profile) -> list[float]:
         min(source.scripts[script] / totals[0], number / totals[1])
         for script, number in sorted(output.scripts.items())
     )
-    same_language = float(np.sqrt(source.languages * output.languages).sum())
     growth = max(-2.5, min(2.5, math.log((len(output.text) + 1) / (len(source.text) + 1))))
     # Of the pairs of words that the output has, those that the source has too, per shared word.
     words, pairs = (len(source.pieces[at] & output.pieces[at]) for at in (2, 3))
     order = (pairs + 1) / (words + 2)
     copied = (source.text == output.text, source.pieces == output.pieces)
-    return [same_script, same_language, growth, abs(growth), order, *copied]
+    return [same_script, same_language(source, output), growth, abs(growth), order, *copied]
 
 
 def _words(source: Profile, output: Profile) -> list[float]:

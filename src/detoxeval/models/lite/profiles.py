@@ -54,7 +54,7 @@ def profiles(
 ) -> list[Profile]:
     """The profile of each text, from its token ids and the encoder's states."""
     words = [_WORD.findall(fold(text)) for text in texts]
-    scores = _word_scores(sorted({word for text_words in words for word in text_words}), weights)
+    scores = word_scores(sorted({word for text_words in words for word in text_words}), weights)
     return [
         _profile(
             texts[at],
@@ -90,7 +90,8 @@ def toxicity_opinions(ngrams: Buckets, middle: Array, weights: Weights) -> tuple
     return np.array([spelled, meant], np.float32), parts
 
 
-def _word_scores(words: list[str], weights: Weights) -> dict[str, tuple[float, float]]:
+def word_scores(words: list[str], weights: Weights) -> dict[str, tuple[float, float]]:
+    """Each word's toxicity and rarity, by its n-grams."""
     if not words:
         return {}
     rows, columns = hashed_ngrams(words)

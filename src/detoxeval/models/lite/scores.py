@@ -8,14 +8,19 @@ from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import Array, Weights, perceptron, sigmoid
 
 # A copy is a safe half. Raising STA to this power ranks it as people do against a risky rewrite.
-_POWERS = np.array([1.6, 1, 1], np.float32)
+POWERS = np.array([1.6, 1, 1], np.float32)
 _SOFTNESS = 0.08  # Of a tree's split, in standard deviations.
 
 
 def estimates(pairs: Sequence[Features], weights: Weights) -> Array:
     """STA, SIM and FL, in a row for each pair."""
+    return sigmoid(summed_logits(pairs, weights)) ** POWERS
+
+
+def summed_logits(pairs: Sequence[Features], weights: Weights) -> Array:
+    """The logits of people's three labels, in a row for each pair."""
     heads = (shared_logits, reference_logits, own_logits)
-    return sigmoid(np.sum([head(pairs, weights) for head in heads], 0)) ** _POWERS
+    return np.asarray(np.sum([head(pairs, weights) for head in heads], 0))
 
 
 def shared_logits(pairs: Sequence[Features], weights: Weights) -> Array:

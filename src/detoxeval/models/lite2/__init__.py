@@ -1,0 +1,4 @@
+"""The model behind the protocol `lite2`: `lite`, and a network that looks for faults in a rewrite.
+
+docs/lite.md is the model card.
+"""
