@@ -1,4 +1,4 @@
-"""What lite's heads cost: its inference beside the bare encoder's, on the same texts."""
+"""What lite and lite2 cost: their inference beside the bare encoder's, on the same texts."""
 
 import tempfile
 import time
@@ -37,8 +37,10 @@ def main():
     )
     for name, rows in cases.items():
         texts = {(text,) for row in rows.rows() for text in row if text}
-        bare, lite = seconds("embedder", texts), seconds("lite", rows.rows())
-        print(f"{name:<16} bare {bare:5.1f} s, lite {lite:5.1f} s: {lite / bare:.2f}x", flush=True)
+        bare = seconds("embedder", texts)
+        lite, lite2 = (seconds(kind, rows.rows()) for kind in ("lite", "lite2"))
+        ratios = f"lite {lite / bare:.2f}x that, lite2 {lite2 / lite:.2f}x lite"
+        print(f"{name:<16} bare {bare:5.1f} s, {ratios}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Fitting judges, classifiers and `lite`'s heads."""
+"""Fitting judges, classifiers and the models of `lite` and `lite2`."""

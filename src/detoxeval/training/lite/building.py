@@ -1,6 +1,6 @@
 """The steps from the public data to the heads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -22,6 +22,12 @@ from detoxeval.training.lite import data, text_heads
 _Value = TypeVar("_Value")
 
 
+def fetch_encoder() -> Mapping[str, Path]:
+    """The folders of the pretrained encoder, which is downloaded if need be."""
+    source = ModelFiles(name=MODEL.name, revision=str(MODEL.revision))
+    return ResolvedModel(kind=MODEL.kind, sources={"weights": source}).fetch()
+
+
 class Builder:
     """Holds the data and the encoder, fits the text heads, and prepares the pairs' features."""
 
@@ -33,9 +39,7 @@ class Builder:
         self._texts = data.toxicity_texts(folder, seed).filter(
             ~pl.col("text").is_in(paired.implode())
         )
-        source = ModelFiles(name=MODEL.name, revision=str(MODEL.revision))
-        folders = ResolvedModel(kind=MODEL.kind, sources={"weights": source}).fetch()
-        self._encoder = TokenEncoder(folders["weights"], Runtime("auto", fast=False))
+        self._encoder = TokenEncoder(fetch_encoder()["weights"], Runtime("auto", fast=False))
 
     def text_heads(self) -> dict[str, Array]:
         texts, seed = self._texts, self._seed
