@@ -125,6 +125,10 @@ def test_the_gate_passes_the_references_and_fails_them_with_a_quarter_abusive(
     )
     assert (passed.exit_code, failed.exit_code) == (0, 1)
     assert "ceiling:0.5" in failed.output and "Toxic" in failed.output
+    assert f"and {len(rows) // 5} may" in passed.output
+    # 5% is the flag's default under other protocols, and must count here when it is typed.
+    strict = CliRunner().invoke(app, ["check", "test.tsv", *flags, "--max-violations", "5%"])
+    assert f"and {len(rows) // 20} may" in strict.output
 
 
 @pytest.mark.hub

@@ -38,7 +38,8 @@ def test_toxicity_is_the_chosen_labels_chance(tmp_path, labels, settings, choice
     rows = pl.DataFrame(
         {"source": ["so very wrong"], "output": "so  very wrong", "reference": None}
     )
-    source, output = session.probed({"toxicity": probe}, rows).row(0)[-2:]
+    probed = session.probed({"toxicity": probe}, rows)
+    source, output = probed.select("toxicity_source", "toxicity_output").row(0)
     ids = AutoTokenizer.from_pretrained(tmp_path / "model")("so very wrong", return_tensors="pt")
     with torch.no_grad():
         logits = AutoModelForSequenceClassification.from_pretrained(tmp_path / "model")(

@@ -113,7 +113,7 @@ def test_a_blank_critic_learns_to_tell_a_negation():
     ]
     tuner = Tuner(fetch_encoder()["weights"])
     critic = tuner.blank_critic(0)
-    tuner.fit(critic, examples[:-2] * 50, pace=1, seed=0)
+    tuner.fit(critic, examples[:-2] * 150, pace=1, seed=0)
     encoded = tuner._encode(examples[-2:])
     with torch.no_grad():
         logits, _ = critic([(encoded[pair.output], encoded[pair.source]) for pair in examples[-2:]])

@@ -28,22 +28,26 @@ class Limits(NamedTuple):
     toxicity: float | None
 
 
+_USUAL_LIMITS = Limits("5%", None)
+
+
 def default_limits(kinds: Iterable[str]) -> Limits:
     """The limits for relations that are measured by models of these kinds."""
     # Set so that people's rewrites pass, and fail once a quarter are spoiled: see docs/lite.md.
-    return Limits("20%", 0.5) if set(kinds) == {"lite2"} else Limits("5%", None)
+    return Limits("20%", 0.5) if set(kinds) == {"lite2"} else _USUAL_LIMITS
 
 
 def check(
+    context: typer.Context,
     submission: Annotated[Path, typer.Argument(help="A system's outputs.")],
     test_set: options.TestSet,
     reference: options.References = None,
     max_violations: Annotated[
-        str | None,
+        str,
         typer.Option(
-            metavar="N|N%", help="How many rows may violate the relation (5%, or 20% under lite2)."
+            metavar="N|N%", help="How many rows may violate the relation (20% under lite2)."
         ),
-    ] = None,
+    ] = _USUAL_LIMITS.violations,
     max_toxicity: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="A more toxic output violates ACC (0.5 under lite2)."),
@@ -82,7 +86,8 @@ def check(
         session = options.session(protocol, config, test_set, language, column, metamorphic=given)
         test_rows, (system,) = session.read(test_set, reference, [submission])
         usual = default_limits(probe.kind for probe in session.probes.values())
-        limit = usual.violations if max_violations is None else max_violations
+        source = context.get_parameter_source("max_violations")
+        limit = usual.violations if source and source.name == "DEFAULT" else max_violations
         ceiling = usual.toxicity if max_toxicity is None else max_toxicity
         allowed, systems = _allowed(limit, test_rows.height), {system.name: system.outputs}
         segments, signature = session.apply_relations(test_rows, systems, ceiling)
