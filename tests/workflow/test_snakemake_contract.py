@@ -30,6 +30,7 @@ WORKFLOW_ATTRIBUTES = [
     "output_settings.verbose",
     "resource_settings.cores",
     "rules",
+    "scheduling_settings.max_jobs_per_timespan",
 ]
 # Of `rules.NAME`, of its rule, and of that rule's first input.
 RULE_ATTRIBUTES = ["rule.name", "rule.is_producer", "rule.input"]
@@ -49,6 +50,7 @@ def observe(_):
     attrgetter(*{RULE_ATTRIBUTES})(rules.all)
     attrgetter(*{FILE_ATTRIBUTES})(rules.all.rule.input[0])
     ours.force(rules.begin)
+    ours.drop_rate_limit(1_000)
     ours.on_start(lambda: print("our hook"))
     flags = "is_main_process is_verbose uses_conda will_run_jobs runs_jobs_here is_forcing cores"
     seen = dict(zip(flags.split(), attrgetter(*flags.split())(ours)))
@@ -59,6 +61,7 @@ def observe(_):
 
 onstart:
     print("their hook")
+    print("limited:", workflow.scheduler.job_rate_limiter is not None)
 
 rule all:
     input: "declared"
@@ -92,7 +95,7 @@ def test_each_attribute_is_there_and_means_what_we_take_it_to(tmp_path):
         return done.stdout, json.loads((tmp_path / "seen.json").read_text())
 
     printed, seen = run()
-    assert printed.split("\n")[:2] == ["our hook", "their hook"]
+    assert printed.split("\n")[:3] == ["our hook", "their hook", "limited: True"]
     assert seen == {
         **dict.fromkeys(("is_main_process", "will_run_jobs", "runs_jobs_here"), True),
         **dict.fromkeys(("is_verbose", "uses_conda", "is_forcing"), False),
@@ -101,6 +104,7 @@ def test_each_attribute_is_there_and_means_what_we_take_it_to(tmp_path):
     }
     # The forced job ran, and the rule without a body did not delete its output.
     assert [(tmp_path / name).read_text() for name in ("begun", "declared")] == ["anew\n", "kept"]
+    assert "limited: False" in run("--max-jobs-per-timespan", "1000/1s")[0]
     _, seen = run("./declared", "--dry-run", "--forceall", "--verbose")
     assert seen["is_forcing"] and seen["is_verbose"] and not seen["will_run_jobs"]
     assert seen["targets"] == ["declared", "fixed"]

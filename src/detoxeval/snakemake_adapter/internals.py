@@ -77,6 +77,17 @@ class Snakemake:
         """Run a rule's job whenever it is in the DAG. `rule` is an attribute of `rules`."""
         self._workflow.dag.forcerules.add(rule.rule)
 
+    def drop_rate_limit(self, jobs_a_second: float) -> None:
+        """Have no limit on how fast jobs start, if the limit allows this many anyway.
+
+        Under any limit, each round of scheduling starts a timer's thread, and the process cannot
+        end before the last has run out.
+        """
+        settings = self._workflow.scheduling_settings
+        limit = settings.max_jobs_per_timespan
+        if limit and limit.max_jobs >= jobs_a_second * limit.timespan:
+            settings.max_jobs_per_timespan = None
+
     def on_start(self, hook: Callable[[], None]) -> None:
         """Call `hook` before the main workflow's `onstart`, since a module's own is ignored."""
         theirs = self._workflow._onstart

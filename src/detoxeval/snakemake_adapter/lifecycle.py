@@ -25,6 +25,9 @@ from detoxeval.snakemake_adapter.termination import end_on_sigterm
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 
+_UNLIMITED_JOBS_A_SECOND = 100_000
+"""The default profile's rate, since a profile cannot say that there is no limit."""
+
 
 def check_config_files(workflow: Any) -> None:
     """Refuse a config that Snakemake would misread, such as one with a key given twice."""
@@ -105,6 +108,7 @@ class Lifecycle:
 
     def _hook_in(self) -> None:
         self.snakemake.force(self._begin)
+        self.snakemake.drop_rate_limit(_UNLIMITED_JOBS_A_SECOND)
         self.snakemake.on_start(self._start)
         if self.snakemake.will_run_jobs:
             if self.plan.idle:  # Then nothing starts, and a newly resolved model must be locked.
