@@ -97,16 +97,17 @@ class Aligner:
         return scripts
 
     @cached_property
-    def alphabets(self) -> dict[str, set[str]]:
-        """By language, the characters of its sources that are of its script or of none."""
-        return {
-            lang: {
-                character
-                for character in set("".join(row.source for row in rows))
-                if script_of(character) in ("", self.scripts[lang])
-            }
-            for lang, rows in self.languages.items()
-        }
+    def unfamiliar(self) -> dict[str, re.Pattern[str]]:
+        """By language, a pattern for any character that may be of another script.
+
+        Familiar are the characters of its sources that are of its script or of none.
+        """
+        patterns = {}
+        for lang, rows in self.languages.items():
+            used = set("".join(row.source for row in rows))
+            familiar = "".join(each for each in used if script_of(each) in ("", self.scripts[lang]))
+            patterns[lang] = re.compile(f"[^ {re.escape(familiar)}]")
+        return patterns
 
     def align(self, records: list[Record]) -> Alignment:
         """Pair by id, then by source. A file that has neither is paired by position."""

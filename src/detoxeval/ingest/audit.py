@@ -42,7 +42,10 @@ class Check:
 
 
 def folded(text: pl.Expr) -> pl.Expr:
-    return text.str.to_lowercase().str.replace_all(r"\s+", "")
+    """Texts less their case and spacing."""
+    # Plain spaces are nearly all that there is, and a literal finds them faster than a pattern.
+    unspaced = text.str.to_lowercase().str.replace_all(" ", "", literal=True)
+    return unspaced.str.replace_all(r"\s+", "")
 
 
 def _added(pattern: str) -> pl.Expr:
@@ -90,7 +93,7 @@ def audit(answers: Mapping[int, Record], aligner: Aligner) -> Iterator[Finding]:
             "source": [row.source for row, _ in pairs],
             "output": [output for _, output in pairs],
             "foreign": [
-                not aligner.alphabets[row.lang].issuperset(text)  # Which settles most, and quickly.
+                bool(aligner.unfamiliar[row.lang].search(text))  # Which settles most, and quickly.
                 and _foreign(text, row.source, aligner.scripts[row.lang])
                 for row, text in pairs
             ],

@@ -151,7 +151,9 @@ def _by_language(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
         if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
             yield about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
         if near := [
-            (row, record) for row, record in pairs if record.source not in (None, *row.spellings)
+            (row, record)
+            for row, record in pairs
+            if record.source not in (None, row.source) and record.source not in row.earlier
         ]:
             what = "matched although the source's spacing, quotes or Unicode form had changed"
             yield about_rows("note", "inexact_match", near, what)

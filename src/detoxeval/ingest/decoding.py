@@ -51,7 +51,23 @@ def lines(text: str, *, with_ends: bool = False) -> Iterator[str]:
     A lone CR ends a line only in a file where most do so. Elsewhere it is part of a text, and to
     split there, as `str.splitlines` does, would shift every later row.
     """
-    mostly_cr = text.count("\r") - text.count("\r\n") - text.count("\r\r\n") > text.count("\n")
-    for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|\Z)" if mostly_cr else r".*(?:\n|\Z)", text):
-        if line := match[0]:
-            yield line if with_ends else line.rstrip("\r\n")
+    whole = _lines_ending_in_cr_or_lf(text) if _is_mostly_cr(text) else _lines_ending_in_lf(text)
+    return whole if with_ends else (line.rstrip("\r\n") for line in whole)
+
+
+def _is_mostly_cr(text: str) -> bool:
+    if "\r" not in text:
+        return False
+    return text.count("\r") - text.count("\r\n") - text.count("\r\r\n") > text.count("\n")
+
+
+def _lines_ending_in_cr_or_lf(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|\Z)", text) if match[0])
+
+
+def _lines_ending_in_lf(text: str) -> Iterator[str]:
+    start, length = 0, len(text)
+    while start < length:
+        end = text.find("\n", start) + 1 or length
+        yield text[start:end]
+        start = end

@@ -124,9 +124,12 @@ class Delimited:
         )
         reader = csv.reader(stream, delimiter=self.delimiter, skipinitialspace=padded, strict=True)
         line = start = self.first_line + titles
+        has_cr = "\r" in self.text
         try:
             for cells in reader:
-                yield Row(line, [cell.replace(_STRAY_CR, "\r") for cell in cells] or [""])
+                if has_cr:
+                    cells = [cell.replace(_STRAY_CR, "\r") for cell in cells]
+                yield Row(line, cells or [""])
                 line = start + reader.line_num
         except csv.Error as error:
             raise InputError(

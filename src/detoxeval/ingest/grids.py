@@ -61,16 +61,18 @@ def cell_text(value: object) -> str:
 
 def bounded(name: str, rows: Iterable[Row], limits: Limits) -> list[Row]:
     """Collect rows, stopping as soon as they pass a limit."""
+    longest, most_rows, largest = limits.text_characters, limits.rows + 1, limits.unpacked_mb * MB
     kept, size = [], 0
     for row in rows:
         kept.append(row)
-        lengths = list(map(len, row.cells))
-        size += sum(lengths) + CELL_BYTES * len(lengths)
-        if max(lengths, default=0) > limits.text_characters:
+        cells = row.cells
+        characters = sum(map(len, cells))
+        size += characters + CELL_BYTES * len(cells)
+        if characters > longest and max(map(len, cells)) > longest:
             raise over_limit(f"{name}, at {row.line},", "text_characters", limits)
-        if len(kept) > limits.rows + 1:
+        if len(kept) > most_rows:
             raise over_limit(name, "rows", limits)
-        if size > limits.unpacked_mb * MB:
+        if size > largest:
             raise over_limit(name, "unpacked_mb", limits)
     return kept
 
@@ -83,11 +85,9 @@ def check_text_size(file: File, limits: Limits) -> None:
         if all(data.find(separator, start, start + stretch) < 0 for separator in separators):
             line = data.count(b"\n", 0, start) + 1
             raise over_limit(f"{file.name}, at {line},", "text_characters", limits)
-    size = len(data)
-    for separator in separators:
-        size += CELL_BYTES * data.count(separator)
-        if size > limits.unpacked_mb * MB:
-            raise over_limit(file.name, "unpacked_mb", limits)
+    cells = len(data) - len(data.translate(None, b"".join(separators)))
+    if len(data) + CELL_BYTES * cells > limits.unpacked_mb * MB:
+        raise over_limit(file.name, "unpacked_mb", limits)
 
 
 def is_blank(row: Row) -> bool:
