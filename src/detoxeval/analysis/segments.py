@@ -13,10 +13,10 @@ from detoxeval.stats.resampling import Matrix
 
 def strata(segments: pl.DataFrame, teams: Sequence[str], score: str = JOINT) -> dict[str, Matrix]:
     """By language, a score as a matrix of test rows × `teams`."""
-    segments = segments.filter(pl.col("team").is_in(teams))
-    position = pl.col("team").replace_strict(teams, range(len(teams)), return_dtype=pl.Int64)
+    position = pl.col("team").cast(pl.Enum(teams), strict=False).to_physical()
+    of_teams = segments.select("lang", "row", score, position).drop_nulls("team")
     matrices = {}
-    for (lang,), in_language in segments.select("lang", "row", score, position).group_by("lang"):
+    for (lang,), in_language in of_teams.group_by("lang"):
         rows, row_positions = np.unique(in_language["row"].to_numpy(), return_inverse=True)
         matrix = np.full((len(rows), len(teams)), np.nan)
         matrix[row_positions, in_language["team"].to_numpy()] = in_language[score].to_numpy()

@@ -1,6 +1,7 @@
 """The protocol's own scores: segments, leaderboard, statistics and tables."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, get_args
 
 import polars as pl
@@ -61,10 +62,14 @@ class Automatic(Assessment):
         ]
 
     def make(self, edition: Edition) -> Files:
-        board, segments, standings = edition.board, edition.segments, edition.standings
+        board, segments = edition.board, edition.segments
+        # The audit spends its time in polars, which leaves this thread to rank the teams.
+        with ThreadPoolExecutor(1) as beside:
+            audited = beside.submit(list, audit_segments(segments))
+            standings = edition.standings
         moved, compared = self._movements(edition), comparisons(standings, segments)
         by_metric = [methods.methods_table(standings, comparison) for comparison in compared]
-        edition.findings += audit_segments(segments)
+        edition.findings += audited.result()
         leaderboards, *charts = standings_sections(standings)
         edition.sections += [
             leaderboards,

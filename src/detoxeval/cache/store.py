@@ -48,7 +48,7 @@ class ModelCache:
 
     def keys(self) -> set[bytes]:
         """The `input_key` of every input that has a value."""
-        return set(self._index()["key"])
+        return set(self._index()["key"].to_list())
 
     def size(self) -> int:
         """The number of stored rows."""
@@ -56,7 +56,7 @@ class ModelCache:
 
     def tokens(self) -> set[bytes]:
         """The digest of every sequence of token ids that has a value."""
-        return set(self._index()["tokens"])
+        return set(self._index()["tokens"].to_list())
 
     def truncated(self) -> set[bytes]:
         """The keys of the inputs that reached the model's limit of tokens."""

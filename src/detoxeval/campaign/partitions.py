@@ -1,6 +1,9 @@
 """A partition holds one team's scores in one language under one metric."""
 
+import io
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,13 +69,13 @@ class Partitions:
         write_parquet(self.path(partition), table, note)
 
     def read_languages(self, team: str, metric: str) -> list[pl.DataFrame]:
-        """A team's scores under one metric, by language."""
+        """A team's scores under one metric, in tables that together hold each language."""
         partitions = [Partition(team, lang, metric) for lang in self._board.phase.languages]
         files, checksums = zip(*map(self._stored, partitions), strict=True)
         with suppress(*_UNREADABLE):  # All in one call, which takes a quarter of the time.
-            tables = pl.read_parquet(list(files)).partition_by("lang")
-            if tuple(map(_checksum, tables)) == checksums:
-                return tables
+            table = pl.read_parquet(list(files))
+            if tuple(_checksums_by_language(table)) == checksums:
+                return [table]
         return list(map(self.read, partitions))
 
     def read(self, partition: Partition) -> pl.DataFrame:
@@ -106,3 +109,16 @@ def _recipe(board: Board, metric: str) -> str:
 def _checksum(table: pl.DataFrame) -> str:
     """A hash of the values. Parquet has none, and a flipped bit would pass for a score."""
     return digest(table.write_csv().encode())
+
+
+def _checksums_by_language(table: pl.DataFrame) -> Iterator[str]:
+    """The `_checksum` of each of some partitions that were joined end to end, from one CSV.
+
+    A line break in a team's name gives others, so those partitions must be checked one by one.
+    """
+    lines = io.BytesIO()
+    table.write_csv(lines)
+    lines.seek(0)
+    header = next(lines)
+    for height in table["lang"].rle().struct.field("len"):
+        yield digest(b"".join([header, *islice(lines, height)]))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from detoxeval.assessments.base import Assessment, Drawing, Edition
 from detoxeval.campaign.housekeeping import prune
@@ -24,7 +25,9 @@ def publish(plan: Plan, prefix: str) -> None:
     board = planned.board
     edition = Edition(board, earlier, _segments(board), board.roster)
     names = [name for each in planned.assessments for name in each.files(board, earlier)]
-    with records.journal(board, names):
+    # The tests multiply hundreds of small matrices. BLAS's threads spin while they wait for one
+    # another, which makes that twenty times slower as soon as anything else wants a core.
+    with records.journal(board, names), threadpool_limits(1, "blas"):
         prune(plan, board, kept=names)
         hashes: dict[str, str] = {}
         for assessment in planned.assessments:

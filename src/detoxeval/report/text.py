@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import polars as pl
 from anyascii import anyascii
@@ -57,6 +58,7 @@ def romanised(text: str) -> str:
     return letters if letters.isascii() else "".join(map(_roman, letters))
 
 
+@lru_cache(maxsize=4096)  # The same names and headings stand in every table.
 def latex(text: str) -> str:
     """A text romanised and escaped for LaTeX."""
     escaped = "".join(

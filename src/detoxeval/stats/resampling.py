@@ -82,8 +82,10 @@ def permutation_p_by_column(
     }
     extreme = {column: np.zeros(each.shape, np.int64) for column, each in thresholds.items()}
     for size in batch_sizes(trials, max(rows.values())):
+        # `tensordot` makes one product of all the scores, which is faster than one for each.
         swapped = {
-            name: whole[name] @ random_signs(chances[name], rows[name], size) for name in names
+            name: np.tensordot(whole[name], random_signs(chances[name], rows[name], size), 1)
+            for name in names
         }
         for column, least in thresholds.items():
             mean = means(swapped, column)

@@ -31,6 +31,7 @@ from detoxeval.report.web.parts import (
     Rows,
     Section,
     Value,
+    Who,
 )
 
 WITHHELD = ("near_identical_teams",)
@@ -67,16 +68,19 @@ class Report:
     def files(self) -> Iterator[tuple[str, bytes]]:
         """The path and bytes of each page: each team's, the organisers' and the public's."""
         # Most of the time goes to polars, NumPy and gzip, which leave other threads to run.
-        with ThreadPoolExecutor(1) as beside:
-            organisers = beside.submit(self._for_organisers)
+        entrants = self._tables.entrants
+        teams = {team: who for team, who in entrants.items() if team in self.findings}
+        with ThreadPoolExecutor(2) as beside:
+            compared = beside.submit(comparison, self.standings, self.segments)
+            every_row = beside.submit(self._every_row, teams)
             yield from self._for_teams()
-            yield "report.html", organisers.result()
-        yield "public/report.html", self._for_the_public()
+            yield "report.html", self._for_organisers(compared.result(), *every_row.result())
+        yield "public/report.html", self._for_the_public(compared.result())
 
-    def _for_organisers(self) -> bytes:
+    def _every_row(self, teams: dict[str, Who]) -> tuple[Section, dict[str, str]]:
+        """The organisers' section of rows, and the packed texts that it shows."""
         shown = rows.rows_that_fit(self._scored_rows, self.segments)
         hard = losses.failed_by_all(self._of_systems(self.segments))
-        teams = {team: who for team, who in self._tables.entrants.items() if team in self.findings}
         packed = {
             "test-rows": rows.pack_test_rows(shown, hard),
             "answers": rows.pack_answers(shown, teams, self.segments, self._layers),
@@ -85,12 +89,17 @@ class Report:
             f" In {count(len(hard), 'source')}, every system's J is under {losses.FAILED}. That is "
             "often the test set's fault, and the filter Sources finds them."
         ) * bool(hard)
+        return Section("Rows", [Rows(note)] if teams else []), packed
+
+    def _for_organisers(
+        self, compared: Compare | None, every_row: Section, packed: dict[str, str]
+    ) -> bytes:
         refusals = [findings_grid(self._name(team), found) for team, found in self.refused.items()]
         sections = [
             *self.sections,
             *self.private,
-            Section("Compare", [self._comparison] if self._comparison else []),
-            Section("Rows", [Rows(note)] if teams else []),
+            Section("Compare", [compared] if compared else []),
+            every_row,
             self._teams("Teams", self._tables.entrants, self.findings, self._left_words),
             Section("Refused", refusals),
             Section("Remarks", [findings_grid("", self.remarks)] if self.remarks else []),
@@ -98,7 +107,7 @@ class Report:
         audience = "For the organisers: this page holds references and every team's outputs."
         return self._page(audience, sections, packed, self.refused)
 
-    def _for_the_public(self) -> bytes:
+    def _for_the_public(self, compared: Compare | None) -> bytes:
         # A finding's message may quote a file, so only its code is published.
         lines = [
             Row([Value(self._name(team)), Value(_codes(found))])
@@ -106,7 +115,7 @@ class Report:
         ]
         sections = [
             *self.sections,
-            Section("Compare", [replace(self._comparison, runs=None)] if self._comparison else []),
+            Section("Compare", [replace(compared, runs=None)] if compared else []),
             self._teams("Teams", self._tables.entrants, {}, {}),
             Section("Refused", [Grid("", ["Team", "Reason"], lines)] if lines else []),
         ]
@@ -198,10 +207,6 @@ class Report:
     @cached_property
     def _tables(self) -> TeamTables:
         return TeamTables(self.standings, self.segments)
-
-    @cached_property
-    def _comparison(self) -> Compare | None:
-        return comparison(self.standings, self.segments)
 
     @cached_property
     def _layers(self) -> list[rows.Layer]:

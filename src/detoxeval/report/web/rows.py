@@ -2,13 +2,13 @@
 
 import base64
 import gzip
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
 from detoxeval.core.languages import NAMES
 from detoxeval.core.signatures import signature
@@ -43,9 +43,10 @@ class Layer:
 
 def rows_that_fit(test_rows: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
     """All the test rows or, past a page's limits, as many as fit, evenly spaced."""
-    texts = segments.select("row", cut(pl.col("output"))).unique()["output"]
-    megabytes = int(texts.str.len_bytes().cast(pl.Int64).sum()) / 1e6
-    excess = max(segments.height / MOST_SEGMENTS, megabytes / MOST_TEXT_MB)
+    texts = segments.select("row", cut(pl.col("output")))
+    if _megabytes(texts["output"]) > MOST_TEXT_MB:  # Only then does it matter that some are equal.
+        texts = texts.unique()
+    excess = max(segments.height / MOST_SEGMENTS, _megabytes(texts["output"]) / MOST_TEXT_MB)
     if excess <= 1:
         return test_rows
     size = max(1, int(test_rows.height / excess))
@@ -54,12 +55,13 @@ def rows_that_fit(test_rows: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFra
 
 def pack_test_rows(test_rows: pl.DataFrame, hard_rows: Sequence[int] | None) -> str:
     """The rows' sources and references, with the filters that go by row."""
-    facets = [_facet("lang", "Language", pl.concat_list("lang"), test_rows, NAMES)]
+    facets = [_facet("lang", "Language", pl.col("lang"), test_rows, NAMES)]
     for column in (name for name in test_rows.columns if name.startswith(SUBSET_PREFIX)):
-        name, values = column.removeprefix(SUBSET_PREFIX), pl.concat_list(column).list.drop_nulls()
+        name = column.removeprefix(SUBSET_PREFIX)
+        values = _joined(pl.concat_list(column).list.drop_nulls())
         facets.append(_facet(f"subset.{name}", visible(name), values, test_rows))
     if hard_rows:
-        hard = pl.when(pl.col("row").is_in(hard_rows)).then(pl.lit(["fails"]))
+        hard = pl.when(pl.col("row").is_in(hard_rows)).then(pl.lit("fails"))
         names = {"fails": "Those that every system fails"}
         facets.append(_facet("hard", "Sources", hard, test_rows, names))
     rows = test_rows.select(
@@ -95,10 +97,7 @@ def pack_answers(
         maintain_order="left",
     )
     is_shown = given["status"].is_not_null()
-    columns, facets = (
-        [],
-        [_facet("status", "Output", pl.concat_list("status").list.drop_nulls(), given, _STATUSES)],
-    )
+    columns, facets = [], [_facet("status", "Output", pl.col("status"), given, _STATUSES)]
     for layer in layers:
         lines = in_place(layer.lines.select("team", "row", *layer.numbers, *layer.tags))
         prefix = f"{signature(layer.group)[:4]}." * bool(layer.group)
@@ -112,7 +111,7 @@ def pack_answers(
                 about | {"decimals": decimals, "values": lines.select(values).to_series().to_list()}
             )
         for name, label in layer.tags.items():
-            tags = pl.when(is_shown).then(name)
+            tags = _joined(pl.when(is_shown).then(name))
             facets.append(_facet(name, label, tags, lines) | {"group": layer.group})
     return _packed(
         {
@@ -131,11 +130,20 @@ def cut(text: pl.Expr) -> pl.Expr:
     return pl.when(is_long).then(text.str.head(LONGEST_TEXT) + " […]").otherwise(text)
 
 
+def _megabytes(texts: pl.Series) -> float:
+    return int(texts.str.len_bytes().cast(pl.Int64).sum()) / 1e6
+
+
+def _joined(words: pl.Expr) -> pl.Expr:
+    """Lists of words in the form that `_facet` takes."""
+    return words.list.join("\0")
+
+
 def _facet(
     key: str, label: str, values: pl.Expr, lines: pl.DataFrame, names: dict[str, str] | None = None
 ) -> dict[str, Any]:
-    """A filter. `values` gives each line a list of words, which is stored as a code."""
-    joined = lines.select(values.list.join("\0").fill_null("")).to_series()
+    """A filter. `values` gives each line a word, or `_joined` words, which are stored as a code."""
+    joined = lines.select(values.fill_null("")).to_series()
     distinct = joined.unique(maintain_order=True).to_list()
     combinations: list[list[str]] = [text.split("\0") if text else [] for text in distinct]
     options = dict.fromkeys(value for combination in combinations for value in combination)
@@ -152,5 +160,5 @@ def _facet(
 
 
 def _packed(content: object) -> str:
-    data = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    data = to_json(content)  # It writes what `json` does, three times as fast.
     return base64.b64encode(gzip.compress(data, compresslevel=4, mtime=0)).decode()
