@@ -111,7 +111,7 @@ def test_other_protocols_with_two_references(real, protocol):
         ((4.0, -3.0, 3.9), True),
         ((4.0, 4.0, 4.0), False),  # Equal tokens.
         ((4.0, 4.0, 4.1), True),
-        ((1.0, -3.0, 5.0), True),  # The margin moves its probability by 0.02.
+        ((1.0, -3.0, 5.0), False),
         ((8.0, -3.0, 8.1), False),  # Either way it scores 0.9998 or more.
         ((8.0, 9.0, 8.1), True),
         ((14.0, 17.0, None), True),  # In 32 bits, both probabilities may be 1.

@@ -11,10 +11,9 @@ from support import tiny_models
 from support.tiny_models import DEVICES, SINGLES, TEXTS
 
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.models import hub, integer_kernels, products, rotated_int8
+from detoxeval.models import hub, integer_kernels, products, rotated_int8, runtime
 from detoxeval.models.kinds import load_model
 from detoxeval.models.packed.layers import Layer
-from detoxeval.models.runtime import halve
 from detoxeval.models.weight_rounding import round_weights
 from detoxeval.protocols.lite import MODEL as MINILM
 from detoxeval.scoring import inference
@@ -91,7 +90,7 @@ def test_the_gpus_arithmetic_on_a_cpu(case, monkeypatch):
         return attend(query, *rest, **options)
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
-    halve([model.network.encoder])
+    runtime.halve([model.network.encoder])
     values = model.compute(tokens)
     assert values.dtype == np.float32 and 1e-7 < error(values, exact) < 0.005
     is_tuned = any(isinstance(module, Layer) for module in model.network.modules())
@@ -113,9 +112,40 @@ def test_rounding_the_weights_errs_little_along_a_direction_that_texts_share():
     torch.manual_seed(0)
     weights, shared = torch.randn(200, 512), torch.randn(512)
     usual = torch.randn(300, 512) + torch.randn(300, 1) * shared
-    integers, steps = round_weights(weights, usual)
+    (integers,), steps = round_weights(weights, usual, spare_bits=0)
     errors = integers * steps[:, None] - weights
     assert (errors @ shared).std() < 0.4 * (errors @ torch.randn(512)).std()
+
+
+def test_the_mean_of_four_roundings_errs_a_quarter_as_much_as_one():
+    torch.manual_seed(0)
+    weights, usual = torch.randn(200, 512), torch.randn(300, 512)
+    (single,), steps = round_weights(weights, usual, spare_bits=0)
+    roundings = torch.stack(round_weights(weights, usual, spare_bits=2)[0]).float()
+    levels = weights / steps[:, None]
+    assert (roundings.mean(0) - levels).std() < 0.27 * (single - levels).std()
+    # No rounding leans one way, and none is a level further off than another.
+    assert (roundings - levels).mean((1, 2)).abs().max() < 0.01
+    assert (roundings.amax(0) - roundings.amin(0)).max() == 1
+
+
+def test_dithering_takes_away_most_of_the_error_that_like_texts_share(tmp_path, monkeypatch):
+    folders = {"weights": tiny_models.classifier(tmp_path)}
+    chance = np.random.default_rng(0)
+    letters = list("abcdefgh")
+    groups = [
+        [(" ".join([letter] * 12 + list(chance.choice(letters, 4))),) for _ in range(200)]
+        for letter in letters
+    ]
+
+    def mean_odds(fast):
+        model = load_model("classifier", folders, "cpu", fast)
+        chances = [model.compute(model.tokenize(texts)) for texts in groups]
+        return np.array([np.log(each[:, 0] / each[:, 1]).mean() for each in chances])
+
+    exact, dithered = mean_odds(False), mean_odds(True)
+    monkeypatch.setattr(runtime, "_SPARE_BITS", 0)
+    assert np.linalg.norm(dithered - exact) < 0.6 * np.linalg.norm(mean_odds(True) - exact)
 
 
 SATURATING = """
@@ -123,10 +153,12 @@ import torch
 from detoxeval.models import integer_kernels as kernels, weight_rounding
 torch.manual_seed(0)
 weights, rows = torch.rand(64, 256) + 1, torch.full((32, 256), 127.0)
-weights, scales = weight_rounding.round_weights(weights, torch.randn(100, 256))
 assert kernels.best_kernel() is kernels.by_one_dnn
-sums = (kernel(weights, scales)(rows.clone()) for kernel in (kernels.by_one_dnn, kernels.by_floats))
-torch.testing.assert_close(*sums, rtol=1e-5, atol=0)
+for spare_bits in (0, 2):
+    roundings, scales = weight_rounding.round_weights(weights, torch.randn(100, 256), spare_bits)
+    for integers in roundings:
+        ways = (kernel(integers, scales) for kernel in (kernels.by_one_dnn, kernels.by_floats))
+        torch.testing.assert_close(*(way(rows.clone()) for way in ways), rtol=1e-5, atol=0)
 """
 
 

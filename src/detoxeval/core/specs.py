@@ -7,7 +7,7 @@ LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LITE_KINDS = ("lite", "lite2")
 """Each is the name of a protocol, of its one model's role, and of that model's kind."""
 
-EXACT, ON_A_CPU, ON_A_GPU = "exact", "rotated-int8", "float16"
+EXACT, ON_A_CPU, ON_A_GPU = "exact", "calibrated-int8", "float16"
 """The arithmetics. Each name is in signatures. Format 1 also has values under 'int8' and 'half'."""
 
 

@@ -95,9 +95,7 @@ class Classifier:
         return values.cpu().numpy()
 
     def _logits(self, batch: Sequence[Tokens]) -> Tensor:
-        with self._runtime.inferring():
-            runs = self._runtime.at_once([ids for (ids,) in batch])
-            return torch.cat([self.network(run) for run in runs])
+        return self._runtime.rows(self.network, [ids for (ids,) in batch])
 
     def _log_odds(self, logits: Tensor) -> Tensor:
         label = min(self._label, logits.shape[1] - 1)  # The measure refuses one that is not there.
@@ -108,7 +106,9 @@ class Classifier:
         """Switch to the cheaper arithmetic, and return the margin for its error in log-odds."""
         usual = self.tokenize(calibration.singles())
         exact = cache(lambda: self._log_odds(self._logits(usual)))
-        self._runtime.make_fast([self.network.encoder], exact)
+        self._runtime.make_fast([self.network.encoder], exact, dithered=True)
+        if self._runtime.roundings > 1:
+            self.budget *= 2  # The roundings share a batch, and small products are slow.
         errors = self._log_odds(self._logits(usual)) - exact()
         # An error that all texts share turns no comparison.
         return _SAFETY * float((errors - errors.mean()).abs().max())

@@ -65,6 +65,7 @@ class Embedder:
         self.tokenizes_ahead = self.device != "cpu"
         if fast:
             usual = self.tokenize(calibration.singles())
+            # Not dithered: where two texts share a rounding, its error cancels in their cosine.
             runtime.make_fast([self.network.encoder], lambda: self.compute(usual))
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
@@ -74,6 +75,4 @@ class Embedder:
         return len(tokens[0]) >= self.network.limit
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
-        with self._runtime.inferring():
-            runs = self._runtime.at_once([ids for (ids,) in batch])
-            return np.concatenate([self.network(run).cpu().numpy() for run in runs])
+        return self._runtime.rows(self.network, [ids for (ids,) in batch]).cpu().numpy()

@@ -25,7 +25,7 @@ def by_one_dnn(weights: Tensor, scales: Tensor) -> Multiply:
     """Tuned for AVX2, VNNI and AMX, and for ARM where torch is built with its Compute Library."""
     packed = torch.ops.onednn.qlinear_prepack(weights, None)
     zeros = torch.zeros(len(weights), dtype=torch.int64)
-    unshift = -_SHIFT * weights.sum(1) * scales  # Its rows must have no sign.
+    unshift = -_SHIFT * weights.sum(1, dtype=torch.int32) * scales  # Its rows must have no sign.
 
     def multiply(rows: Tensor) -> Tensor:
         # The cast to 16 bits is vectorised, and that straight to 8 is not.
@@ -54,7 +54,7 @@ def by_floats(weights: Tensor, scales: Tensor) -> Multiply:
 def best_kernel() -> Kernel:
     """The first that gives the right sums here, and is no plain loop."""
     # The largest sums that AVX2 must hold in 16 bits: see `weight_rounding`.
-    weights = torch.tensor([[64, 63, 127, 0], [-127, 0, -127, 127]], dtype=torch.int8).repeat(
+    weights = torch.tensor([[64, 64, 127, 0], [-127, 0, -127, 127]], dtype=torch.int8).repeat(
         256, 128
     )
     rows, scales = torch.full((128, 512), float(LARGEST)), torch.ones(512)

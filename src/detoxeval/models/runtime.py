@@ -1,5 +1,8 @@
 """Devices, threads and memory, as all the torch models need them."""
 
+import sys
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -10,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from detoxeval.models import rotated_int8
-from detoxeval.models.base import Ids
+from detoxeval.models.base import Ids, batches
 from detoxeval.models.devices import find_device, is_out_of_memory
 from detoxeval.models.packed.checkpoint import UnsupportedError
 from detoxeval.models.packed.layers import Layer
@@ -18,6 +21,7 @@ from detoxeval.models.products import HalfLinear, speed_up
 
 _Tuned = TypeVar("_Tuned")
 _Plain = TypeVar("_Plain")
+_Result = TypeVar("_Result")
 
 # On a CPU, small batches keep the activations in its cache. A GPU needs large ones to be busy.
 _BUDGETS = {"cpu": 1_024, "mps": 8_192}
@@ -26,6 +30,8 @@ _CUDA_BYTES_A_TOKEN = 300_000  # Twice what the widest official model holds at i
 
 # Beyond this many, Python's own lock would be what the threads wait for.
 _MOST_WORKERS = 16
+
+_SPARE_BITS = 2  # Four roundings in 8 bits take no more memory than the weights did in 32.
 
 
 class Runtime:
@@ -40,7 +46,7 @@ class Runtime:
         transformers.logging.set_verbosity_error()  # Its load reports become errors of ours.
         transformers.logging.disable_progress_bar()
         self.device = find_device(requested)
-        self._must_not_pad = False
+        self._must_not_pad, self.roundings = False, 1
         self._cores = torch.get_num_threads()
         self.workers = min(self._cores, most_workers) if self.device == "cpu" else 1
         if self.device.startswith("cuda"):
@@ -55,32 +61,68 @@ class Runtime:
         free, _ = torch.cuda.mem_get_info(self.device)
         return int(np.clip(free // _CUDA_BYTES_A_TOKEN, *_CUDA_BUDGETS))
 
-    def make_fast(self, encoders: Sequence[nn.Module], calibrate: Callable[[], object]) -> None:
+    def make_fast(
+        self,
+        encoders: Sequence[nn.Module],
+        calibrate: Callable[[], object],
+        *,
+        dithered: bool = False,
+    ) -> None:
         """Give placed `encoders` the device's cheaper arithmetic.
 
-        `calibrate` runs them, and is called once while they still have 32 bits.
+        `calibrate` runs them, and is called once while they still have 32 bits. `dithered` trades
+        a little more error in each value for far less in their mean, and needs `run`.
         """
         if self.device == "cpu":
             self._must_not_pad = not _fuse(encoders)
-            rotated_int8.convert(encoders, calibrate)
+            spare_bits = _SPARE_BITS if dithered else 0
+            rotated_int8.convert(encoders, calibrate, spare_bits)
+            self.roundings = 1 << spare_bits
         else:
             calibrate()
             halve(encoders)
 
-    def at_once(self, sequences: Sequence[Ids]) -> list[list[Ids]]:
-        """The runs of `sequences` that the network may take in one call, in their order.
+    def run(
+        self, network: Callable[[list[Ids]], _Result], sequences: Sequence[Ids], budget: int
+    ) -> Iterator[tuple[list[int], _Result]]:
+        """Call `network` until it has had all `sequences`. Gives each call's positions and result.
+
+        A call gets at most `budget` tokens, and one rounding of the weights.
+        """
+        for rounding, share in self._by_rounding(sequences).items():
+            for batch in batches([len(sequences[at]) for at in share], budget):
+                for positions in self._at_once([share[at] for at in batch], sequences):
+                    with self.inferring(rounding):
+                        result = network([sequences[at] for at in positions])
+                    yield positions, result
+
+    def rows(self, network: Callable[[list[Ids]], Tensor], sequences: Sequence[Ids]) -> Tensor:
+        """The row that `network` gives for each of `sequences`, which fit in memory together."""
+        calls, results = zip(*self.run(network, sequences, sys.maxsize), strict=True)
+        return torch.cat(results)[np.argsort(np.concatenate(calls)).tolist()]
+
+    def _by_rounding(self, sequences: Sequence[Ids]) -> dict[int, list[int]]:
+        """The positions that each rounding takes. A sequence's own tokens decide, and no others."""
+        shares = defaultdict(list)
+        for at, ids in enumerate(sequences):
+            shares[zlib.crc32(ids.astype("<i4").tobytes()) % self.roundings].append(at)
+        return shares
+
+    def _at_once(self, positions: list[int], sequences: Sequence[Ids]) -> list[list[int]]:
+        """The runs of `positions` that the network may take in one call.
 
         On the plain path, padding changes the last bits, which rounding to 8 bits would magnify.
         """
         if not self._must_not_pad:
-            return [list(sequences)]
-        return [list(alike) for _, alike in groupby(sequences, len)]
+            return [positions]
+        return [list(alike) for _, alike in groupby(positions, lambda at: len(sequences[at]))]
 
     @contextmanager
-    def inferring(self) -> Iterator[None]:
+    def inferring(self, rounding: int = 0) -> Iterator[None]:
         """Run without gradients on a worker's share of the cores, raising `MemoryError`."""
         torch.get_num_threads()  # A new thread takes the default at its first call of torch.
         torch.set_num_threads(self._cores // self.workers)
+        before = rotated_int8.ROUNDING.set(rounding)
         try:
             with torch.inference_mode():
                 yield
@@ -89,6 +131,7 @@ class Runtime:
                 raise MemoryError(str(error)) from error
             raise
         finally:
+            rotated_int8.ROUNDING.reset(before)
             torch.set_num_threads(self._cores)
 
 

@@ -1,7 +1,6 @@
 """XCOMET-lite: (output, source, reference or None) → fluency. docs/protocols.md has the steps."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models import calibration
-from detoxeval.models.base import Ids, Input, Tokens, batches
+from detoxeval.models.base import Ids, Input, Tokens
 from detoxeval.models.loading import require_fit
 from detoxeval.models.official_tokenizers import load_official_tokenizer
 from detoxeval.models.runtime import Runtime
@@ -46,7 +45,7 @@ class XCometLite:
         self.tokenizes_ahead = self.device != "cpu"
         if fast:
             usual = self.tokenize(calibration.triples())
-            runtime.make_fast([self.network.encoder], lambda: self.compute(usual))
+            runtime.make_fast([self.network.encoder], lambda: self.compute(usual), dithered=True)
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = list({text for texts in inputs for text in texts if text is not None})
@@ -73,11 +72,9 @@ class XCometLite:
     def _run(self, sequences: list[Ids]) -> dict[bytes, Pass]:
         distinct = list({ids.tobytes(): ids for ids in sequences}.values())
         results = {}
-        planned = batches([len(ids) for ids in distinct], self._pass_budget)
-        runs = (self._runtime.at_once([distinct[at] for at in positions]) for positions in planned)
-        for batch in chain.from_iterable(runs):
-            with self._runtime.inferring():
-                scores, labels = self.network(batch)
+        calls = self._runtime.run(self.network, distinct, self._pass_budget)
+        for positions, (scores, labels) in calls:
+            batch = [distinct[at] for at in positions]
             by_sequence = np.split(
                 labels.cpu().numpy(), np.cumsum([len(ids) for ids in batch])[:-1]
             )

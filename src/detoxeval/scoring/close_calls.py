@@ -20,7 +20,6 @@ TEXTS = ("output", "source", "reference")
 _OUTPUT, _SOURCE, _REFERENCE = range(3)
 _ODDS, _MARGIN = -2, -1  # The columns that follow the probabilities.
 _ALL_BUT_CERTAIN = np.log(0.998 / 0.002)
-_MOST_DOUBT = 0.006  # How far an output's margin may move its probability.
 _BEYOND_32_BITS = 12.0  # Beyond such log-odds, rounding a probability may make a tie.
 
 
@@ -73,7 +72,7 @@ def _read(contests: Sequence[Input], cache: ModelCache) -> Values:
 
 
 def _is_close(values: Values) -> NDArray[np.bool_]:
-    """For each contest, whether a comparison could go either way, or its output is in doubt."""
+    """For each contest, whether a comparison could go either way."""
     odds, margins = values[..., _ODDS], values[..., _MARGIN]
     capped = odds.clip(max=_BEYOND_32_BITS)
     close = np.abs(capped - capped[:, :1]) <= margins + margins[:, :1]
@@ -81,7 +80,4 @@ def _is_close(values: Values) -> NDArray[np.bool_]:
     # An all but certain output that beats its source scores about 1, whatever its reference has.
     lowest = odds[:, _OUTPUT] - margins[:, _OUTPUT]
     wins = (lowest > _ALL_BUT_CERTAIN) & (odds[:, _OUTPUT] > odds[:, _SOURCE])
-    # Between its extremes a probability is steep, and a language's error would show in its mean.
-    slope = 0.25 / np.cosh(capped[:, _OUTPUT].clip(min=-_BEYOND_32_BITS) / 2) ** 2
-    in_doubt = slope * margins[:, _OUTPUT] > _MOST_DOUBT
-    return np.asarray(in_doubt | close[:, _SOURCE] | (close[:, _REFERENCE] & ~wins))
+    return np.asarray(close[:, _SOURCE] | (close[:, _REFERENCE] & ~wins))
