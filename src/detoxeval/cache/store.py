@@ -120,11 +120,11 @@ class ModelCache:
 
     def _locate(self, keys: Sequence[bytes], by: str) -> pl.DataFrame:
         """For each key, the part and the position of the oldest row that has its token ids."""
-        index = self._index().sort("origin")
+        index = self._index()
         wanted = pl.DataFrame({by: keys}, {by: pl.Binary}).with_row_index("target")
         if by == "key":
-            wanted = wanted.join(index.unique("key", keep="first"), on="key", how="left")
-        oldest = index.unique("tokens", keep="first")
+            wanted = wanted.join(_oldest(index, wanted["key"]), on="key", how="left")
+        oldest = _oldest(index, wanted["tokens"])
         located = wanted.select("target", "tokens").join(oldest, on="tokens", how="left")
         if absent := located["part"].null_count():
             raise StorageError(
@@ -143,6 +143,12 @@ class ModelCache:
                 values = np.empty((located.height, block.shape[1]), block.dtype)
             values[rows["target"].to_numpy()] = block
         return values
+
+
+def _oldest(index: pl.DataFrame, wanted: pl.Series) -> pl.DataFrame:
+    """The oldest row for each wanted value of the column that has the name of `wanted`."""
+    rows = index.join(wanted.to_frame(), on=wanted.name, how="semi", maintain_order="left")
+    return rows.sort("origin", maintain_order=True).unique(wanted.name, keep="first")
 
 
 def _located(rows: pl.DataFrame, part: str) -> pl.DataFrame:

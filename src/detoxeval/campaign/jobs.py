@@ -1,5 +1,6 @@
 """The light jobs between the plan and the partitions. Each writes to the path that it is given."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,8 +8,7 @@ import polars as pl
 
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Plan
-from detoxeval.core.files import write_json
-from detoxeval.core.parquet import read_parquet, write_parquet
+from detoxeval.core.files import write_bytes, write_json
 from detoxeval.scoring.bound_protocol import TEXTS
 from detoxeval.scoring.measuring import score_metric
 from detoxeval.workspace.snapshots import Snapshots
@@ -30,7 +30,8 @@ def measure(planned: BoardPlan, name: str, folder: Path) -> None:
         for (team, lang), lines in measured.drop(*TEXTS, "references", strict=False).group_by(
             "team", "lang"
         ):
-            write_parquet(folder / team / f"{lang}.parquet", lines.drop("team"), {})
+            lines.drop("team").write_ipc(data := io.BytesIO())
+            write_bytes(_measured_path(folder, team, lang), data.getvalue())
 
 
 def score(planned: BoardPlan, partition: Partition, measured: Path | None) -> None:
@@ -40,13 +41,18 @@ def score(planned: BoardPlan, partition: Partition, measured: Path | None) -> No
     """
     board, metric = planned.board, planned.board.protocol.metrics[partition.metric]
     if measured:
-        lines = read_parquet(measured / partition.team / f"{partition.lang}.parquet")
+        lines = pl.read_ipc(_measured_path(measured, partition.team, partition.lang).read_bytes())
     else:
         ((_, rows),) = board.phase.answers(
             Snapshots(board.root), {partition.team: [partition.lang]}
         )
         lines = board.scoring.measure(metric.measure.name, rows)
     Partitions(board).write(partition, score_metric(metric, lines))
+
+
+def _measured_path(folder: Path, team: str, lang: str) -> Path:
+    # Arrow's own format takes half the time of Parquet, and these files end with the run.
+    return folder / team / f"{lang}.arrow"
 
 
 def _stale_rows(planned: BoardPlan, measure: str) -> Iterator[pl.DataFrame]:

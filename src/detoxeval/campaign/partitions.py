@@ -62,9 +62,8 @@ class Partitions:
 
     def write(self, partition: Partition, scores: pl.DataFrame) -> None:
         team = self._board.phase.entries[partition.team].team
-        whose = {"team": pl.lit(team), "lang": pl.lit(partition.lang)}
-        labelled = scores.with_columns(**whose, protocol=pl.lit(self._board.protocol.label))
-        table = labelled.select(*whose, *scores.columns, "protocol")
+        whose = (pl.lit(team).alias("team"), pl.lit(partition.lang).alias("lang"))
+        table = scores.select(*whose, pl.all(), protocol=pl.lit(self._board.protocol.label))
         note = {"format": FORMAT, "stamp": self.stamp(partition), "content": _checksum(table)}
         write_parquet(self.path(partition), table, note)
 

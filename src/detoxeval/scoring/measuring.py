@@ -1,5 +1,7 @@
 """From rows of texts to what a model is asked, to named values, to a metric's scores."""
 
+from itertools import compress
+
 import numpy as np
 import polars as pl
 
@@ -144,11 +146,13 @@ def _truncated(measure: Measure, lines: pl.DataFrame, cache: ModelCache | None) 
 
 def _look_up(measure: Measure, lines: pl.DataFrame, cache: ModelCache) -> dict[str, Values]:
     """For each of the measure's `reads`, a cached row per line. NaN where there is no text."""
-    inputs = list(model_inputs(measure, lines))
+    asked = {name: lines.select(columns).rows() for name, columns in measure.reads.items()}
+    is_scored = lines.select(_SCORED).to_series().to_list()
+    needed = (texts for rows in asked.values() for texts in compress(rows, is_scored))
+    inputs = [texts for texts in dict.fromkeys(needed) if texts[0] is not None]
     cached = cache.read([input_key(texts) for texts in inputs])
     table = np.vstack([cached, np.full((1, cached.shape[1]), np.nan, np.float32)])
     positions = {texts: position for position, texts in enumerate(inputs)}
     return {
-        name: table[[positions.get(texts, -1) for texts in lines.select(columns).iter_rows()]]
-        for name, columns in measure.reads.items()
+        name: table[[positions.get(texts, -1) for texts in rows]] for name, rows in asked.items()
     }

@@ -90,9 +90,11 @@ def permutation_p_by_column(
         for column, least in thresholds.items():
             mean = means(swapped, column)
             for at in range(mean.shape[1]):
-                gaps = np.abs(mean[:, at:] - mean[:, at, None])
-                extreme[column][:, at, at:] += np.count_nonzero(
-                    gaps >= least[:, at, at:, None], axis=2
+                gaps = mean[:, at:] - mean[:, at, None]
+                is_extreme = np.abs(gaps, out=gaps) >= least[:, at, at:, None]
+                # Counted eight at a time, since this is the innermost loop.
+                extreme[column][:, at, at:] += np.bitwise_count(np.packbits(is_extreme, 2)).sum(
+                    axis=2, dtype=np.int64
                 )
     return [
         {

@@ -1,7 +1,7 @@
 """Who is told what. The task's texts and the teams' findings enter a page only through here."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -67,13 +67,13 @@ class Report:
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         """The path and bytes of each page: each team's, the organisers' and the public's."""
-        # Most of the time goes to polars, NumPy and gzip, which leave other threads to run.
         entrants = self._tables.entrants
         teams = {team: who for team, who in entrants.items() if team in self.findings}
+        # Most of the time goes to polars, NumPy and gzip, which leave other threads to run.
         with ThreadPoolExecutor(2) as beside:
             compared = beside.submit(comparison, self.standings, self.segments)
             every_row = beside.submit(self._every_row, teams)
-            yield from self._for_teams()
+            yield from self._for_teams(beside)
             yield "report.html", self._for_organisers(compared.result(), *every_row.result())
         yield "public/report.html", self._for_the_public(compared.result())
 
@@ -121,20 +121,26 @@ class Report:
         ]
         return self._page("Public results.", sections, {}, self.refused)
 
-    def _for_teams(self) -> Iterator[tuple[str, bytes]]:
+    def _for_teams(self, beside: Executor) -> Iterator[tuple[str, bytes]]:
         layers = [layer for layer in self._layers if not layer.is_private]
         by_team = self._without_secrets.partition_by("team", as_dict=True)
-        sources: dict[int, str] = {}
-        for team in (team for team in self.findings if gets_feedback(team, self._roster)):
+        open_rows, entrants = self._open_rows, self._tables.entrants
+
+        def pack(team: str) -> tuple[pl.DataFrame, str]:
             own = by_team.get((team,), self.segments.clear())
-            shown = rows.rows_that_fit(self._open_rows, own)
+            shown = rows.rows_that_fit(open_rows, own)
+            return shown, rows.pack_answers(shown, {team: entrants[team]}, own, layers)
+
+        packs = beside.map(pack, self._systems)
+        words = self._left_words  # While the other threads pack.
+        sources: dict[int, str] = {}
+        for team, (shown, answers) in zip(self._systems, packs, strict=True):
             if shown.height not in sources:
                 sources[shown.height] = rows.pack_test_rows(shown, None)
-            answers = rows.pack_answers(shown, {team: self._tables.entrants[team]}, own, layers)
             told = {team: [each for each in self.findings[team] if each.code not in WITHHELD]}
-            extent = self._extent(shown) if shown.height < self._open_rows.height else ""
+            extent = self._extent(shown) if shown.height < open_rows.height else ""
             sections = [
-                self._teams("Results", [team], told, self._left_words),
+                self._teams("Results", [team], told, words),
                 Section("Rows", [Rows(f"{_SOME_WITHHELD} {extent}".strip())]),
             ]
             yield self._feedback(
@@ -197,8 +203,11 @@ class Report:
         return visible(self._roster.name(team))
 
     def _of_systems(self, segments: pl.DataFrame) -> pl.DataFrame:
-        systems = [team for team in self.findings if gets_feedback(team, self._roster)]
-        return segments.filter(pl.col("team").is_in(systems))
+        return segments.filter(pl.col("team").is_in(self._systems))
+
+    @property
+    def _systems(self) -> list[str]:
+        return [team for team in self.findings if gets_feedback(team, self._roster)]
 
     @property
     def _roster(self) -> Roster:
