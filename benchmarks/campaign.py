@@ -1,6 +1,7 @@
 """What a large campaign costs besides inference, beside Snakemake on an empty workflow."""
 
 import argparse
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from detoxeval.workspace.folder import Workspace, read_campaign
 
 LATE = SHARED / "data/odd/renamed_columns_and_spaces.zip"
 LITE_VALUES = 8
+ROUNDS = 3
 
 
 def make_up_values(folder):
@@ -39,6 +41,17 @@ def with_teams(folder, copies, cache):
     return folder
 
 
+def one_round(work, folder):
+    """What an empty workflow costs, and then 26 teams, no change, and one more team."""
+    snakemake = (sys.executable, "-m", "snakemake", "-c", "all", "-s", work / "Snakefile")
+    empty = measure(*snakemake, "-d", work)
+    with_teams(folder, 1, shutil.copytree(work / "cache", folder / "cache"))
+    warm, idle = campaign(folder), campaign(folder)
+    (folder / "teams/late.zip").symlink_to(LATE)
+    late = campaign(folder)
+    return empty, warm, idle, late._replace(seconds=late.seconds - seconds_in_models(folder))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cold", action="store_true", help="compute the values with `lite`")
@@ -51,20 +64,16 @@ def main():
             show("26 teams, cold", campaign(with_teams(work / "cold", 1, cache)))
         else:
             make_up_values(with_teams(work / "cold", 1, cache))
-        warm = campaign(with_teams(work / "warm", 1, cache))
-
         (work / "Snakefile").write_text("rule all:\n    input: []\n")
-        snakemake = (sys.executable, "-m", "snakemake", "-c", "all", "-s", work / "Snakefile")
-        runs = [(measure(*snakemake, "-d", work), campaign(work / "warm")) for _ in range(5)]
-        empty, idle = map(median, zip(*runs, strict=True))
+        rounds = [one_round(work, work / f"round{number}") for number in range(ROUNDS)]
+        empty, warm, idle, late = map(median, zip(*rounds, strict=True))
         show("empty workflow", empty)
-        show("26 teams, warm cache", warm, f"{warm.seconds / empty.seconds:.1f}x the empty one")
-        show("nothing changed", idle, f"{idle.seconds / empty.seconds:.1f}x the empty workflow")
-
-        (work / "warm/teams/late.zip").symlink_to(LATE)
-        late = campaign(work / "warm")
-        rest = late.seconds - seconds_in_models(work / "warm")
-        show("a 27th team", late, f"besides inference, {rest / empty.seconds:.1f}x the empty one")
+        for label, cost in {
+            "26 teams, warm cache": warm,
+            "nothing changed": idle,
+            "a 27th team, besides its inference": late,
+        }.items():
+            show(label, cost, f"{cost.seconds / empty.seconds:.1f}x the empty workflow")
 
         if options.copies:
             large = campaign(with_teams(work / "large", options.copies, cache))
