@@ -1,15 +1,20 @@
 """Under `precision: fast`, STA has no jump that 32 bits would not have."""
 
 import itertools
+import json
+import shutil
+import zipfile
 
 import numpy as np
 import pytest
 from support import tiny_models
 from support.campaigns import Campaign
 from support.tables import tsv
+from typer.testing import CliRunner
 
 from detoxeval import Scorer
 from detoxeval.cache.store import ModelCache, input_key
+from detoxeval.cli.app import app
 from detoxeval.scoring import close_calls
 
 WORDS = ["".join(letters) for letters in itertools.product("abcdefgh", repeat=3)]
@@ -90,6 +95,23 @@ def test_the_api_agrees_with_the_campaign(real, fake_models):
     scorer = Scorer(config=real.root / "config/config.yaml")
     scored = scorer.score(sources, outputs, references, languages="en")
     np.testing.assert_allclose(scored["sta"], sta(real, "mad"), atol=1e-6)
+
+
+def test_a_platforms_worker_agrees_with_the_campaign(real, fake_models, tmp_path):
+    real.update()
+    expected = real.table("leaderboard.csv").filter(team="mad")["en"].item()
+    real.call("bundle", str(tmp_path / "bundle.zip"))
+    zipfile.ZipFile(tmp_path / "bundle.zip").extractall(tmp_path / "bundle")
+    (phase,) = (path for path in (tmp_path / "bundle").iterdir() if path.is_dir())
+    given, scores = tmp_path / "input", tmp_path / "output"
+    shutil.copytree(phase / "reference_data", given / "ref")
+    (given / "res").mkdir()
+    (given / "res/run.tsv").write_bytes(tsv(answers("mad")))
+    config = phase / "scoring_program/config/config.yaml"
+    words = ["scoring-program", str(given), str(scores), "--config", str(config)]
+    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+    assert json.loads((scores / "scores.json").read_text())["en"] == pytest.approx(expected)
+    assert "fast" in (scores / "detailed_results.html").read_text()
 
 
 @pytest.mark.parametrize("protocol", ["pan2025-paper", "pan2024"])
