@@ -122,6 +122,13 @@ def test_snakemakes_own_report_holds_the_results(scored):
     assert "results/public/report.html" in text and "consensus places" in text
 
 
+@pytest.mark.parametrize(
+    ("flag", "shown"), [("--summary", "leaderboard.csv"), ("--dag", "digraph")]
+)
+def test_snakemake_describes_the_workflow_without_running_it(scored, flag, shown):
+    assert shown in scored.run(flag).text
+
+
 def test_strict_fails_once_the_others_are_published(scored):
     scored.submit("alpha", answers(ROWS[1:], "alpha"))
     scored.configure(strict=True)

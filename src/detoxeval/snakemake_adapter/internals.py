@@ -81,7 +81,7 @@ class Snakemake:
         """Have no limit on how fast jobs start, if the limit allows this many anyway.
 
         Under any limit, each round of scheduling starts a timer's thread, and the process cannot
-        end before the last has run out.
+        end before the last has run out. Snakemake has these settings only if it `will_run_jobs`.
         """
         settings = self._workflow.scheduling_settings
         limit = settings.max_jobs_per_timespan

@@ -108,9 +108,9 @@ class Lifecycle:
 
     def _hook_in(self) -> None:
         self.snakemake.force(self._begin)
-        self.snakemake.drop_rate_limit(_UNLIMITED_JOBS_A_SECOND)
         self.snakemake.on_start(self._start)
         if self.snakemake.will_run_jobs:
+            self.snakemake.drop_rate_limit(_UNLIMITED_JOBS_A_SECOND)
             if self.plan.idle:  # Then nothing starts, and a newly resolved model must be locked.
                 with ending_the_run():
                     self._draft.workspace.resolver.save()
