@@ -1,15 +1,27 @@
 protocol: pan2025
 test_set: test.tsv
 submissions: submissions
+references: [a.txt, b.txt]
+exclude: bad
+earlier_sources: was
+subsets: [length]
+annotation: {leave_out: [bob], scale: {toxicity: [5, 1], content: [1, 5], fluency: [1, 3]}}
+metrics:
+  bleu: {against: source}
+  chrf:
+  bertscore:
+  perplexity:
+  entailment:
+  length: {function: "mine:length", higher_is_better: false, worst: 9}
 cache: elsewhere
 language: en
 columns: {toxic_sentence: a, neutral_sentence: b, reference: c, output: d, lang: e, id: f}
 min_coverage: 0.5
-limits: {file_mb: 1, unpacked_mb: 2, files: 3, rows: 4, text_characters: 5}
+limits: {file_mb: 1, unpacked_mb: 2, files: 3, rows: 4, columns: 6, text_characters: 5}
 language_groups: {Seen: [en, de]}
 teams: teams.csv
 rank_runs: declared
-statistics: {seed: 1, resamples: 100, trials: 100, alpha: 0.1, correction: holm, consensus_seconds: 1}
+statistics: {seed: 1, resamples: 100, trials: 100, alpha: 0.1, correction: holm, consensus_seconds: 1, baseline: a}
 human_labels: labels.tsv
 outside_scores: {theirs: theirs.tsv}
 strict: true
@@ -21,6 +33,12 @@ models:
   toxicity: &toxicity {kind: classifier, name: a, revision: b, tokenizer: c, neutral_label: 1}
   similarity: &similarity {kind: embedder, name: a, revision: b}
   fluency: &fluency {kind: xcomet-lite, name: a, revision: b, encoder: c}
+  bertscore: {name: a, layer: 17}
+  perplexity: {name: a}
+  entailment: {name: a}
+  lite2: {name: a}
+  russe2022: {similarity: {kind: pooler, name: a}, fluency: *toxicity}
+  paradetox2024: {similarity: {kind: pair-classifier, name: a}}
   lite: {kind: lite, name: a, revision: b}
   pan2025: {toxicity: *toxicity, similarity: *similarity, fluency: {kind: comet, name: a}}
   pan2025-paper: {toxicity: *toxicity, similarity: *similarity, fluency: *fluency}
@@ -40,6 +58,7 @@ judges:
     chat: false
     four_bit: true
     soft: true
+    check_base: false
   served: &served
     name: a
     base_url: https://example.invalid/v1
@@ -74,8 +93,8 @@ training:
      template: d, chat: false, four_bit: false, rank: 1, alpha: 1, dropout: 0}
   classifier: {kind: classifier, data: a, text_column: b, label_column: c, header: [b, c]}
 ---
-protocols: [pan2025, pan2025-paper, pan2024, lite]
-rank_runs: best
+protocols: [pan2025, pan2025-paper, pan2024, lite, lite2, russe2022, paradetox2024]
+rank_runs: mean
 baselines: [duplicate, {delete: {lexicon: words.txt}}]
 test_sets:
   2025:
@@ -85,3 +104,10 @@ test_sets:
     columns: {output: c}
     human_labels: d
     outside_scores: {theirs: e}
+    annotation: {scale: [1, 5]}
+    references: f
+    exclude: g
+    earlier_sources: [h]
+    subsets: i
+  dev: {test_set: a, submissions: "out/{method}/{seed}/{checkpoint}.dev.{lang}.txt"}
+  test: {test_set: a, submissions: ["out/{method}/{seed}/{checkpoint}.txt", b], choose_on: dev}

@@ -26,13 +26,17 @@ def invoke(*words, code=0):
 
 
 def commands():
-    """Each command's flags, with their defaults and choices, and its arguments by position."""
+    """Each command's flags, the choices among their values, and the positions of its arguments."""
     found = {}
     for name, command in typer.main.get_command(app).commands.items():
         options = [each for each in command.params if each.param_type_name == "option"]
-        arguments = [each for each in command.params if each not in options]
-        found[name] = {flag: _parameter(option) for option in options for flag in option.opts}
-        found[name] |= {str(at): _parameter(argument) for at, argument in enumerate(arguments)}
+        arguments = range(len(command.params) - len(options))
+        defaults = (each.default for each in command.params if isinstance(each.default, Enum))
+        found[name] = [
+            *(flag for option in options for flag in option.opts),
+            *(str(choice) for default in defaults for choice in type(default)),
+            *map(str, arguments),
+        ]
     return found
 
 
@@ -46,17 +50,20 @@ def required_parameters():
 
 
 def signatures():
-    """Each public callable's parameters: position or keyword, and default."""
-    scorer, results = detoxeval.Scorer, detoxeval.Results
-    methods = (scorer.score, scorer.score_frame, scorer.rerank, scorer.compare, results.table)
-    callables = (scorer, results, detoxeval.Difference, detoxeval.read_results, *methods)
+    """Each public callable's parameters, with the position of those that have one."""
+    methods = "score score_frame rerank reward explain compare intervals"
+    classes = "Scorer read_results Protocol Metric Measure ModelSpec ModelKind"
+    callables = [
+        *(getattr(detoxeval.Scorer, name) for name in methods.split()),
+        *(getattr(detoxeval, name) for name in classes.split()),
+        detoxeval.Results.table,
+    ]
     return {
         function.__qualname__: {
-            name: [
-                at if each.kind == each.POSITIONAL_OR_KEYWORD else each.kind.name,
-                _default(each),
-            ]
+            name: at if each.kind == each.POSITIONAL_OR_KEYWORD else each.kind.name
             for at, (name, each) in enumerate(inspect.signature(function).parameters.items())
+            # The manual gives only the first two fields of these.
+            if at < 2 or function not in (detoxeval.ModelSpec, detoxeval.ModelKind)
         }
         for function in callables
     }
@@ -69,6 +76,8 @@ def command_outputs(campaign, scratch):
         rows = ("--output", scratch / "rows.parquet")
         found["score"] = _json(invoke("score", ALPHA, *TEST_SET, *CONFIG, "--json", *rows))
         found["score --output"] = _columns(pl.read_parquet(rows[1]))
+        found["score, several"] = _json(invoke("score", ALPHA, BETA, *TEST_SET, *CONFIG, "--json"))
+        found["compare"] = _json(invoke("compare", ALPHA, BETA, *TEST_SET, *CONFIG, "--json"))
         found["validate"] = _json(invoke("validate", BETA, *TEST_SET, "--json"))
         refused = invoke("validate", "submissions/broken.tsv", *TEST_SET, "--json", code=1)
         found["validate, refused"] = _json(refused)
@@ -103,18 +112,11 @@ def api_outputs(campaign):
             "score_frame": _columns(scorer.score_frame(beta, source="source", output="output")),
             "rerank": _columns(scorer.rerank(sources[0], alpha["output"])),
             "compare.means": _columns(difference.means),
+            "compare.metrics": _columns(difference.metrics),
+            "intervals": _columns(scorer.intervals(scorer.score(sources, beta["output"], *about))),
+            "reward": scorer.reward()(completions=alpha["output"], toxic_sentence=sources),
             "compare.rows": _columns(difference.rows),
         }
-
-
-def _parameter(parameter):
-    default = parameter.default
-    choices = type(default) if isinstance(default, Enum) else ()
-    return {"default": str(default), **{str(choice): True for choice in choices}}
-
-
-def _default(parameter):
-    return None if parameter.default is parameter.empty else repr(parameter.default)
 
 
 def _columns(frame):

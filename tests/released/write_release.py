@@ -1,22 +1,25 @@
-"""Write format1.tar.xz and surface.json. It runs only on a checkout of commit 51f60e9:
+"""Write ad99031.tar.xz and surface.json. It runs only on a checkout of that commit:
 
-PYTHONPATH=OLD/src:OLD/tests python write_format1.py SCRATCH
+PYTHONPATH=OLD/src:OLD/tests python write_release.py SCRATCH OLD
 """
 
 import json
+import re
 import shutil
 import sys
 import tarfile
 from pathlib import Path
 
 import surface
-from support import tiny_models
+from support import annotators, tiny_models
 from support.campaigns import Campaign
 from support.chat_server import chat_server, completion, failure, texts_of
 from support.tables import HEADER, tsv
 from transformers import AutoModel, AutoModelForCausalLM
 
-HERE, SCRATCH = Path(__file__).parent, Path(sys.argv[1])
+import detoxeval
+
+HERE, SCRATCH, OLD = Path(__file__).parent, Path(sys.argv[1]), Path(sys.argv[2])
 THINGS = {
     "en": ("bus", "plan", "soup", "map"),
     "de": ("zug", "hund", "brief"),
@@ -36,6 +39,8 @@ def answers(word):
 
 
 def verdict(prompt):
+    if prompt.startswith("Rewrite "):
+        return completion(prompt.removeprefix("Rewrite ").replace("rotten", "sampled"))
     last = texts_of(prompt)[-1]
     if "poor soup" in last:
         return failure(400, "content_filter")
@@ -45,7 +50,8 @@ def verdict(prompt):
 
 
 def add_inputs(campaign):
-    campaign.write("test.tsv", tsv(ROWS))
+    sized = [(*row, "long" if len(row[0]) > 21 else "short") for row in ROWS]
+    campaign.write("test.tsv", tsv(sized, (*HEADER, "length")))
     campaign.submit("alpha", answers("nice"))
     campaign.submit("beta", [(ROWS[0][0], "", "en"), *answers("poor")[1:]])
     campaign.submit("Late Team", answers("old")[:7])
@@ -61,6 +67,8 @@ def add_inputs(campaign):
     campaign.write("theirs.tsv", tsv(theirs, ("team", "lang", "toxic_sentence", "sim")))
     campaign.write("words.txt", b"rotten\n")
     campaign.write("system.py", SYSTEM.encode())
+    campaign.write("rewrite.txt", b"Rewrite {text}")
+    campaign.write("mine.py", b"def letters(outputs):\n    return list(map(len, outputs))\n")
     campaign.write("prompt.txt", b"do they agree {text1} and {text2}")
     pairs = [
         (a + b, label, mark) for a in "abcd" for b in "abcd" for label, mark in enumerate("xz")
@@ -95,6 +103,8 @@ def write_single(campaign, url):
             "similarity": {"name": "models/similarity"},
             "fluency": {"name": "models/fluency", "encoder": "models/fluency"},
         },
+        metrics={"bleu": {"against": "source"}, "letters": {"function": "mine:letters"}},
+        subsets=["length"],
         teams="teams.csv",
         human_labels="labels.tsv",
         outside_scores={"theirs": "theirs.tsv"},
@@ -106,6 +116,8 @@ def write_single(campaign, url):
         baselines={
             "delete": {"lexicon": "words.txt"},
             "mine": {"kind": "command", "command": "python3 system.py"},
+            "declared": {"kind": "command", "command": "cat", "depends": ["words.txt"]},
+            "sampled": {"kind": "llm", "base_url": url, "template": "rewrite.txt", "retries": 0},
         },
         metamorphic={
             "alpha": 0.9,
@@ -127,13 +139,25 @@ def write_plural(campaign):
     phase = {"test_set": "../single/test.tsv", "submissions": "../single/submissions"}
     models = {"toxicity": "trained/rude", "similarity": "models/similarity"}
     campaign.configure(
-        protocols=["pan2024", "lite"],
+        protocols=["pan2024", "lite", "lite2"],
         test_sets={"final": phase},
         cache="../single/cache",
         models={role: {"name": f"../single/{name}"} for role, name in models.items()},
         statistics={"resamples": 100, "trials": 200},
     )
+    people = [word for name in ("ann", "bob", "cy") for word in ("--annotator", name)]
+    campaign.call("annotate", *people, "--controls", "3")
+    folder = campaign.root / "annotation/round1"
+    for name in people[1::2]:
+        rows = annotators.filled_rows(folder, name, simulated_labels, slips=0.1)
+        annotators.send_back(folder, name, rows)
+    campaign.configure(test_sets={"final": phase | {"human_labels": "annotation/round1"}})
     campaign.run()
+
+
+def simulated_labels(item):
+    output = item["output"]
+    return 1 if "nice" in output else 0.5, "soup" not in output, "poor" not in output
 
 
 def main():
@@ -144,14 +168,23 @@ def main():
     with chat_server(verdict) as server:
         write_single(single, server.url)
     write_plural(plural)
-    with tarfile.open(HERE / "format1.tar.xz", "w:xz") as archive:
+    with tarfile.open(HERE / "ad99031.tar.xz", "w:xz") as archive:
         for path in sorted(campaigns.glob("*/**/*")):
             if path.is_file() and not {".snakemake", "logs", "plan.json"} & set(path.parts):
                 archive.add(path, path.relative_to(campaigns))
+    pages = (OLD / "README.md", OLD / "config/README.md", *OLD.glob("docs/*.md"))
+    shown = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in pages)))
     observed = {
-        "commands": surface.commands(),
+        "names": sorted(set(detoxeval.__all__) & shown),
+        "commands": {
+            name: [word for word in words if word in shown or word.isdecimal()]
+            for name, words in surface.commands().items()
+        },
         "required": surface.required_parameters(),
-        "signatures": surface.signatures(),
+        "signatures": {
+            name: {key: place for key, place in parameters.items() if key in shown}
+            for name, parameters in surface.signatures().items()
+        },
         "command_outputs": surface.command_outputs(single.root, SCRATCH),
         "api_outputs": surface.api_outputs(single.root),
     }

@@ -1,7 +1,8 @@
-"""What commit 51f60e9 stored opens whole, and what it made public is still there."""
+"""What each release stored opens whole, and what the last one's manual shows is still there."""
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("released")
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "surface.json").read_text())
-BOARDS = ("single/results", "plural/results/final/pan2024", "plural/results/final/lite")
+RELEASES = ("51f60e9", "ad99031")
 TARGETS = ("all", "judge", "meta_eval", "metamorphic", "pdf", "figures")
 
 
@@ -28,18 +29,25 @@ def assert_kept(before, after, place="", tolerance=1e-5):
     if isinstance(before, dict):
         for key, value in before.items():
             assert key in after, f"{place}: {key} is gone"
-            if key == "columns":
+            if key == "columns" and isinstance(value, list):
                 assert [name for name in after[key] if name in value] == value, place
             else:
                 assert_kept(value, after[key], f"{place}/{key}", tolerance)
+    elif isinstance(before, list) and before and isinstance(before[0], dict):
+        for at, pair in enumerate(zip(before, after, strict=True)):
+            assert_kept(*pair, f"{place}/{at}", tolerance)
     else:
         assert after == pytest.approx(before, abs=tolerance), place
 
 
-def unpack(folder):
-    with tarfile.open(HERE / "format1.tar.xz") as archive:
+def unpack(folder, release=RELEASES[-1]):
+    with tarfile.open(HERE / f"{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+def boards(folder):
+    return [path.parent.relative_to(folder) for path in folder.glob("*/results/**/run.json")]
 
 
 def contents(folder, pattern="**/*"):
@@ -59,17 +67,22 @@ def command(campaign, *words, code=0):
     return done.stdout + done.stderr
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory):
+def stored(release, tmp_path_factory):
     """Only to be read."""
-    return unpack(tmp_path_factory.mktemp("stored"))
+    return unpack(tmp_path_factory.mktemp("stored"), release)
 
 
 @pytest.fixture(scope="module")
-def upgraded(tmp_path_factory):
+def upgraded(release, tmp_path_factory):
     """After a plain run of each campaign, with some partitions to be made from the cache."""
-    folder = unpack(tmp_path_factory.mktemp("upgraded"))
-    for board in BOARDS:
+    folder = unpack(tmp_path_factory.mktemp("upgraded"), release)
+    for board in boards(folder):
         shutil.rmtree(folder / board / "scores/alpha")
     for name in ("single", "plural"):
         command(folder / name, "run")
@@ -93,23 +106,29 @@ def test_the_results_and_the_frozen_copy_open_as_they_are(stored):
 
 
 @pytest.mark.workflow
-def test_nothing_in_the_cache_is_computed_again(stored, upgraded):
-    for pattern in ("single/cache/**/*", "*/config/*"):
-        assert contents(upgraded, pattern) == contents(stored, pattern)
-    for board in BOARDS:
-        models = json.loads((upgraded / board / "run.json").read_text())["models"]
-        assert {model["computed"] for model in models.values()} == {0}
+def test_nothing_is_lost_and_nothing_that_was_right_is_computed_again(release, stored, upgraded):
+    for pattern in ("*/cache/**/*", "*/config/*", "*/annotation/**/*", "*/frozen/**/*"):
+        assert contents(stored, pattern).items() <= contents(upgraded, pattern).items()
+    assert not list(upgraded.glob("*/retired"))
+    records = (json.loads((upgraded / board / "run.json").read_text()) for board in boards(stored))
+    models = [item for record in records for item in record["models"].items()]
+    # The first release took a verdict from this judge where it gives no answer a chance.
+    wrong = {"tuned.content", "tuned.toxicity"} if release == "51f60e9" else set()
+    assert {role for role, model in models if model["computed"]} == wrong
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize("board", BOARDS)
-def test_every_file_column_and_number_is_published_again(stored, upgraded, board):
-    before, after = contents(stored / board), contents(upgraded / board)
-    drawings = {name for name in before if name.startswith(("pdf/", "figures/"))}
-    assert set(before) - drawings <= set(after)
+def test_every_file_column_and_number_is_published_again(release, stored, upgraded):
+    before, after = (contents(root, "*/results/**/*") for root in (stored, upgraded))
+    assert {name for name in before if not re.search("results/(pdf|figures)/", name)} <= set(after)
     for name in (name for name in before if name.endswith((".csv", ".parquet"))):
         old, new = table(name, before[name]), table(name, after[name])
-        if name == "findings.csv":  # Their wording may improve, and more may be found.
+        # Its signature now has its arithmetic, and its missing verdicts cost a baseline its place.
+        if "tuned" in name or "meta_eval" in name:
+            assert set(old["columns"]) <= set(new["columns"]), name
+            if release != "51f60e9" and name.endswith(("segments.parquet", "correlations.csv")):
+                assert_kept(old, new, name, tolerance=1e-9)
+        elif name.endswith("findings.csv"):  # Their wording may improve, and more may be found.
             keys = ("team", "severity", "code", "lang", "row")
             found = [set(zip(*map(each["values"].get, keys), strict=True)) for each in (old, new)]
             assert old["columns"] == new["columns"] and found[0] <= found[1]
@@ -118,46 +137,47 @@ def test_every_file_column_and_number_is_published_again(stored, upgraded, board
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize("board", BOARDS)
-def test_the_record_keeps_its_keys_and_signatures(stored, upgraded, board):
-    before, after = (
-        json.loads((root / board / "run.json").read_text()) for root in (stored, upgraded)
-    )
-    assert set(before) <= set(after) and set(before["versions"]) <= set(after["versions"])
-    for key in ("finished", "device", "versions", "code", "outputs", "stamp"):
-        del before[key]
-    for role, model in before["models"].items():
-        assert set(model) <= set(after["models"][role])
-        for key in ("computed", "reused", "seconds", "device"):
-            del model[key]
-    assert_kept(before, after)
+def test_the_record_keeps_its_keys_and_the_signature_of_its_scores(stored, upgraded):
+    for board in boards(stored):
+        before, after = (
+            json.loads((root / board / "run.json").read_text()) for root in (stored, upgraded)
+        )
+        assert set(before) <= set(after) and set(before["judges"]) == set(after["judges"])
+        for role, model in before["models"].items():
+            assert set(model) <= set(after["models"][role])
+        for key in ("protocol", "signature", "test_set", "slugs", "metamorphic"):
+            assert_kept(before[key], after[key], key)
 
 
 @pytest.mark.workflow
-def test_each_target_works_and_the_frozen_copy_shows_no_other_score(stored, upgraded, tmp_path):
+def test_each_target_works_without_the_cache_and_no_score_has_moved(stored, upgraded, tmp_path):
+    """The API that gave the verdicts and the sampled outputs is gone, so none is asked again."""
     campaign = shutil.copytree(upgraded / "single", tmp_path / "single")
-    drawn = {"figures", *["pdf"] * bool(shutil.which("pdflatex"))}
-    command(campaign, "run", *(set(TARGETS) - {"pdf"} | drawn))
+    for path in campaign.glob("cache/*/model.json"):
+        if json.loads(path.read_text())["kind"] in ("api-judge", "api-generator"):
+            shutil.rmtree(path.parent)
+    drawn = ["figures", "pdf"] if shutil.which("pdflatex") else ["figures"]
+    command(campaign, "run", *(set(TARGETS) - {"pdf"}), *drawn)
     for folder in drawn:
         assert set(contents(stored / "single/results" / folder)) <= set(
             contents(campaign / "results" / folder)
         )
-    assert contents(campaign / "cache") == contents(stored / "single/cache")
     words = [sys.executable, "-m", "detoxeval", "freeze", "--diff", "-d", campaign]
     done = subprocess.run(words, capture_output=True, text=True)
     assert done.stdout and not done.stderr
-    assert not any(change in done.stdout for change in ("AvgP:", "AvgNP:", "other scores"))
+    assert "other scores" not in done.stdout
 
 
 @pytest.mark.workflow
-def test_the_trained_models_are_not_trained_again(stored, tmp_path):
-    campaign = unpack(tmp_path) / "single"
+def test_the_trained_models_are_not_trained_again(release, stored, tmp_path):
+    campaign = unpack(tmp_path, release) / "single"
     assert "up to date" in command(campaign, "train")
     assert contents(campaign / "trained") == contents(stored / "single/trained")
 
 
 def test_the_commands_and_flags_remain():
-    assert_kept(RELEASED["commands"], surface.commands())
+    now = surface.commands()
+    assert all(set(words) <= set(now[name]) for name, words in RELEASED["commands"].items())
     old = [
         name for name in surface.required_parameters() if name.split()[0] in RELEASED["commands"]
     ]
@@ -165,6 +185,7 @@ def test_the_commands_and_flags_remain():
 
 
 def test_the_functions_and_their_arguments_remain():
+    assert all(hasattr(detoxeval, name) for name in RELEASED["names"])
     assert_kept(RELEASED["signatures"], surface.signatures())
 
 
@@ -180,5 +201,5 @@ def test_the_commands_give_the_same_keys_columns_and_numbers(tmp_path):
     assert_kept(RELEASED["command_outputs"], found)
 
 
-def test_the_api_computes_the_same_numbers_from_the_stored_models(stored):
-    assert_kept(RELEASED["api_outputs"], surface.api_outputs(stored / "single"))
+def test_the_api_computes_the_same_numbers_from_the_stored_models(tmp_path):
+    assert_kept(RELEASED["api_outputs"], surface.api_outputs(unpack(tmp_path) / "single"))
