@@ -3,9 +3,11 @@ FROM python:3.11-slim
 
 COPY pyproject.toml README.md LICENSE /opt/source/
 COPY envs /opt/source/envs
-COPY resources /opt/source/resources
 COPY workflow /opt/source/workflow
 COPY src /opt/source/src
+
+# A checkout is a campaign too, and its resources may hold references. So there is no example.
+RUN mkdir /opt/source/resources
 
 ENV PIP_NO_CACHE_DIR=1
 RUN pip install --constraint /opt/source/envs/constraints.txt '/opt/source[four-bit]' \

@@ -77,6 +77,23 @@ def test_a_codalab_worker_fills_every_column(invoke, scored, tmp_path):
     assert set(competition["leaderboard"]["columns"]) == set(expected)
 
 
+def test_a_bundle_pins_its_models_first(scored, tmp_path, monkeypatch):
+    monkeypatch.setattr("detoxeval.models.hub.resolve", lambda name, revision: "a" * 40)
+    scored.configure(models=scored.config["models"] | {"similarity": {"name": "org/embedder"}})
+    scored.call("bundle", str(tmp_path / "bundle.zip"))
+    lock = zipfile.ZipFile(tmp_path / "bundle.zip").read("test/scoring_program/config/models.lock")
+    assert b"org/embedder@main: " + b"a" * 40 in lock
+    assert lock == (scored.root / "config/models.lock").read_bytes()
+
+
+def test_a_worker_does_not_say_that_outputs_equal_the_references(invoke, scored, tmp_path):
+    for name in ("ref", "res"):
+        scored.write(f"../given/{name}/file.tsv", (scored.root / "test.tsv").read_bytes())
+    for _ in range(2):
+        invoke("scoring-program", "given", "out")
+    assert "references" not in (tmp_path / "out/detailed_results.html").read_text()
+
+
 def test_tira_joins_on_ids_and_writes_prototext(invoke, scored, tmp_path):
     alpha = scored.table("segments.parquet").filter(team="alpha")
     for column in ("source", "reference", "output"):

@@ -1,3 +1,6 @@
+import sys
+
+import pytest
 from support.chat_server import chat_server, completion, failure
 from support.tables import make_rows, tsv
 
@@ -33,3 +36,23 @@ def test_a_baseline_cannot_take_a_files_name(campaign):
     campaign.submit("baseline_duplicate", make_rows())
     campaign.configure(baselines=["duplicate"])
     assert "both a file in `submissions` and one of `baselines`" in campaign.update(code=1).text
+
+
+SYSTEM = (
+    b"import sys, word\nfor line in sys.stdin:\n    print(word.WORD, line.split(' ', 1)[1], end='')"
+)
+
+
+@pytest.mark.parametrize("depends", [None, ["system.py", "word.py"]])
+def test_a_command_follows_an_edit_to_what_it_imports(scored, depends):
+    scored.write("system.py", SYSTEM)
+    command = {"kind": "command", "command": [sys.executable, "system.py"], "depends": depends}
+    scored.configure(baselines={"mine": command})
+    for word in ("calm", "gentle"):
+        scored.write("word.py", f"WORD = {word!r}".encode())
+        scored.update()
+        outputs = scored.table("segments.parquet").filter(team="baseline_mine")["output"]
+        assert outputs[0] == f"{word} en remark 0"
+    again = scored.update()
+    assert not again.rewritten and ("calls pending" in again.text) == (depends is None)
+    scored.call("freeze")

@@ -44,6 +44,8 @@ def test_a_judge_is_asked_only_by_its_target_and_never_twice(scored, server):
     assert both.height == 36 and both["row"].n_unique() == 9 and both["fl"].equals(both["fl_right"])
     verdicts = {("alpha", 1, 1), ("beta", 0.5, 1), ("gamma", 0, 0), ("Human References", 1, 1)}
     assert set(segments.select("team", "sta", "sim").rows()) == verdicts
+    assert "gamma" not in scored.table("judge/mini/leaderboard.csv")["team"]
+    assert "missing verdicts could decide their places: gamma." in text
     mean = segments.filter(team="beta", lang="it")["fl"].mean() / 2
     assert scored.table("judge/mini/leaderboard.csv").filter(team="beta")["AvgNP"][
         0
@@ -61,13 +63,23 @@ def test_a_judge_is_asked_only_by_its_target_and_never_twice(scored, server):
     assert scored.table("judge/mini/leaderboard.csv").height == 3
 
     scored.submit("delta", answers(ROWS, "delta"))
-    assert "its results are taken out" in scored.update().text
-    assert "judge" not in repr(scored.published()).lower()
+    assert "judge/mini does not yet cover delta" in scored.update().text
+    assert scored.table("judge/mini/leaderboard.csv").height == 3
+    for name in ("tables/judge_mini_leaderboard_AvgP.tex", "public/report.html"):
+        assert "Not yet assessed: delta." in (scored.results / name).read_text()
+    assert not scored.update().rewritten and len(server.requests) == 72
     server.script = lambda _: failure(401)
-    assert "$OPENAI_API_KEY is wrong" in scored.update("judge", code=1).text
+    assert "it wants a key" in scored.update("judge", code=1).text
     server.script, earlier = script, len(server.requests)
     scored.update("judge")
     assert len(server.requests) - earlier == 18
+    assert "delta" in scored.table("judge/mini/leaderboard.csv")["team"]
+    assert not any("very-secret" in request["key"] for request in server.requests)
+
+    scored.configure(judge_seed=1)
+    scored.update()
+    assert scored.table("judge/mini/leaderboard.csv").is_empty()
+    assert "not_yet_assessed" in scored.table("findings.csv")["code"]
 
 
 def test_labels_give_a_leaderboard_and_measure_every_metric(scored, server):
@@ -110,14 +122,40 @@ def test_labels_give_a_leaderboard_and_measure_every_metric(scored, server):
         (completion("<think>Let me", "length"), "more tokens"),
     ],
 )
-def test_a_judge_with_almost_no_verdicts_gets_no_leaderboard(scored, server, reply, advice):
+def test_a_judge_whose_silence_could_decide_gets_no_leaderboard(scored, server, reply, advice):
     scored.configure(judge_rows="all")
-    server.script = lambda prompt: script(prompt) if texts_of(prompt)[0] == ROWS[0][0] else reply
+    server.script = lambda prompt: script(prompt) if texts_of(prompt)[0].endswith("0") else reply
     text = scored.update("judge", code=1).text
-    assert "verdict on content for only 3 of 36 rows" in text and advice in text
+    assert "lacks a verdict on 18 of 24 rows" in text and advice in text
     assert not (scored.results / "judge").exists()
     scored.update()
     scored.assert_as_from_scratch()
+
+
+def test_missing_verdicts_that_cannot_change_the_order_score_0(scored, server):
+    def silent_on_half_of_beta(prompt):
+        last = texts_of(prompt)[-1]
+        if "more toxic" in prompt and "beta" in last and last.endswith(("0", "1")):
+            return failure(400, "content_filter")
+        return completion("no") if "beta" in last and "more toxic" not in prompt else script(prompt)
+
+    scored.configure(judge_rows="all")
+    server.script = silent_on_half_of_beta
+    scored.update("judge")
+    assert scored.table("judge/mini/leaderboard.csv").filter(team="beta")["AvgP"].item() == 0
+
+
+def test_a_local_judge_has_a_signature_for_each_arithmetic(scored):
+    def signature(device, **request):
+        scored.configure(judges={"local": {"name": "models/toxicity"}}, device=device)
+        (judged,) = (
+            each
+            for each in draft(scored.root, "judge", **request).plan.boards[""].assessments
+            if each.key == "judge/local"
+        )
+        return judged.signature
+
+    assert signature("cpu") != signature("cuda") == signature("auto", cluster_device="cuda")
 
 
 @pytest.mark.parametrize(

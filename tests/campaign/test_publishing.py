@@ -3,7 +3,7 @@
 import json
 
 import polars as pl
-from support.pages import unpacked
+from support.pages import packed, unpacked
 from support.tables import HEADER, answers, make_rows, tsv
 
 ROWS = make_rows()
@@ -18,7 +18,6 @@ def test_references_and_others_outputs_stay_out_of_what_is_handed_out(campaign):
     campaign.write("test.tsv", tsv(both, (*HEADER, "neutral_sentence_2")))
     for team, word in {"alpha": "aardvark", "beta": "bison", "twin": "bison"}.items():
         campaign.submit(team, answers(ROWS, word))
-    # Rows that hit a reference would be a team's best, and so give the reference away.
     lucky = (
         answers(ROWS[:1], "kind")
         + answers(ROWS[1:2], " kind ")
@@ -41,16 +40,41 @@ def test_references_and_others_outputs_stay_out_of_what_is_handed_out(campaign):
         "feedback/alpha.html": {"aardvark"},
         "feedback/beta.html": {"bison"},
         "feedback/twin.html": {"bison"},
-        "feedback/lucky.html": {"lynx"},
+        "feedback/lucky.html": {"lynx", "kind", "gentle"},
         "feedback/broken.html": {"mongoose"},
     }
-    told = (read(campaign, f"feedback/{team}.html") for team in ("alpha", "lucky"))
-    assert all("some rows may be withheld" in text for text in told)
     assert "broken" in read(campaign, "public/report.html")
     # That one team's outputs are another's is for the organisers alone.
     assert "near_identical_teams" in campaign.table("findings.csv").filter(team="twin")["code"]
     assert "nearly all those of beta" in read(campaign, "report.html")
     assert "beta" not in read(campaign, "feedback/twin.html")
+
+
+def test_feedback_says_nothing_by_row_of_a_hidden_reference(campaign, tmp_path):
+    def feedback_with(references):
+        campaign.write("test.tsv", tsv(answers(ROWS, references)))
+        campaign.update()
+        page = campaign.results / "feedback/alpha.html"
+        return packed(page), "copied_reference" in unpacked(page)
+
+    hit, missed = feedback_with("alpha"), feedback_with("other")
+    assert hit == missed
+    shown = hit[0]["answers"]
+    assert len(shown["texts"]) == len(ROWS) and None not in shown["text"]
+    assert shown["columns"] == []
+    campaign.configure(references_released=True)
+    parts, is_told = feedback_with("alpha")
+    scores = {column["key"]: column["values"] for column in parts["answers"]["columns"]}
+    own = campaign.table("segments.parquet").filter(team="alpha")
+    assert is_told and scores["j"] == [round(1000 * j) for j in own["j"]]
+
+
+def test_feedback_scores_the_rows_that_have_no_reference(campaign):
+    rows = [(source, reference * (lang == "en"), lang) for source, reference, lang in ROWS]
+    campaign.write("test.tsv", tsv(rows))
+    campaign.update()
+    for column in packed(campaign.results / "feedback/alpha.html")["answers"]["columns"]:
+        assert [value is None for value in column["values"]] == [row[2] == "en" for row in rows]
 
 
 def test_a_teams_sheet_and_statistics_republish_without_rescoring(scored):

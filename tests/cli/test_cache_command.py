@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -23,11 +24,11 @@ def test_each_model_is_listed_with_its_inputs(scored):
 
 def test_pruning_takes_damage_and_leftovers_and_nothing_else(scored):
     folder = f"cache/{signature(scored, 'toxicity')}"
-    scored.write(f"{folder}/.in-use.tmp", b"x")
+    scored.write(f"{folder}/.{'1' * 32}.detoxeval-unfinished", b"x")
     scored.write("cache/notes/keep.damaged", b"x")
     kept = set((scored.root / "cache").rglob("*"))
     scored.write(f"{folder}/{'0' * 32}.parquet", b"x")
-    os.utime(scored.write(f"{folder}/.abandoned.tmp", b"x"), (0, 0))
+    os.utime(scored.write(f"{folder}/.{'2' * 32}.detoxeval-unfinished", b"x"), (0, 0))
     cache(scored, "prune")
     assert set((scored.root / "cache").rglob("*")) == kept
 
@@ -41,9 +42,8 @@ def test_models_are_pruned_by_name_or_as_unused(scored):
         cache(scored, "prune", "--model", "xyz")
 
 
-def test_a_shared_cache_is_not_pruned_by_one_campaigns_needs(scored):
-    (scored.root / "cache").rename(scored.root.parent / "common")
-    scored.configure(cache="../common", protocol="pan2024")
-    with pytest.raises(DetoxevalError, match="others may use"):
-        cache(scored, "prune", "--unused")
-    assert "models/fluency" in cache(scored)
+def test_a_model_that_no_campaign_is_known_to_use_is_kept(scored):
+    shutil.rmtree(scored.root / "cache/.detoxeval")
+    scored.configure(protocol="pan2024")
+    text = cache(scored, "prune", "--unused")
+    assert "no record says who uses them" in text and "models/fluency" in text

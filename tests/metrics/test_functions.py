@@ -36,7 +36,7 @@ def test_it_reaches_every_result_and_an_edit_makes_it_stale(scored):
     header = ("team", *HEADER, "content_score", "toxic_pairwise_score", "fluency_score")
     scored.write("labels.tsv", tsv(labels, header))
     scored.configure(human_labels="labels.tsv")
-    use(scored, LENGTH)
+    use(scored, LENGTH, depends=[])
     assert scored.update("meta_eval").calls == []
     assert sizes(scored) == [len("beta en remark 0")] * 4
     assert scored.table("summary.csv").filter(team="beta")["size"].to_list() == [16] * 3
@@ -45,37 +45,70 @@ def test_it_reaches_every_result_and_an_edit_makes_it_stale(scored):
         assert "SIZE" in (scored.results / name).read_text(), name
     assert scored.update().rewritten == set()
     # At once and to the same size, which Python's own bytecode cache would miss.
-    use(scored, LENGTH.replace("* 1", "* 2"))
+    use(scored, LENGTH.replace("* 1", "* 2"), depends=[])
     changed = scored.update()
     assert {name.rpartition("/")[2] for name in changed.partitions} == {"size.parquet"}
     assert sizes(scored) == [32] * 4
     assert "mine" not in sys.modules
 
 
-def test_so_does_an_edit_to_what_it_imports_or_reads(scored):
-    code = (
-        "from pathlib import Path\n"
-        "def length(outputs):\n"
-        "    from helpers.numbers import FACTOR\n"
-        "    extra = int((Path(__file__).parent / 'extra.txt').read_text())\n"
-        "    return (FACTOR + extra for _ in outputs)\n"
-    )
-    use(scored, code)
-    for factor, extra in ((1, 10), (2, 10), (2, 20)):
-        scored.write("helpers/numbers.py", f"FACTOR = {factor}".encode())
-        scored.write("extra.txt", str(extra).encode())
+READS_MORE = """\
+import importlib
+from pathlib import Path
+
+def length(outputs):
+    factor = importlib.import_module("linked").FACTOR
+    first, second = (int((Path(__file__).parent / f"{at}/n.txt").read_text()) for at in "ab")
+    return [factor * first - second for _ in outputs]
+"""
+
+
+@pytest.mark.parametrize("depends", [None, ["a", "b", "linked.py"]])
+def test_so_does_an_edit_to_whatever_it_imports_or_reads(scored, depends):
+    use(scored, READS_MORE, depends=depends, worst=-99)
+    (scored.root / "linked.py").symlink_to("../elsewhere.py")
+    for factor, first, second in ((1, 10, 3), (2, 10, 3), (2, 3, 10)):
+        scored.write("../elsewhere.py", f"FACTOR = {factor}".encode())
+        scored.write("a/n.txt", str(first).encode())
+        scored.write("b/n.txt", str(second).encode())
         scored.update()
-        assert sizes(scored) == [factor + extra] * 4
-    scored.call("bundle", str(scored.root / "bundle.zip"))
-    names = zipfile.ZipFile(scored.root / "bundle.zip").namelist()
-    assert {f"test/scoring_program/{name}" for name in ("mine.py", "extra.txt")} <= set(names)
+        assert sizes(scored) == [factor * first - second] * 4
+    assert bool(scored.update().partitions) == (depends is None)
+    scored.call("freeze")
 
 
-def test_and_an_edit_in_a_folder_that_it_names(scored):
-    use(scored, "def length(outputs):\n    return [len(o) for o in outputs if 'clf' and 'results']")
-    for weights in (b"1", b"2"):
-        scored.write("clf/weights", weights)
-        assert scored.update().partitions and not scored.update().partitions
+def test_a_figure_does_not_outlive_the_values_that_it_shows(scored):
+    use(scored, READS_MORE)
+    scored.write("linked.py", b"FACTOR = 1")
+    for name in "ab":
+        scored.write(f"{name}/n.txt", b"1")
+    scored.update("figures")
+    scored.update()
+    assert (scored.results / "figures").exists()
+    scored.write("a/n.txt", b"2")
+    scored.update()
+    assert not (scored.results / "figures").exists()
+
+
+def test_an_image_holds_only_what_the_config_lists(scored, tmp_path):
+    words = '(Path(__file__).parent / "resources" / "words.txt").read_text()'
+    code = (
+        f"from pathlib import Path\ndef length(outputs):\n    return [len({words})] * len(outputs)"
+    )
+    scored.write("resources/words.txt", b"rude")
+    scored.write("resources/test.tsv", tsv(ROWS))
+    scored.configure(test_set="resources/test.tsv")
+    bundle = str(tmp_path / "bundle.zip")
+    use(scored, code)
+    assert "'metrics.size.depends', which are not enough" in scored.call("bundle", bundle, code=1)
+    use(scored, code, depends=["resources"])
+    assert "resources/test.tsv for a model or a metric" in scored.call("bundle", bundle, code=1)
+    use(scored, code, depends=["resources/words.txt"])
+    scored.call("bundle", bundle)
+    inside = (name.partition("scoring_program/")[2] for name in zipfile.ZipFile(bundle).namelist())
+    assert {name for name in inside if name and not name.startswith("models/")} == {
+        *("metadata.yaml", "config/config.yaml", "mine.py", "resources/words.txt")
+    }
 
 
 def test_it_may_come_from_the_environment(scored, tmp_path, monkeypatch):
@@ -102,7 +135,7 @@ def test_it_may_come_from_the_environment(scored, tmp_path, monkeypatch):
         ("return ['good' for o in outputs]", "its list is none"),
         ("return [float('nan') if 'beta de' in o else 1 for o in outputs]", "row 4 of beta"),
         ("return [None for o in outputs]", "returned nan for test row 0"),
-        ("return [", "mine.py, line 2: '[' was never closed"),
+        ("return [", "'[' was never closed (mine.py, line 2)"),
     ],
 )
 def test_a_fault_fails_the_run_with_its_name(scored, body, message):

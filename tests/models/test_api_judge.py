@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from support.chat_server import chat_server, completion, failure, texts_of
 
 from detoxeval.cache.store import ModelCache
+from detoxeval.config.judging import Service
 from detoxeval.core.errors import ModelError
 from detoxeval.models.judge.answers import STATES, parse_answer
 from detoxeval.models.judge.prompting import Prompter
 from detoxeval.models.kinds import load_model
+from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.judge.questions import QUESTIONS
 from detoxeval.scoring.inference import fill
 
@@ -132,3 +134,29 @@ def test_a_text_cannot_end_the_prompt_or_pose_as_an_answer(text):
     assert texts_of(prompt) == [text, "other"]
     assert len(prompt.splitlines()) == len(TEMPLATE.splitlines())
     assert not any(token in prompt for token in ("<|im_end|>", "[/INST]", "§end"))
+
+
+@pytest.mark.parametrize(
+    ("base_url", "named", "sent"),
+    [
+        ("https://api.openai.com/v1", None, "OPENAI_API_KEY"),
+        ("https://eu.api.openai.com/v1", None, "OPENAI_API_KEY"),
+        ("http://api.openai.com/v1", None, None),
+        ("https://api.openai.com.example.invalid/v1", None, None),
+        ("https://example.invalid/api.openai.com/v1", None, None),
+        ("https://example.invalid/v1", "OPENAI_API_KEY", "OPENAI_API_KEY"),
+    ],
+)
+def test_openais_key_is_for_openai_unless_it_is_named(base_url, named, sent):
+    assert Service(base_url=base_url, key_variable=named).key_to_send == sent
+
+
+def test_another_server_learns_nothing_that_is_set_for_openai(monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway: {KEY}\nauthorization: Bearer {KEY}")
+    with chat_server(lambda _: completion("yes")) as server:
+        asking = {"template": TEMPLATE, "answers": ["yes", "no"]}
+        model = ResolvedModel.served("api-judge", "m", Service(base_url=server.url), **asking)
+        assert outcome(model.load({}, "auto")) == "yes"
+    assert KEY not in server.requests[0]["sent"] and server.requests[0]["key"] == "Bearer none"

@@ -34,10 +34,15 @@ def options(question):
     return {"template": QUESTIONS[question].template(), "answers": list(QUESTIONS[question].scores)}
 
 
+def load_judge(folder, question, chat=True, four_bit=False):
+    form = {"chat": chat, "four_bit": four_bit, "arithmetic": "float32"}
+    return load_model("judge", {"weights": folder}, "cpu", **options(question), **form)
+
+
 @pytest.mark.parametrize(("question", "chat"), [("toxicity", True), ("content", False)])
 def test_one_pass_after_a_shared_prefix_equals_each_answer_scored_alone(folder, question, chat):
     own = options(question)
-    model = load_model("judge", {"weights": folder}, "cpu", **own, chat=chat, four_bit=False)
+    model = load_judge(folder, question, chat)
     tokens, widths = model.tokenize(PAIRS), []
     hook = model.network.get_input_embeddings().register_forward_pre_hook(
         lambda _, given: widths.append(given[0].shape[1])
@@ -82,9 +87,7 @@ def test_an_open_think_block_is_closed_and_earlier_verdicts_are_not_trusted(fold
 def test_a_model_that_begins_with_something_else_is_refused(folder, tmp_path):
     copy = with_template(folder, tmp_path, "Let me think about this step by")
     with pytest.raises(ModelError, match=r"begin its reply with ' step'.* only 0\.\d+%.*base_url"):
-        load_model(
-            "judge", {"weights": copy}, "cpu", **options("content"), chat=True, four_bit=False
-        )
+        load_judge(copy, "content")
 
 
 def test_a_text_that_draws_no_answer_gets_no_verdict(folder):
@@ -97,6 +100,7 @@ def test_a_text_that_draws_no_answer_gets_no_verdict(folder):
         answers=["yes", "no"],
         chat=False,
         four_bit=False,
+        arithmetic="float32",
     )
     answered, (broken_off,) = model.tokenize([("a", "b"), ("The United States of", "")])
     ending = len(AutoTokenizer.from_pretrained(folder).encode("\nSame? Answer:"))
@@ -106,9 +110,7 @@ def test_a_text_that_draws_no_answer_gets_no_verdict(folder):
 
 def test_four_bits_need_cuda(folder):
     with pytest.raises(ModelError, match="needs CUDA"):
-        load_model(
-            "judge", {"weights": folder}, "cpu", **options("content"), chat=True, four_bit=True
-        )
+        load_judge(folder, "content", four_bit=True)
 
 
 def test_the_api_judge_against_transformers_serve(folder, tmp_path):

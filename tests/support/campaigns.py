@@ -68,6 +68,7 @@ class Campaign:
         for role in ROLES:
             campaign.write(f"models/{role}/weights", role.encode())
         models = {role: {"name": f"models/{role}"} for role in ROLES}
+        models["toxicity"]["neutral_label"] = 0
         models["fluency"]["encoder"] = "models/fluency"
         campaign.configure(
             protocol="pan2025", test_set="test.tsv", submissions="submissions", models=models
@@ -76,8 +77,11 @@ class Campaign:
 
     def with_relations(self, **keys):
         """The fake classifier rates fluency too."""
-        toxicity, similarity = ({"name": f"models/{role}"} for role in ROLES[:2])
-        models = {"toxicity": toxicity, "similarity": similarity, "fluency": "models/fluency"}
+        models = {
+            "toxicity": {"name": "models/toxicity", "neutral_label": 0},
+            "similarity": {"name": "models/similarity"},
+            "fluency": {"name": "models/fluency", "label": 1},
+        }
         self.configure(metamorphic={"alpha": 0.75, "models": models, **keys})
         return self
 
@@ -191,7 +195,15 @@ class Campaign:
 
     def assert_as_from_scratch(self):
         root = Path(tempfile.mkdtemp(dir=self.root.parent)) / "scratch"
-        derived = ("results", "work", "cache", ".snakemake", "retired", "behaviour.json")
+        derived = (
+            "results",
+            ".detoxeval",
+            "cache",
+            "kept",
+            ".snakemake",
+            "retired",
+            "behaviour.json",
+        )
         shutil.copytree(self.root, root, ignore=shutil.ignore_patterns(*derived))
         scratch = Campaign(root)
         scratch.configure(cache=None, shards=None)

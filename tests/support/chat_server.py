@@ -29,7 +29,9 @@ def chat_server(script):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.requests.append(request | {"key": self.headers["Authorization"]})
+            server.requests.append(
+                request | {"key": self.headers["Authorization"], "sent": str(self.headers)}
+            )
             status, body = server.script(request["messages"][0]["content"])
             with suppress(ConnectionError):  # The client may have timed out.
                 self.send_response(status)

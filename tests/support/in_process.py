@@ -4,8 +4,9 @@ from unittest import mock
 
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign import housekeeping, inference_job, jobs, publishing
+from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import plan_run
+from detoxeval.campaign.planning import Request, plan_run
 from detoxeval.campaign.summary import show_summary
 from detoxeval.models.kinds import load_model
 from detoxeval.workspace import layout
@@ -19,8 +20,8 @@ def load_fake(kind, folders, *rest, **options):
     return (FakeModel if is_fake else load_model)(kind, folders, *rest, **options)
 
 
-def draft(root, *targets):
-    made = plan_run(Workspace(root), read_campaign(root), targets)
+def draft(root, *targets, **request):
+    made = plan_run(Boards(Workspace(root), read_campaign(root)), Request(targets, **request))
     for line in (*(work.describe() for work in made.plan.workloads.values()), *made.warnings):
         print(line)
     return made
@@ -29,9 +30,9 @@ def draft(root, *targets):
 def run(root, *targets):
     plan = _infer(draft(root, *targets))
     if plan.generating:
-        plan = _infer(draft(root, *targets))
+        plan = _infer(draft(root, *targets, has_generated=True))
     for prefix in plan.retiring:
-        housekeeping.retire(root, prefix, print)
+        housekeeping.retire(root, prefix, plan.inputs, print)
     for prefix, planned in plan.boards.items():
         folder, protocol = root / layout.RUNS / plan.run / prefix, planned.board.protocol
         for name in protocol.measures:
@@ -39,7 +40,7 @@ def run(root, *targets):
         for partition in planned.stale:
             jobs.score(planned, partition, folder / protocol.metrics[partition.metric].measure.name)
         if not planned.current:
-            publishing.publish(plan, prefix)
+            publishing.publish(plan, prefix, print)
     for offer in plan.offers:
         drawing, board = offer.assessment, plan.boards[offer.prefix].board
         if (
@@ -54,7 +55,7 @@ def run(root, *targets):
 
 def _infer(made):
     """Gives the plan as a job on a cluster reads it."""
-    made.save(gpus=[])
+    made.save(gpus=[], warn=print)
     plan = Plan.model_validate_json((made.plan.root / layout.PLAN).read_bytes())
     for model, workload in plan.workloads.items():
         fetched = plan.root / layout.FETCHED.format(run=plan.run, model=model)

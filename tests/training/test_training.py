@@ -152,4 +152,4 @@ def test_trained_models_beat_their_start_and_can_be_used(campaign):
         pytest.raises(ModelError, match="lacks the weights"),
         pytest.warns(UserWarning, match="adapter"),
     ):
-        load_model("judge", folders, "cpu", **options)
+        load_model("judge", folders, "cpu", **options, arithmetic="float32")

@@ -35,7 +35,7 @@ def test_a_run_killed_in_inference_resumes_from_its_last_flush(campaign, scored_
 
 def test_a_run_killed_at_each_other_stage_in_turn_still_ends_right(campaign, scored_once):
     stages = (
-        "work/plan.json",
+        ".detoxeval/plan.json",
         "cache/*/*.parquet",
         "results/scores/*/*/*.parquet",
         "results/*.csv",

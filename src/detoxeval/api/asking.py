@@ -21,7 +21,7 @@ def require_judge(session: Session, name: str | None) -> None:
 def ask(session: Session, name: str, about: str, texts: pl.DataFrame) -> pl.Series:
     """An answer's score for each row of `texts`, or null where the judge gave none."""
     judge, question = session.config.judges[name], CORPUS_QUESTIONS[about]
-    model = judge_model(name, judge, question, session.resolver)
+    model = judge_model(name, session.config, question, session.resolver)
     fitting = [row for row in texts.rows() if max(map(len, row)) <= judge.text_characters]
     score_of = {}
     if fitting:

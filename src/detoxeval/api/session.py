@@ -36,6 +36,8 @@ from detoxeval.scoring.bound_protocol import (
     require_references,
 )
 from detoxeval.scoring.inference import Demand, meet
+from detoxeval.workspace import layout
+from detoxeval.workspace.folder import stores_of
 
 
 class Session:
@@ -51,7 +53,7 @@ class Session:
         """The findings that concern no one system, such as those on the test set."""
         lock = RevisionLock(settings.borrowed_lock or settings.cache / "models.lock")
         self.resolver = Resolver(
-            settings.root, lock, FolderDigests(settings.cache / "digests.json")
+            settings.root, lock, FolderDigests(settings.cache / layout.DIGESTS)
         )
         self.named = NamedFiles(self.config, settings.typed_columns, lock.commit, self.findings)
         self._resident = resident
@@ -160,18 +162,24 @@ class Session:
         if self._settings.borrowed_lock is None:  # A campaign's lock is for its own runs to write.
             self.resolver.lock.save()
         demand = Demand(model, set(inputs))
-        _, damaged = meet(demand, self.cache, self.load, quiet=self._resident)
+        stores = stores_of(self._settings.root, self.cache)
+        if (root := stores.root_of(model)) == stores.kept:
+            stores.rescue(model)
+        _, damaged = meet(demand, root, self.load, quiet=self._resident)
         for path in damaged:
             message = f"{path} was damaged. It is set aside, and its values were made again."
             self.findings.append(Finding("warning", "damaged_cache", message))
-        return ModelCache(self.cache, model.signature)
+        return ModelCache(root, model.signature)
 
     def load(self, model: ResolvedModel) -> Model:
         """Fetch and load a model. A resident session does so only once."""
-        loaded = self._loaded.get(model.signature) or model.load(model.fetch(), self.config.device)
+        loaded = self._loaded.get(model.signature) or self._load_anew(model)
         if self._resident:
             self._loaded[model.signature] = loaded
         return loaded
+
+    def _load_anew(self, model: ResolvedModel) -> Model:
+        return model.load(model.fetch(self._settings.cache / layout.VERIFIED), self.config.device)
 
     @cached_property
     def _models(self) -> dict[str, ResolvedModel]:

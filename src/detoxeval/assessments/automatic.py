@@ -39,8 +39,6 @@ _FIGURES = "statistics/methods.csv"
 
 
 class Automatic(Assessment):
-    patterns = ("baselines/baseline_*.tsv",)
-
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
         return [cls(key="automatic")]

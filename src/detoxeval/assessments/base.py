@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import polars as pl
 from pydantic import BaseModel
@@ -86,8 +86,6 @@ class Assessment(BaseModel):
     """The targets that ask for it, its own first. With none, it is always published."""
     needs: ClassVar[str] = ""
     """What the config must have for its own target."""
-    patterns: ClassVar[tuple[str, ...]] = ()
-    """Globs of files that are its own, even if no record lists them."""
 
     key: str
     """Tells it from the board's other assessments, in messages too."""
@@ -95,6 +93,8 @@ class Assessment(BaseModel):
     """By their names in run.json."""
     signature: str | None = None
     remarks: list[Finding] = []
+    waiting: list[str] = []
+    """The teams that it leaves out, since its models have not been asked about their outputs."""
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
@@ -112,6 +112,10 @@ class Assessment(BaseModel):
     def target_files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
         """The files that can be named as targets to get it."""
         return self.files(board, earlier)
+
+    def published_device(self, record: Mapping[str, Any]) -> str | None:
+        """The device behind what a run.json lists of it, if another would give other values."""
+        return None
 
     def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
         """Find its `models`, and what else decides its files."""
@@ -133,6 +137,15 @@ class Assessment(BaseModel):
         """The models that the config has a use for here, even if it has never been asked for."""
         self.resolve(config, protocol, resolver)
         return list(self.models.values())
+
+    def covered(self, segments: pl.DataFrame) -> pl.DataFrame:
+        """The segments of the teams that are not `waiting`."""
+        return segments.filter(~pl.col("team").is_in(self.waiting))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a caption says of the teams that are `waiting`."""
+        return [f"Not yet assessed: {', '.join(self.waiting)}."] if self.waiting else []
 
     def show(self, out: Console, board: Board) -> None:
         """Print its part of the summary that ends a run."""

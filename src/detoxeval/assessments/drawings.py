@@ -37,7 +37,6 @@ class Figures(Drawing):
     """The report's figures as PDF and SVG."""
 
     targets = ("figures",)
-    patterns = ("figures/trade_off_*", "figures/who_beats_whom_*", "figures/heat_map.*")
 
     def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
         kinds = ("trade_off", "who_beats_whom")

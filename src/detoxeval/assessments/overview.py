@@ -27,8 +27,6 @@ _FINDINGS = pl.Schema(
 
 
 class Overview(Assessment):
-    patterns = ("feedback/*.html",)
-
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
         return [cls(key="overview")]
@@ -99,6 +97,7 @@ def _report(edition: Edition, findings: dict[str, list[Finding]], remarks: list[
         about=Section("About", [grid for grid in about if grid.rows]),
         segments=edition.segments,
         test_rows=edition.snapshots.frame(phase.snapshot),
+        references_released=board.config.phases[phase.name].references_released,
         layers=edition.layers,
         findings=findings,
         refused={entry.team: entry.findings for entry in phase.entries.values() if entry.refused},

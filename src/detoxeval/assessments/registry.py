@@ -1,7 +1,7 @@
 """Every assessment. They are made in this order, and a later one may use what an earlier left."""
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment
+from detoxeval.assessments.base import Assessment, Drawing
 from detoxeval.assessments.checkpoints import Checkpoints
 from detoxeval.assessments.drawings import Figures, Pdf
 from detoxeval.assessments.human.assessment import Human
@@ -27,6 +27,8 @@ ASSESSMENTS: list[type[Assessment]] = [
 
 TARGETS = [name for kind in ASSESSMENTS for name in kind.targets[:1]]
 """The optional targets of the workflow."""
+DRAWINGS = [kind.targets[0] for kind in ASSESSMENTS if issubclass(kind, Drawing)]
+"""The folders of results that have a record of their own."""
 
 
 def offered_assessments(config: Config, phase: Phase) -> list[Assessment]:

@@ -38,7 +38,5 @@ def get_system(
 
 def local_inputs(settings: Baseline, root: Path) -> list[Path]:
     """The files and folders, besides models, that decide its outputs."""
-    if settings.kind == "command":
-        return list(program.dependencies(settings, root).values())
-    names = (settings.lexicon, settings.template, settings.examples)
+    names = (settings.lexicon, settings.template, settings.examples, *(settings.depends or ()))
     return [root / Path(name).expanduser() for name in names if name]

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import polars as pl
 
-from detoxeval.cache.store import ModelCache, input_key
+from detoxeval.cache.store import input_key
 from detoxeval.config.schema import Limits
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.uploads import File
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import uncached
+from detoxeval.scoring.stores import Stores
 from detoxeval.workspace.folder import Workspace
 
 
@@ -37,9 +37,8 @@ class Rule:
     apply: Callable[[str, str], str]
     """The function from a source and its language to the output."""
     model: ClassVar[None] = None
-    warning: ClassVar[None] = None
 
-    def outputs(self, rows: pl.DataFrame, cache: Path, limits: Limits) -> Outputs:
+    def outputs(self, rows: pl.DataFrame, stores: Stores, limits: Limits) -> Outputs:
         def applied() -> pl.DataFrame:
             texts = [self.apply(*row) for row in rows.select("source", "lang").rows()]
             return rows.with_columns(output=pl.Series(texts, dtype=pl.String), state=pl.lit("ok"))
@@ -49,12 +48,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class Generated:
-    """A system whose outputs an inference job puts into the cache."""
+    """A system whose outputs an inference job writes."""
 
     model: ResolvedModel
     cues: Mapping[str, str]
     """For each language that it answers, what it is told besides the source."""
-    warning: str | None = None
 
     @property
     def languages(self) -> list[str]:
@@ -64,9 +62,9 @@ class Generated:
         """The model's input for each row: the source, and the cue of its language."""
         return [(source, self.cues[lang]) for source, lang in rows.select("source", "lang").rows()]
 
-    def outputs(self, rows: pl.DataFrame, cache: Path, limits: Limits) -> Outputs | None:
-        """The outputs in the cache, cut to the limit of characters. None until it has every row."""
-        stored, inputs = ModelCache(cache, self.model.signature), self.inputs(rows)
+    def outputs(self, rows: pl.DataFrame, stores: Stores, limits: Limits) -> Outputs | None:
+        """The stored outputs, cut to the limit of characters. None until every row has one."""
+        stored, inputs = stores.of(self.model), self.inputs(rows)
         if uncached(stored, inputs):
             return None
         values = stored.read([input_key(texts) for texts in inputs])

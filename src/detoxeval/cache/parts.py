@@ -18,7 +18,7 @@ import polars as pl
 from detoxeval.core.errors import StorageError
 from detoxeval.core.files import check_format, write_bytes
 from detoxeval.core.parquet import note_of, to_parquet
-from detoxeval.core.signatures import digest
+from detoxeval.core.signatures import DIGEST_GLOB, digest
 
 FORMAT = 1
 
@@ -28,8 +28,8 @@ class DamagedPartError(Exception):
 
 
 def list_parts(folder: Path) -> list[Path]:
-    """The parts in a folder, without the hidden files that are still being written."""
-    return sorted(folder.glob("[!.]*.parquet"))
+    """The parts in a folder. A file with another kind of name is not ours."""
+    return sorted(folder.glob(f"{DIGEST_GLOB}.parquet"))
 
 
 def write_part(folder: Path, rows: pl.DataFrame) -> Path:

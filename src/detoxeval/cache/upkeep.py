@@ -1,22 +1,23 @@
 """Measure, compact and prune a cache. All but removing a model is safe beside a running job."""
 
 import json
-import re
 import shutil
 import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from detoxeval.cache.parts import DamagedPartError, list_parts, read_part, write_part
 from detoxeval.cache.store import DAMAGED_SUFFIX, DESCRIPTION, ModelCache
-from detoxeval.core.files import TEMPORARY_SUFFIX, writing
+from detoxeval.core.files import unfinished_writes, write_bytes, writing
+from detoxeval.core.signatures import DIGEST_GLOB
 
 PART_BYTES = 64 << 20
 
-_SIGNATURE = re.compile(r"[0-9a-f]{32}")
 _ABANDONED_SECONDS = 3_600
 
 
@@ -33,15 +34,24 @@ class Holding:
 
 
 def model_folders(root: Path) -> list[Path]:
-    """The models' folders. Nothing else under `root` is ours, so nothing else is ever touched."""
-    return sorted(path for path in root.glob("*/") if _SIGNATURE.fullmatch(path.name))
+    """The folders that describe themselves as a model's. Nothing else under `root` is ours."""
+    folders = sorted(root.glob(f"{DIGEST_GLOB}/"))
+    return [path for path in folders if description_of(path).get("signature") == path.name]
+
+
+def description_of(folder: Path) -> dict[str, Any]:
+    """What a folder says of the model whose values it holds. Empty if it is no such folder."""
+    try:
+        return dict(json.loads((folder / DESCRIPTION).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def survey(folder: Path) -> Holding:
     """Count what one model's folder holds."""
     cache = ModelCache(folder.parent, folder.name)
     inputs = len(cache.keys())
-    damaged = len(cache.damaged) + len(list(folder.glob(f"*{DAMAGED_SUFFIX}")))
+    damaged = len(cache.damaged) + len(_set_aside(folder))
     size = sum(map(_size, folder.iterdir()))
     return Holding(folder.name, _name(folder), inputs, len(list_parts(folder)), damaged, size)
 
@@ -69,17 +79,39 @@ def prune(folder: Path) -> None:
     cache.keys()
     cache.set_aside_damaged()
     with writing(folder):
-        for path in folder.glob(f"*{DAMAGED_SUFFIX}"):
+        for path in _set_aside(folder):
             path.unlink(missing_ok=True)
-        for path in folder.glob(f".*{TEMPORARY_SUFFIX}"):
+        for path in unfinished_writes(folder):
             if path.exists() and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                 path.unlink(missing_ok=True)
 
 
 def remove(folder: Path) -> None:
-    """Delete one model's folder, with all its values."""
+    """Delete one model's values, and its folder unless someone has put other files there."""
+    ours = [*list_parts(folder), *_set_aside(folder), *unfinished_writes(folder)]
     with writing(folder):
-        shutil.rmtree(folder)
+        for path in (*ours, folder / DESCRIPTION):
+            path.unlink(missing_ok=True)
+        if not (folder.is_symlink() or any(folder.iterdir())):
+            folder.rmdir()
+
+
+def copy_model(folder: Path, root: Path) -> None:
+    """Copy one model's values to under `root`, where they appear whole or not at all."""
+    staging = root / f".{uuid.uuid4().hex}"
+    with writing(root / folder.name):
+        try:
+            for path in (*list_parts(folder), folder / DESCRIPTION):
+                write_bytes(staging / path.name, path.read_bytes(), durable=True)
+            staging.rename(root / folder.name)
+        finally:
+            if staging.exists():
+                shutil.rmtree(staging)
+
+
+def _set_aside(folder: Path) -> list[Path]:
+    """The parts that were found damaged."""
+    return list(folder.glob(f"{DIGEST_GLOB}{DAMAGED_SUFFIX}"))
 
 
 def _bundles(folder: Path) -> Iterator[list[Path]]:
@@ -101,9 +133,6 @@ def _size(path: Path) -> int:
 
 
 def _name(folder: Path) -> str:
-    try:
-        model = json.loads((folder / DESCRIPTION).read_bytes())
-        remark = "" if model["precision"] == "exact" else f" ({model['precision']})"
-        return f"{model['name']}@{model['revision'][:8]}{remark}"
-    except (OSError, ValueError, KeyError, TypeError):
-        return "(not described)"
+    model = description_of(folder)
+    remark = "" if model["precision"] == "exact" else f" ({model['precision']})"
+    return f"{model['name']}@{model['revision'][:8]}{remark}"

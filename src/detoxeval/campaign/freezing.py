@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from detoxeval.assessments.base import Drawing
+from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import plan_run
+from detoxeval.campaign.planning import Request, plan_run
 from detoxeval.core.errors import DetoxevalError, StorageError
 from detoxeval.core.files import check_format, write_bytes, write_json, writing
 from detoxeval.core.findings import some
@@ -55,7 +56,7 @@ def freeze(root: Path, name: str) -> Path:
 
 def current_plan(root: Path) -> Plan:
     """The plan of a campaign that is up to date. No other may pass for final, or for unchanged."""
-    plan = plan_run(Workspace(root), read_campaign(root)).plan
+    plan = plan_run(Boards(Workspace(root), read_campaign(root)), Request(afresh=False)).plan
     if behind := [
         str(layout.RESULTS / at) for at, board in plan.boards.items() if not board.current
     ]:

@@ -43,6 +43,8 @@ class Intake:
         self._headings: set[str] = set()
         self.unwritten: list[Demand] = []
         """What the baselines have yet to write."""
+        self.undeclared: list[Demand] = []
+        """What is asked of the programs that every run executes again."""
         self.warnings: list[str] = []
         with blaming_test_set(self._phase.test_set):
             files = workspace.files(self._phase.test_set, config.limits)
@@ -160,20 +162,25 @@ class Intake:
                     "Rename or remove one of them."
                 )
             system = get_system(name, settings, self._rows, self._workspace, self._reading.limits)
-            absent = f"has no language of {self._phase.test_set}, and is left out there."
-            if warning := system.warning if system.languages else absent:
-                self.warnings.append(f"The baseline {name} {warning}")
             if system.languages:
                 yield self._baseline(team, system)
+            else:
+                self.warnings.append(
+                    f"The baseline {name} has no language of {self._phase.test_set}, and is left "
+                    "out there."
+                )
 
     def _baseline(self, team: str, system: System) -> Entry:
         rows = self._rows.filter(pl.col("lang").is_in(system.languages))
-        outputs = system.outputs(
-            rows, self._workspace.path(self._config.cache), self._reading.limits
-        )
+        outputs = system.outputs(rows, self._workspace.stores(self._config), self._reading.limits)
+        if isinstance(system, Generated):
+            demand = Demand(system.model, set(system.inputs(rows)), team)
+            if outputs is None:
+                self.unwritten.append(demand)
+            if system.model.is_undeclared:
+                self.undeclared.append(demand)
         if outputs is None:
-            assert isinstance(system, Generated)
-            self.unwritten.append(Demand(system.model, set(system.inputs(rows)), team))
+            assert system.model
             # It stands in until then, so that the baseline's files are known as targets.
             slices = dict.fromkeys(self._note["slices"], "")
             return Entry(team=team, slices=slices, baseline=system.model.description())

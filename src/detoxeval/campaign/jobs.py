@@ -11,6 +11,7 @@ from detoxeval.campaign.plan import BoardPlan, Plan
 from detoxeval.core.files import write_bytes, write_json
 from detoxeval.scoring.bound_protocol import TEXTS
 from detoxeval.scoring.measuring import score_metric
+from detoxeval.workspace import layout
 from detoxeval.workspace.snapshots import Snapshots
 
 # Bounds the embeddings in memory, however many teams there are.
@@ -19,7 +20,7 @@ _ROWS_AT_ONCE = 20_000
 
 def fetch(plan: Plan, model: str, output: Path) -> None:
     """Download a model, and write the folder of each of its parts."""
-    folders = plan.workloads[model].model.fetch()
+    folders = plan.workloads[model].model.fetch(plan.root / layout.VERIFIED)
     write_json(output, {part: str(folder) for part, folder in folders.items()})
 
 

@@ -1,16 +1,19 @@
 """What a campaign needs from elsewhere, found without reading its submissions."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from detoxeval.assessments.registry import offered_assessments
 from detoxeval.baselines.registry import get_system
+from detoxeval.cache.store import ModelCache
+from detoxeval.cache.users import users_of
 from detoxeval.config.schema import Config
 from detoxeval.ingest.hub import SCHEME
 from detoxeval.ingest.testsets import blaming_test_set, load_test_set
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import board_prefix
-from detoxeval.workspace.folder import Workspace
+from detoxeval.workspace.folder import Workspace, read_campaign
 
 
 def fetch_test_sets(workspace: Workspace, config: Config) -> None:
@@ -24,10 +27,29 @@ def fetch_test_sets(workspace: Workspace, config: Config) -> None:
 
 
 def campaign_models(workspace: Workspace, config: Config) -> list[ResolvedModel]:
-    """Each model that the campaign has a use for. One that the lock file lacks is added to it."""
-    models = {model.signature: model for model in _models(workspace, config)}
-    workspace.resolver.save()
-    return list(models.values())
+    """Each model that the campaign has a use for."""
+    return list({model.signature: model for model in _models(workspace, config)}.values())
+
+
+def unused_models(cache: Path) -> set[str]:
+    """The signatures that some campaign has used in a cache, and that none has a use for now."""
+    users, needed = users_of(cache), set()
+    for root, used in users.items():
+        # One that was moved, or is on another machine, keeps all that it had.
+        needed |= _needed_in(cache, root) if (root / layout.CONFIG).is_file() else used
+    return set().union(*users.values()) - needed
+
+
+def _needed_in(cache: Path, root: Path) -> set[str]:
+    models = campaign_models(Workspace(root), read_campaign(root))
+    models += [model.referee for model in models if model.referee]
+    needed = {model.signature for model in models}
+    for model in models:
+        now = ModelCache(cache, model.signature).keys() if model.predecessors else set()
+        for earlier in model.predecessors:
+            if ModelCache(cache, earlier.signature).keys() - now:  # A run may yet take those over.
+                needed.add(earlier.signature)
+    return needed
 
 
 def _models(workspace: Workspace, config: Config) -> Iterator[ResolvedModel]:
@@ -36,9 +58,10 @@ def _models(workspace: Workspace, config: Config) -> Iterator[ResolvedModel]:
         for protocol in config.protocol_names:
             yield from resolver.resolve_all(config.configured(protocol).models).values()
             folder = workspace.root / layout.RESULTS / board_prefix(config, name, protocol)
+            record = records.read_record(folder / layout.RUN_RECORD)
             for assessment in offered_assessments(config, phase):
                 yield from assessment.cached_models(config, protocol, resolver)
-                if records.lists_folder(folder, assessment.key):
+                if records.lists_folder(folder, record, assessment.key):
                     assessment.resolve(config, protocol, resolver)
                     yield from assessment.models.values()
         if config.baselines:

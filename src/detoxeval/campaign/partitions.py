@@ -1,23 +1,25 @@
 """A partition holds one team's scores in one language under one metric."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from detoxeval.core.errors import StorageError
-from detoxeval.core.parquet import note_of, read_note, write_parquet
+from detoxeval.core.files import is_taken, not_ours
+from detoxeval.core.parquet import note_of, read_note, read_parquet, write_parquet
 from detoxeval.core.signatures import digest, signature
+from detoxeval.core.teams import slug
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
+from detoxeval.workspace.ownership import blocked_folders, retire
 from detoxeval.workspace.records import changed_meanwhile
 
 FORMAT = 1
-PATTERN = "scores/*/*/*.parquet"
 
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -56,9 +58,29 @@ class Partitions:
     def is_current(self, partition: Partition) -> bool:
         return read_note(self.path(partition)).get("stamp") == self.stamp(partition)
 
-    def strays(self) -> set[Path]:
-        """The files of teams, languages and metrics that the board no longer has."""
-        return set(self._board.folder.glob(PATTERN)) - set(map(self.path, self.all()))
+    def strays(self) -> list[Path]:
+        """Our files of teams, languages and metrics that the board no longer has."""
+        return stored_partitions(self._board.folder, but=set(map(self.path, self.all())))
+
+    def altered(self, stale: Sequence[Partition], record: Mapping[str, Any]) -> list[Path]:
+        """The files of some `stale` partitions that someone changed after we wrote them.
+
+        A file in such a place that neither its footer nor the last `record` knows is refused.
+        """
+        paths = {self.path(partition): partition for partition in stale}
+        altered = [path for path in paths if is_taken(path) and not is_intact(path)]
+        teams = set(record.get("slugs", {}).values())
+        joined = (metric.name for metric in self._board.protocol.definition.metrics)
+        metrics = {*joined, *record.get("metrics", ())}
+        foreign = {
+            path
+            for path in altered
+            if not (paths[path].team in teams and paths[path].metric in metrics)
+            and not _is_partition(path)
+        }
+        if in_the_way := sorted(foreign | blocked_folders(paths)):
+            raise not_ours(in_the_way)
+        return altered
 
     def write(self, partition: Partition, scores: pl.DataFrame) -> None:
         team = self._board.phase.entries[partition.team].team
@@ -82,8 +104,11 @@ class Partitions:
         with suppress(*_UNREADABLE):
             if _checksum(table := pl.read_parquet(data)) == checksum:
                 return table
-        (path := self.path(partition)).unlink()
-        raise StorageError(f"{path} was damaged, and is now removed. Run again to make it anew.")
+        path, root = self.path(partition), self._board.root
+        target = retire(root, [path], root / layout.RESULTS)
+        raise StorageError(
+            f"{path} was damaged, and is now in {target}. Run again to make it anew."
+        )
 
     def _stored(self, partition: Partition) -> tuple[bytes, str | None]:
         """A current partition's bytes, and the checksum that its values should have."""
@@ -94,14 +119,41 @@ class Partitions:
         return data, note.get("content")
 
 
+def stored_partitions(folder: Path, but: Collection[Path] = ()) -> list[Path]:
+    """The partitions in a board's folder, whether or not the board still has a use for them."""
+    candidates = (path for path in folder.glob("scores/*/*/*.parquet") if path not in but)
+    return sorted(filter(_is_partition, candidates))
+
+
+def _is_partition(path: Path) -> bool:
+    """Whether a file's own content says that we wrote it in this very place. A copy's does not."""
+    if not {"stamp", "content"} <= read_note(path).keys():
+        return False
+    try:
+        table = read_parquet(path)
+        team, lang = table.select("team", "lang").row(0)
+    except _UNREADABLE:
+        return False
+    return (slug(team), lang) == path.parts[-3:-1] and path.stem in table.columns
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a file is a partition whose values are those that were written."""
+    try:
+        data = path.read_bytes()
+        return note_of(data).get("content") == _checksum(pl.read_parquet(data))
+    except _UNREADABLE:
+        return False
+
+
 def _recipe(board: Board, metric: str) -> str:
     """The hash of all that turns a slice's texts into a metric's scores."""
     protocol = board.protocol
     role = protocol.metrics[metric].measure.name
     model = board.models.get(role)
-    values = model and (model.signature, protocol.models[role].neutral_label)
+    values = model and (model.signature, model.label)
     formulas = (protocol.label, protocol.definition.version)
-    further = (protocol.outside_code(metric), protocol.metrics[metric].settings)
+    further = (protocol.outside_code[metric], protocol.metrics[metric].settings)
     return signature(FORMAT, formulas, metric, values, *filter(None, further))
 
 

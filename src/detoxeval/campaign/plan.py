@@ -111,6 +111,8 @@ class Plan(BaseModel):
     """By model signature."""
     retiring: list[str]
     """The prefixes of results that the config no longer asks for."""
+    inputs: list[Path]
+    """The resolved files and folders that the campaign reads."""
     generating: bool = False
     """Baselines must write first. The workloads are then theirs, and a second plan follows."""
 

@@ -3,30 +3,50 @@
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from detoxeval.assessments.base import Assessment, Drawing
 from detoxeval.assessments.registry import ASSESSMENTS
 from detoxeval.cache.store import ModelCache
+from detoxeval.cache.users import note_use
 from detoxeval.campaign import inference_job
 from detoxeval.campaign.boards import Boards
-from detoxeval.campaign.partitions import Partitions
+from detoxeval.campaign.housekeeping import clear_scratch
+from detoxeval.campaign.inputs import other_inputs, task_data
+from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Offer, Plan, Workload
-from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError
-from detoxeval.core.files import write_bytes
+from detoxeval.core.files import lies_in, write_bytes
+from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
-from detoxeval.models.resolved import PORTABLE
+from detoxeval.models.resolved import PORTABLE, ResolvedModel
 from detoxeval.scoring import close_calls
 from detoxeval.scoring.inference import Demand, uncached, unmet
 from detoxeval.scoring.shards import estimate_tokens, split
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Workspace
+from detoxeval.workspace.ownership import OwnedFiles, Warn, set_aside_changed
 from detoxeval.workspace.snapshots import code_digest
 
 # These say where and how a run works, and decide nothing that it publishes.
 _RUN_ONLY_KEYS = {"cache", "shards", "cluster", "device", "strict", "training"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run is asked for, and how it will run."""
+
+    targets: Collection[str] = ()
+    """Names or paths."""
+    force: bool = False
+    afresh: bool = True
+    """Whether a user's code that declares no files is run again. Not for a look at the results."""
+    has_generated: bool = False
+    """Whether the baselines have just written, in this same run."""
+    cluster_device: str | None = None
+    """What `device: auto` stands for, if the jobs go to a cluster."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +58,29 @@ class Draft:
     caches: list[ModelCache]
     pending: dict[str, list[list[Input]]]
     """By model signature, the inputs of each inference job."""
+    altered: list[Path]
+    """The stale partitions that someone has changed. Snakemake would delete them."""
+    used: set[str]
+    """The signatures of the models that this run reads, or that the last one did."""
     warnings: list[str]
 
-    def save(self, gpus: list[str]) -> None:
+    def save(self, gpus: list[str], warn: Warn) -> None:
         """`gpus` are those that the inference jobs on this machine share out."""
         plan, device = self.plan, self.plan.config.device
+        stores = self.workspace.stores(plan.config)
         self.workspace.resolver.save()
         self.workspace.snapshots.save()
+        stores.rescue()
+        note_use(stores.cache, plan.root, self.used)
+        if any(workload.model.is_undeclared for workload in plan.workloads.values()):
+            clear_scratch(stores.scratch)
+        set_aside_changed(plan.root, self.altered, warn)
         for cache in self.caches:
             cache.set_aside_damaged()
         for key, workload in plan.workloads.items():
             order = inference_job.Order(
                 model=workload.model,
-                cache=self.workspace.path(plan.config.cache),
+                cache=stores.root_of(workload.model),
                 device=device,
                 gpus=[] if workload.model.is_remote else gpus,
             )
@@ -61,17 +91,13 @@ class Draft:
         write_bytes(plan.root / layout.PLAN, plan.model_dump_json().encode())
 
 
-def plan_run(
-    workspace: Workspace, config: Config, targets: Collection[str] = (), *, force: bool = False
-) -> Draft:
-    """What it takes to bring a campaign's results up to date. `targets` are names or paths."""
-    return plan_boards(Boards(workspace, config), targets, force=force)
-
-
-def plan_boards(read: Boards, targets: Collection[str], *, force: bool) -> Draft:
-    """`plan_run` for a campaign whose files have been read."""
-    planner = _Planner(read, _named_targets(read.offers, targets), force)
-    unwritten = [demand for intake in read.intakes.values() for demand in intake.unwritten]
+def plan_run(read: Boards, request: Request) -> Draft:
+    """What it takes to bring a campaign's results up to date."""
+    planner, intakes = _Planner(read, request), read.intakes.values()
+    planner.require_free_outputs()
+    unwritten = [demand for intake in intakes for demand in intake.unwritten]
+    if unwritten or (request.afresh and not request.has_generated):
+        unwritten += [demand for intake in intakes for demand in intake.undeclared]
     if unwritten:
         planner.planned = {board.prefix: BoardPlan(board=board) for board in read.boards}
         planner.add_demands(unwritten)
@@ -99,27 +125,50 @@ def _asked(demand: Demand, inputs: Collection[Input]) -> Collection[Input]:
 class _Planner:
     """Plans the boards in their order, and gathers what they ask of each model."""
 
-    def __init__(self, read: Boards, targets: set[str], force: bool) -> None:
-        self._read, self._targets, self._force = read, targets, force
+    def __init__(self, read: Boards, request: Request) -> None:
+        self._read, self._request = read, request
+        self._targets = _named_targets(read.offers, request.targets)
         self._workspace, self._config = read.workspace, read.config
+        self._root, self._stores = read.workspace.root, read.workspace.stores(read.config)
+        self._inputs = task_data(self._root, read.config) + other_inputs(self._root, read.config)
+        self._caches: dict[str, ModelCache] = {}
         self._demands: dict[str, Demand] = {}
+        self._altered: list[Path] = []
         self._warnings = [text for intake in read.intakes.values() for text in intake.warnings]
+        self._owned = {
+            board.prefix: OwnedFiles(self._root, board.folder / layout.RUN_RECORD, self._inputs)
+            for board in read.boards
+        }
         self.planned: dict[str, BoardPlan] = {}
+
+    def require_free_outputs(self) -> None:
+        """Refuse a run that would write over an input, or over a file of the user's own."""
+        for board in self._read.boards:
+            names = []
+            for offer in self._wanted_offers(board):
+                if isinstance(drawing := offer.assessment, Drawing):
+                    owned = OwnedFiles(self._root, board.folder / drawing.record_name, self._inputs)
+                    owned.require_free(Path(name).name for name in offer.files)
+                else:
+                    names += offer.files
+            self._owned[board.prefix].require_free(names)
 
     def plan_board(self, board: Board) -> None:
         partitions, snapshots = Partitions(board), self._workspace.snapshots
-        stale = [
-            part for part in partitions.all() if self._force or not partitions.is_current(part)
-        ]
-        planned = self._stamped(board, list(self._assessments(board)))
-        planned.current = not (self._force or stale or partitions.strays()) and records.is_current(
-            planned.board
-        )
+        stale = self._stale(board, partitions)
+        assessments = list(self._assessments(board))
+        planned = self._stamped(board, assessments)
+        planned.current = not stale and self._is_current(planned)
+        demands = []
         if not planned.current:
-            kept = [each for each in planned.assessments if self._admit(each, board)]
-            if len(kept) < len(planned.assessments):
-                planned = self._stamped(board, kept)
+            demands = [demand for each in assessments for demand in self._demands_of(each, board)]
+        if any(assessment.waiting for assessment in assessments):  # That is part of the stamp.
+            planned = self._stamped(board, assessments)
+            planned.current = not stale and self._is_current(planned)
+        if not planned.current:
             planned.stale = stale
+            self._altered += partitions.altered(stale, self._owned[board.prefix].last_record)
+            self.add_demands(demands)
             for role in board.models:
                 answers = board.phase.answers(snapshots, planned.stale_slices(role))
                 self.add_demands(board.scoring.demand(role, rows) for _, rows in answers)
@@ -133,8 +182,8 @@ class _Planner:
     def draft(self, *, generating: bool) -> Draft:
         caches, pending, workloads = [], {}, {}
         for key, demand in self._demands.items():
-            caches.append(cache := self._cache(demand))
-            missing = unmet(demand, cache)
+            caches.append(cache := self._cache(demand.model))
+            missing = list(demand.inputs) if demand.model.is_undeclared else unmet(demand, cache)
             jobs = 1 if demand.model.is_remote else self._config.shards
             by = close_calls.source_of if demand.model.referee else tuple
             pending[key] = split(missing, jobs, cache.size(), by)
@@ -160,37 +209,104 @@ class _Planner:
             boards=self.planned,
             workloads=workloads,
             retiring=[prefix for prefix in published if prefix not in self.planned],
+            inputs=self._inputs,
             generating=generating,
         )
-        return Draft(plan, self._workspace, caches, pending, self._warnings)
+        used = self._used_models()
+        return Draft(plan, self._workspace, caches, pending, self._altered, used, self._warnings)
+
+    def _used_models(self) -> set[str]:
+        models = [model for each in self.planned.values() for model in each.models.values()]
+        models += [model.referee for model in models if model.referee]
+        models += [earlier for model in models for earlier in model.predecessors]
+        recorded = (owned.last_record.get("models", {}) for owned in self._owned.values())
+        last_used = (model["signature"] for by_name in recorded for model in by_name.values())
+        return {*(model.signature for model in models), *last_used}
+
+    def _stale(self, board: Board, partitions: Partitions) -> list[Partition]:
+        due = {
+            metric
+            for metric in board.protocol.metrics
+            if self._request.force
+            or (self._request.afresh and board.protocol.is_undeclared(metric))
+        }
+        return [
+            each
+            for each in partitions.all()
+            if each.metric in due or not partitions.is_current(each)
+        ]
+
+    def _is_current(self, planned: BoardPlan) -> bool:
+        """Whether a board that has no stale partition is published as this run would publish it."""
+        board, earlier = planned.board, [each.board for each in self.planned.values()]
+        read = (
+            other for each in planned.assessments for other in each.predecessors(board, earlier)
+        )
+        return (
+            not self._request.force
+            and records.is_current(board)
+            and not any(self.planned[other.prefix].stale for other in read)
+            and all(lies_in(path, self._inputs) for path in Partitions(board).strays())
+        )
+
+    def _wanted_offers(self, board: Board) -> Iterator[Offer]:
+        """Those that are asked for, and but for drawings those that an earlier run published."""
+        record = self._owned[board.prefix].last_record
+        for offer in self._read.offers:
+            if offer.prefix == board.prefix and (
+                self._is_asked(offer.assessment)
+                or records.lists_folder(board.folder, record, offer.assessment.key)
+            ):
+                yield offer
 
     def _assessments(self, board: Board) -> Iterator[Assessment]:
-        """Those that are asked for, and those that an earlier run published."""
-        for offer in (offer for offer in self._read.offers if offer.prefix == board.prefix):
+        for offer in self._wanted_offers(board):
             assessment = offer.assessment.model_copy()
-            wanted = self._is_asked(assessment) or records.lists_folder(
-                board.folder, assessment.key
-            )
-            if wanted and not isinstance(assessment, Drawing):
-                assessment.resolve(self._config, board.protocol_name, self._workspace.resolver)
+            if not isinstance(assessment, Drawing):
+                config = self._config.model_copy(update={"device": self._device(assessment, board)})
+                assessment.resolve(config, board.protocol_name, self._workspace.resolver)
                 assessment.read(board, self._read.intakes[board.phase.name].read_table)
                 yield assessment
+
+    def _device(self, assessment: Assessment, board: Board) -> str:
+        """Where its models run. One that is only kept up to date stays with the values it has."""
+        published = assessment.published_device(self._owned[board.prefix].last_record)
+        if published and not self._is_asked(assessment):
+            return published
+        device = self._config.device
+        return (self._request.cluster_device or device) if device == "auto" else device
 
     def _is_asked(self, assessment: Assessment) -> bool:
         return not assessment.targets or not self._targets.isdisjoint(assessment.targets)
 
-    def _admit(self, assessment: Assessment, board: Board) -> bool:
-        """Take on its demands, unless they would run a model of its own that nobody asked for."""
-        demands = list(assessment.demands(board, self._workspace.snapshots))
-        costly = (demand for demand in demands if demand.model not in board.models.values())
-        if self._is_asked(assessment) or not any(unmet(d, self._cache(d)) for d in costly):
-            self.add_demands(demands)
-            return True
-        self._warnings.append(
-            f"{layout.RESULTS / board.prefix / assessment.key} does not cover all that is now "
-            "submitted, so its results are taken out. What its models computed is kept: the "
-            f"target `{assessment.targets[0]}` adds the rest."
+    def _demands_of(self, assessment: Assessment, board: Board) -> list[Demand]:
+        """What it needs. Unless it is asked for, a team that would cost it more has to wait."""
+        snapshots, teams = self._workspace.snapshots, board.phase.scored
+        demands = list(assessment.demands(board, snapshots))
+        if self._is_asked(assessment) or not self._are_costly(demands, board):
+            return demands
+        waiting = [
+            slug
+            for slug in teams
+            if self._are_costly(assessment.demands(board.with_only([slug]), snapshots), board)
+        ]
+        assessment.waiting = sorted(teams[slug].team for slug in waiting)
+        message = (
+            f"{assessment.key} does not yet cover {some(assessment.waiting, most=20)}. The target "
+            f"`{assessment.targets[0]}` adds what is missing."
         )
+        assessment.remarks = [*assessment.remarks, Finding("warning", "not_yet_assessed", message)]
+        return list(assessment.demands(board.with_only(teams.keys() - waiting), snapshots))
+
+    def _are_costly(self, demands: Iterable[Demand], board: Board) -> bool:
+        """Whether a model that the protocol lacks would have to compute anything."""
+        for demand in demands:
+            if demand.model not in board.models.values():
+                missing = unmet(demand, self._cache(demand.model))
+                for earlier in demand.model.predecessors:
+                    missing = uncached(self._cache(earlier), missing)
+                if missing:
+                    return True
         return False
 
     def _stamped(self, board: Board, assessments: list[Assessment]) -> BoardPlan:
@@ -214,5 +330,5 @@ class _Planner:
         )
         return planned
 
-    def _cache(self, demand: Demand) -> ModelCache:
-        return ModelCache(self._workspace.path(self._config.cache), demand.model.signature)
+    def _cache(self, model: ResolvedModel) -> ModelCache:
+        return self._caches.setdefault(model.signature, self._stores.of(model))

@@ -1,64 +1,71 @@
 """Gather a board's partitions into segments, and write what each assessment makes of them."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from detoxeval.assessments.base import Assessment, Drawing, Edition
-from detoxeval.campaign.housekeeping import prune
-from detoxeval.campaign.partitions import Partitions
+from detoxeval.assessments.base import Assessment, Drawing, Edition, Files, under
+from detoxeval.assessments.registry import DRAWINGS
+from detoxeval.campaign.partitions import Partitions, is_intact
 from detoxeval.campaign.plan import Plan
 from detoxeval.campaign.run_record import run_record
-from detoxeval.core.files import RESULTS_FORMAT, write_bytes, write_json
+from detoxeval.core.files import RESULTS_FORMAT, lies_in, unfinished_writes
 from detoxeval.core.signatures import digest
 from detoxeval.scoring.bound_protocol import join_segments, refuse_winning_silence, segments_schema
-from detoxeval.workspace import layout, records
+from detoxeval.workspace import layout, ownership
 from detoxeval.workspace.board import Board
+from detoxeval.workspace.ownership import OwnedFiles, Warn
 from detoxeval.workspace.snapshots import Snapshots
 
 
-def publish(plan: Plan, prefix: str) -> None:
-    """Write a board's files, and then run.json."""
+def publish(plan: Plan, prefix: str, warn: Warn) -> None:
+    """Make all of a board's files, and only then put them in the place of the earlier ones."""
     planned, earlier = plan.boards[prefix], plan.earlier(prefix)
     board = planned.board
+    owned = OwnedFiles(plan.root, board.folder / layout.RUN_RECORD, plan.inputs)
+    named = {"test_set": {"name": board.phase.name}, "protocol_name": board.protocol_name}
+    owned.begin({"format": RESULTS_FORMAT, **named, "stamp": None})
     edition = Edition(board, earlier, _segments(board), board.roster)
-    names = [name for each in planned.assessments for name in each.files(board, earlier)]
+    files: dict[str, bytes] = {}
     # The tests multiply hundreds of small matrices. BLAS's threads spin while they wait for one
     # another, which makes that twenty times slower as soon as anything else wants a core.
-    with records.journal(board, names), threadpool_limits(1, "blas"):
-        prune(plan, board, kept=names)
-        hashes: dict[str, str] = {}
+    with threadpool_limits(1, "blas"):
         for assessment in planned.assessments:
-            hashes |= _write(assessment, board, earlier, assessment.make(edition))
-        write_json(board.folder / layout.RUN_RECORD, run_record(plan, planned, hashes))
+            files |= _as_declared(assessment, board, earlier, assessment.make(edition))
+    # A user's own code may give other values under the same stamp, so the files must tell.
+    outputs = {name: digest(data) for name, data in files.items()}
+    if (board.stamp, outputs) != (owned.last_record.get("stamp"), owned.last_record.get("outputs")):
+        for name in DRAWINGS:
+            record = board.folder / name / layout.DRAWING_RECORD
+            OwnedFiles(plan.root, record, plan.inputs).remove(warn)
+    _remove_strays(plan, board, warn)
+    owned.replace(files, run_record(plan, planned), warn)
 
 
-def draw(plan: Plan, prefix: str, drawing: Drawing, warn: Callable[[str], None]) -> None:
+def draw(plan: Plan, prefix: str, drawing: Drawing, warn: Warn) -> None:
     """Write a drawing's files from a board that is up to date, and then the drawing's record."""
     board = plan.boards[prefix].board
-    files = ((f"{drawing.key}/{name}", data) for name, data in drawing.draw(board, warn).items())
-    written = _write(drawing, board, plan.earlier(prefix), files)
-    hashes = {
-        Path(name).relative_to(drawing.key).as_posix(): hashed for name, hashed in written.items()
-    }
-    record = {"format": RESULTS_FORMAT, "outputs": hashes, "stamp": board.stamp}
-    write_json(board.folder / drawing.record_name, record)
+    files = drawing.draw(board, warn)
+    _as_declared(drawing, board, plan.earlier(prefix), under(drawing.key, files))
+    owned = OwnedFiles(plan.root, board.folder / drawing.record_name, plan.inputs)
+    owned.replace(files, {"format": RESULTS_FORMAT, "stamp": board.stamp}, warn)
 
 
-def _write(
-    assessment: Assessment, board: Board, earlier: list[Board], files: Iterable[tuple[str, bytes]]
-) -> dict[str, str]:
-    """Write an assessment's files, and give their hashes by name."""
-    hashes = {}
-    for name, data in files:
-        write_bytes(board.folder / name, data)
-        hashes[name] = digest(data)
-    # A file that is not declared could not be a target, and might outlive what it shows.
-    differing = set(hashes) ^ set(assessment.files(board, earlier))
+def _as_declared(
+    assessment: Assessment, board: Board, earlier: list[Board], made: Files
+) -> dict[str, bytes]:
+    """An assessment's files by name. One that it had not declared could not be a target."""
+    files = dict(made)
+    differing = set(files) ^ set(assessment.files(board, earlier))
     assert not differing, f"`files` and `make` of {assessment.key} differ in {sorted(differing)}"
-    return hashes
+    return files
+
+
+def _remove_strays(plan: Plan, board: Board, warn: Warn) -> None:
+    """Remove the partitions of what the board no longer has, and what a kill left half written."""
+    strays = [path for path in Partitions(board).strays() if not lies_in(path, plan.inputs)]
+    changed = [path for path in strays if not is_intact(path)]
+    ownership.set_aside_changed(plan.root, changed, warn)
+    ownership.delete(plan.root, [*strays, *unfinished_writes(board.folder)])
 
 
 def _segments(board: Board) -> pl.DataFrame:

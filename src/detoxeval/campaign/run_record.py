@@ -11,14 +11,14 @@ from detoxeval.models.resolved import ResolvedModel
 from detoxeval.workspace.snapshots import code_digest
 
 
-def run_record(plan: Plan, planned: BoardPlan, outputs: dict[str, str]) -> dict[str, object]:
-    """`outputs` has the hash of each published file."""
+def run_record(plan: Plan, planned: BoardPlan) -> dict[str, object]:
+    """All of it but `outputs`, which the writing of the files adds."""
     board = planned.board
     phase, protocol, roster = board.phase, board.protocol, board.roster
     models = {name: m.description() | _effort(plan, m) for name, m in planned.models.items()}
-    for role, spec in protocol.models.items():
-        if spec.kind == "classifier":
-            models[role]["neutral_label"] = spec.neutral_label
+    for role, model in board.models.items():
+        if model.kind == "classifier":
+            models[role]["neutral_label"] = model.label
     devices = sorted({str(model["device"]) for model in models.values() if model["device"]})
     assessed: dict[str, object] = {}
     for kind in ASSESSMENTS:
@@ -57,7 +57,6 @@ def run_record(plan: Plan, planned: BoardPlan, outputs: dict[str, str]) -> dict[
         "statistics": plan.config.statistics.model_dump(exclude_none=True),
         "versions": versions(),
         "code": code_digest(),
-        "outputs": outputs,
         "stamp": board.stamp,
     }
 

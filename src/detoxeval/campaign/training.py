@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from detoxeval.campaign.housekeeping import Warn, put_aside
+from detoxeval.assessments.judge.adapters import was_trained_in_a_think_block
 from detoxeval.config.schema import Config, Reading
 from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ConfigError
-from detoxeval.core.files import write_bytes, writing
+from detoxeval.core.files import is_taken, not_ours, write_bytes, writing
 from detoxeval.core.findings import Finding
 from detoxeval.core.parquet import write_parquet
 from detoxeval.core.specs import ModelSpec
@@ -22,6 +22,7 @@ from detoxeval.training.examples import read_examples
 from detoxeval.training.orders import EXAMPLES, FORMAT, Order
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
+from detoxeval.workspace.ownership import Warn, retire
 from detoxeval.workspace.records import read_record
 
 _READING_KEYS = {"columns", "language", "limits", "language_groups"}
@@ -35,13 +36,18 @@ class TrainingPlan:
         self.orders = {name: self._order(recipe) for name, recipe in config.training.items()}
 
     def stale(self) -> dict[str, str]:
-        """By name, the stamp of each model that `trained` lacks."""
-        trained = self.workspace.root / layout.TRAINED
-        return {
-            name: order.stamp
-            for name, order in self.orders.items()
-            if read_record(trained / name / TRAINING_RECORD).get("stamp") != order.stamp
-        }
+        """By name, the stamp of each model that `trained` lacks. A user's own folder is refused."""
+        stamps = {}
+        for name, order in self.orders.items():
+            folder = self.workspace.root / layout.TRAINED / name
+            record = read_record(folder / TRAINING_RECORD)
+            if is_taken(folder) and not record:
+                raise not_ours([folder])
+            if record.get("stamp") != order.stamp or (
+                order.recipe.kind == "judge" and was_trained_in_a_think_block(record, order.base)
+            ):
+                stamps[name] = order.stamp
+        return stamps
 
     def prepare(self, stamp: str, output: Path, gpus: list[str], warn: Warn) -> None:
         """Write a job's order and its examples, and download the model that it starts from."""
@@ -54,7 +60,8 @@ class TrainingPlan:
         for finding in findings:
             warn(finding.message)
         tokens = estimate_tokens(map(tuple, examples["texts"])) * order.recipe.epochs
-        found = {"folders": order.base.fetch(), "labels": labels, "tokens": tokens, "gpus": gpus}
+        folders = order.base.fetch(self.workspace.root / layout.VERIFIED)
+        found = {"folders": folders, "labels": labels, "tokens": tokens, "gpus": gpus}
         write_parquet(output.with_name(EXAMPLES), examples, {"format": FORMAT})
         write_bytes(output, order.model_copy(update=found).model_dump_json().encode())
 
@@ -66,7 +73,8 @@ class TrainingPlan:
             with writing(root / target):
                 shutil.copytree(made, staged, dirs_exist_ok=True)
                 if (root / target).exists():
-                    put_aside(root, target, warn)
+                    retired = retire(root, [root / target], root) / target
+                    warn(f"What was in {target} was moved to {retired}.")
                 (root / layout.TRAINED).mkdir(exist_ok=True)
                 shutil.move(staged, root / target)
             record = read_record(root / target / TRAINING_RECORD)

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from detoxeval.baselines.registry import local_inputs
+from detoxeval.campaign.inputs import other_inputs
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.runs import matching_paths, placeholders_in
-from detoxeval.protocols.side.function import find_code
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import read_campaign
 
@@ -64,14 +63,7 @@ def _watched(directory: Path) -> list[Path]:
     config = directory / layout.CONFIG
     try:
         campaign = read_campaign(directory)
-        used = [
-            path
-            for baseline in campaign.baselines.values()
-            for path in local_inputs(baseline, directory)
-        ]
-        for name, metric in campaign.metrics.items():
-            if isinstance(metric.function, str):
-                used += find_code(name, metric.function, directory).files
+        used = other_inputs(directory, campaign)
     except DetoxevalError:
         return [config]  # The run reports the mistake, and mending it is a change.
     locations = [name for phase in campaign.phases.values() for name in phase.locations]
@@ -79,5 +71,4 @@ def _watched(directory: Path) -> list[Path]:
     patterns = (name for name in locations if placeholders_in(name))
     used += [path for pattern in patterns for path in matching_paths(directory, pattern)]
     names = [name for name in locations if not placeholders_in(name)]
-    names += [campaign.teams] if campaign.teams else []
     return [config, *used, *(directory / Path(name).expanduser() for name in names)]

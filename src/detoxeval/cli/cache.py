@@ -8,6 +8,7 @@ import typer
 
 from detoxeval.cli.options import Directory
 from detoxeval.core.errors import DetoxevalError
+from detoxeval.workspace import layout
 
 
 class Action(StrEnum):
@@ -30,7 +31,7 @@ def cache(
     ] = None,
     unused: Annotated[
         bool,
-        typer.Option("--unused", help="With prune: remove the models that the config lacks too."),
+        typer.Option("--unused", help="With prune: remove the models that no campaign uses too."),
     ] = False,
 ) -> None:
     """Show a cache's size by model, compact it or prune it."""
@@ -41,11 +42,14 @@ def cache(
         raise DetoxevalError("--model and --unused go with `detoxeval cache prune`.")
     if folder and not folder.is_dir():
         raise DetoxevalError(f"There is no cache at {folder}.")
-    root = folder or directory / Path(read_campaign(directory).cache).expanduser()
-    folders = upkeep.model_folders(root)
-    unwanted = {_named(start, folders) for start in model or ()}
+    roots = [folder or directory / Path(read_campaign(directory).cache).expanduser()]
+    if not folder and (directory / layout.KEPT).is_dir():
+        roots.append(directory / layout.KEPT)
+    folders = [stored for root in roots for stored in upkeep.model_folders(root)]
+    named = {_named(start, folders) for start in model or ()}
+    unwanted = {stored for stored in folders if stored.name in named}
     if unused:
-        unwanted |= _unused(directory, root, folders)
+        unwanted |= _unused(roots[0])
     for stored in folders:
         if stored in unwanted:
             upkeep.remove(stored)
@@ -54,38 +58,31 @@ def cache(
             upkeep.prune(stored)
         elif action == Action.COMPACT:
             upkeep.compact(stored)
-    _show(root)
+    for root in roots:
+        _show(root)
 
 
-def _named(start: str, folders: list[Path]) -> Path:
-    """The one model's folder whose signature begins with `start`."""
-    matches = [folder for folder in folders if start and folder.name.startswith(start)]
+def _named(start: str, folders: list[Path]) -> str:
+    """The one signature that begins with `start`."""
+    matches = {folder.name for folder in folders if start and folder.name.startswith(start)}
     if len(matches) != 1:
         raise DetoxevalError(
             f"{len(matches)} signatures begin with '{start}'. Nothing was removed."
         )
-    return matches[0]
+    return matches.pop()
 
 
-def _unused(directory: Path, root: Path, folders: list[Path]) -> set[Path]:
-    """The folders of the models that the campaign's config no longer needs."""
-    from detoxeval.cache.store import ModelCache
-    from detoxeval.campaign.needed_models import campaign_models
-    from detoxeval.workspace.folder import Workspace, read_campaign
+def _unused(root: Path) -> set[Path]:
+    """The folders of the models that no campaign which has used this cache still needs."""
+    from detoxeval.cache.upkeep import model_folders
+    from detoxeval.cache.users import users_of
+    from detoxeval.campaign.needed_models import unused_models
 
-    if not root.resolve().is_relative_to(directory.resolve()):
-        raise DetoxevalError(
-            f"{root} is outside the campaign, so others may use its models. Nothing was removed: "
-            "name each one with --model."
-        )
-    models = campaign_models(Workspace(directory), read_campaign(directory))
-    models += [model.referee for model in models if model.referee]
-    used = {model.signature for model in models}
-    for model in (model for model in models if model.corrected):
-        earlier, now = (ModelCache(root, each.signature) for each in (model.uncorrected, model))
-        if earlier.keys() - now.keys():  # A run may yet take those over.
-            used.add(model.uncorrected.signature)
-    return {folder for folder in folders if folder.name not in used}
+    folders, unused = model_folders(root), unused_models(root)
+    recorded = set().union(*users_of(root).values())
+    if unknown := [folder.name[:8] for folder in folders if folder.name not in recorded]:
+        print(f"Kept, since no record says who uses them: {', '.join(unknown)}.")
+    return {folder for folder in folders if folder.name in unused}
 
 
 def _show(root: Path) -> None:

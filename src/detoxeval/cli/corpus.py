@@ -44,8 +44,6 @@ def prepare(
     from detoxeval.report.terminal import console, show_findings
 
     options.check_output(output, ".tsv", corpus)
-    if output.exists():  # It may have been given references since.
-        raise DetoxevalError(f"{output} exists, and is not overwritten.")
     session = options.session(protocol, config, None, language, column)
     ranges = ((min_chars, max_chars), (min_words, max_words), (min_toxicity, max_toxicity))
     for step, texts in sift(session, corpus, Sieve(*ranges, lexicon, judge, most_toxic)):

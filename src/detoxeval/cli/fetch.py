@@ -13,8 +13,10 @@ def fetch(directory: Directory = Path()) -> None:
 
     workspace, config = Workspace(directory), read_campaign(directory)
     fetch_test_sets(workspace, config)
-    for model in campaign_models(workspace, config):
-        for part, folder in model.fetch().items():
+    models = campaign_models(workspace, config)
+    workspace.resolver.save()
+    for model in models:
+        for part, folder in model.fetch(workspace.root / layout.VERIFIED).items():
             source = model.sources[part]
             print(f"{source.name}@{source.revision[:8]} is in {folder}")
 

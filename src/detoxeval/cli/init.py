@@ -8,7 +8,7 @@ import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.files import write_bytes, writing
+from detoxeval.core.files import is_taken, write_bytes, writing
 from detoxeval.workspace import layout
 
 _CONFIG = """\
@@ -21,7 +21,8 @@ test_set: resources/test.tsv
 # One file, archive or folder for each team.
 submissions: resources/submissions
 """
-_IGNORED = "/.snakemake/\n/cache/\n/work/\n"
+# Each holds references, the keys of a round of annotation, or what was computed from them.
+_PRIVATE = "resources results frozen retired annotation kept trained cache .snakemake"
 
 
 def init(
@@ -39,14 +40,15 @@ def init(
         validate_config({"protocol": protocol, "test_set": ".", "submissions": "."}, "--protocol")
     files = {layout.CONFIG: config.encode()}
     if example:
+        if not (layout.EXAMPLE / "test.tsv").is_file():
+            raise DetoxevalError("This installation of detoxeval was built without the example.")
         for path in layout.EXAMPLE.rglob("*"):
             if path.is_dir() or path.suffix == ".pyc":
                 continue
             files["resources" / path.relative_to(layout.EXAMPLE)] = path.read_bytes()
-    if taken := [name for name in files if (directory / name).exists()]:
+    if taken := [name for name in files if is_taken(directory / name)]:
         raise DetoxevalError(f"{directory / taken[0]} already exists, so nothing was written.")
-    if not (directory / ".gitignore").exists():
-        files[Path(".gitignore")] = _IGNORED.encode()
+    files |= _ignore_files(directory)
     for name, data in files.items():
         write_bytes(directory / name, data)
     with writing(directory):
@@ -56,3 +58,13 @@ def init(
         print(f"Put the test set at {directory / 'resources/test.tsv'},")
         print(f"and each team's file in {directory / 'resources/submissions'}.")
     print(f"Score it with: detoxeval run -d {shlex.quote(str(directory))}")
+
+
+def _ignore_files(directory: Path) -> dict[Path, bytes]:
+    """What keeps the private folders from git. A project's own .gitignore stays as it is."""
+    if not is_taken(directory / ".gitignore"):
+        # The last two are a bundle, and the rows that a command writes.
+        patterns = [*(f"/{folder}" for folder in _PRIVATE.split()), "/*.zip", "/*.parquet"]
+        return {Path(".gitignore"): "".join(f"{line}\n" for line in patterns).encode()}
+    inner = (Path(folder, ".gitignore") for folder in _PRIVATE.split())
+    return {path: b"*\n" for path in inner if not is_taken(directory / path)}

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from detoxeval.core.errors import ConfigError, DetoxevalError
+from detoxeval.core.files import lies_in, require_replaceable
+from detoxeval.core.runs import matching_paths, placeholders_in
 
 if TYPE_CHECKING:
     from detoxeval.api.session import Session
@@ -96,12 +98,23 @@ def session(
     return Session(load_settings(config, overrides, test_set))
 
 
-def check_output(output: Path | None, suffix: str | None, *inputs: Path | str) -> None:
-    """Refuse an --output that has the wrong suffix or is an input, before any work is wasted."""
-    if output and suffix and output.suffix.lower() != suffix:
+def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
+    """Refuse an --output that is an input or a file of the user's, before any work is wasted.
+
+    `inputs` are files, folders or patterns.
+    """
+    if output is None:
+        return
+    from detoxeval.core.parquet import read_note
+
+    if output.suffix.lower() != suffix:
         raise DetoxevalError(f"--output writes {suffix[1:]}, so {output} should end in {suffix}.")
-    if output and output.resolve() in (Path(name).resolve() for name in inputs):
-        raise DetoxevalError(f"--output would overwrite {output}, which is an input.")
+    read = [Path(name).expanduser() for name in inputs]
+    for pattern in filter(placeholders_in, map(str, inputs)):
+        read += matching_paths(Path(), pattern)
+    if lies_in(output, [path.resolve() for path in read]):
+        raise DetoxevalError(f"--output would write {output}, which is an input or lies in one.")
+    require_replaceable(output, lambda path: "signature" in read_note(path))
 
 
 @contextmanager

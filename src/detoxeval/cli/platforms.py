@@ -9,7 +9,7 @@ import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.files import write_bytes
+from detoxeval.core.files import begins_with, is_taken, require_replaceable, write_bytes
 
 
 class Platform(StrEnum):
@@ -35,7 +35,7 @@ def bundle(
     from detoxeval.platforms.bundle import bundle as pack
     from detoxeval.workspace.folder import read_campaign
 
-    if output.suffix.lower() != ".zip" or output.exists():
+    if output.suffix.lower() != ".zip" or is_taken(output):
         raise DetoxevalError(f"{output} must be a new file that ends in .zip.")
     if queue is not None and platform != Platform.CODABENCH:
         raise DetoxevalError("--queue is for Codabench. On CodaLab, choose it after the upload.")
@@ -43,11 +43,8 @@ def bundle(
     chosen = [name for name in config.protocol_names if protocol in (None, name)]
     if len(chosen) != 1:
         raise DetoxevalError(f"Choose one --protocol of: {', '.join(config.protocol_names)}.")
-    data, unpinned = pack(directory, config, Competition(platform, title, image, chosen[0], queue))
+    data = pack(directory, config, Competition(platform, title, image, chosen[0], queue))
     write_bytes(output, data)
-    if unpinned:
-        message = f"No revision is pinned for {', '.join(unpinned)}. Run `detoxeval fetch` first."
-        typer.echo(f"Warning: {message}", err=True)
     if platform == Platform.CODABENCH and not queue:
         message = "Codabench's default queue ends a job after 600 s. Name your own with --queue."
         typer.echo(f"Warning: {message}", err=True)
@@ -88,7 +85,10 @@ def tira(
     from detoxeval.platforms.tira import evaluate_run
     from detoxeval.report.terminal import console, show_findings
 
-    options.check_output(output, None, given, prediction, golden or given)
+    if output and (output.is_dir() or not output.suffix):
+        output /= "evaluation.prototext"
+    if output:
+        require_replaceable(output, lambda path: begins_with(path, "measure{"))
     # The files name no language, and no score depends on it.
     named = (language_of_file(path.name, NAMES) for path in (given, golden, prediction) if path)
     language = language or next(filter(None, named), UNKNOWN_LANGUAGE)
@@ -97,5 +97,4 @@ def tira(
     show_findings(console(stderr=True), session.findings)
     print(measures, end="")
     if output:
-        is_file = output.suffix and not output.is_dir()
-        write_bytes(output if is_file else output / "evaluation.prototext", measures.encode())
+        write_bytes(output, measures.encode())

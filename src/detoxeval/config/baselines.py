@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
 from detoxeval.config.judging import Service
-from detoxeval.config.section import FolderName, Language, Location, Text
+from detoxeval.config.section import FolderName, Language, Location, Locations, Text
 
 _LOCAL = {"name", "revision", "generation"}
 _KEYS: dict[str, set[str]] = {
@@ -46,7 +46,7 @@ class Baseline(Service):
 
     command: Text | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     format: Literal["lines", "jsonl"] = "lines"
-    depends: tuple[Location, ...] = ()
+    depends: Locations | None = None
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from detoxeval.config.section import Section
+from detoxeval.config.section import Locations, Section
 from detoxeval.core.errors import suggest
 from detoxeval.protocols.registry import COMPARING_METRICS, METRICS
 
@@ -30,6 +30,7 @@ class MetricSettings(Section):
     function: Annotated[str | Callable[..., Any], BeforeValidator(_function)] | None = None
     higher_is_better: bool | None = None
     worst: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    depends: Locations | None = None
 
 
 def as_mapping(given: object) -> object:
@@ -56,7 +57,8 @@ def _settings_fit(metrics: dict[str, MetricSettings]) -> dict[str, MetricSetting
                 f"'metrics' cannot be {name!r}, unless it has a 'function'. {hint}"[:-1]
             )
         allowed = {"against"} if name in COMPARING_METRICS else set()
-        allowed = {"function", "higher_is_better", "worst"} if settings.function else allowed
+        if settings.function:
+            allowed = {"function", "higher_is_better", "worst", "depends"}
         if misplaced := {key for key, value in settings if value is not None} - allowed:
             raise ValueError(f"'metrics.{name}.{min(misplaced)}' plays no part in that metric")
         if settings.higher_is_better is False and not settings.worst:

@@ -34,6 +34,7 @@ from detoxeval.core.languages import GROUPS_2025
 from detoxeval.core.runs import check_pattern, placeholders_in
 from detoxeval.core.specs import EXACT, ON_A_CPU, ON_A_GPU
 from detoxeval.core.teams import slug
+from detoxeval.core.user_code import UserCode
 from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
 from detoxeval.protocols.side.function import find_code
 
@@ -123,6 +124,7 @@ class Phase(MarkedColumns, Labelled):
     test_set: Location
     references: Locations = ()
     submissions: Submissions
+    references_released: bool = False
     choose_on: FolderName | None = None
     language: Language | None = None
     columns: Columns | None = None
@@ -145,6 +147,7 @@ class Config(Reading, Publishing, Judging, Labelled):
     protocols: Annotated[list[ProtocolName], Field(min_length=1)] | None = None
     test_set: Location | None = None
     references: Locations = ()
+    references_released: bool = False
     submissions: Submissions | None = None
     test_sets: Annotated[dict[FolderName, Phase], Field(min_length=1)] | None = None
     cache: Location = "cache"
@@ -165,9 +168,12 @@ class Config(Reading, Publishing, Judging, Labelled):
             raise ValueError("give either 'protocol' or 'protocols'")
         if self.test_sets is None and not (self.test_set and self.submissions):
             raise ValueError("give both 'test_set' and 'submissions', or give 'test_sets'")
-        if self.test_sets is not None and (self.test_set or self.references or self.submissions):
+        if self.test_sets is not None and (
+            self.test_set or self.references or self.references_released or self.submissions
+        ):
             raise ValueError(
-                "with 'test_sets', give 'test_set', 'references' and 'submissions' under each name"
+                "with 'test_sets', give 'test_set', 'references', 'references_released' and "
+                "'submissions' under each name"
             )
         if self.test_sets is not None and (
             self.human_labels or self.outside_scores or self.annotation != Annotation()
@@ -229,7 +235,13 @@ class Config(Reading, Publishing, Judging, Labelled):
             return self.test_sets
         assert self.test_set and self.submissions
         name = slug(Path(self.test_set).name.partition(".")[0].lower())
-        keys = {"test_set", "references", "submissions", *Labelled.model_fields}
+        keys = {
+            "test_set",
+            "references",
+            "references_released",
+            "submissions",
+            *Labelled.model_fields,
+        }
         return {name: Phase(**self.model_dump(include=keys))}
 
     def replaced_models(self, protocol: str) -> dict[str, dict[str, object]]:
@@ -251,13 +263,24 @@ class Config(Reading, Publishing, Judging, Labelled):
     def side_metrics(self, root: Path | None = None) -> dict[str, dict[str, Any]]:
         """Each side metric's settings. Given the campaign's root, also each function's digest."""
         given = {
-            name: {key: value for key, value in settings if value is not None}
+            name: {
+                key: list(value) if key == "depends" else value
+                for key, value in settings
+                if value is not None
+            }
             for name, settings in self.metrics.items()
         }
-        for name, settings in given.items():
-            if root and isinstance(settings.get("function"), str):
-                settings["code"] = find_code(name, settings["function"], root).digest
+        for name, code in (self.user_code(root) if root else {}).items():
+            given[name]["code"] = code.digest
         return given
+
+    def user_code(self, root: Path) -> dict[str, UserCode]:
+        """By metric, the code of each function that is named as 'module:callable'."""
+        return {
+            name: find_code(name, metric.function, root, metric.depends or ())
+            for name, metric in self.metrics.items()
+            if isinstance(metric.function, str)
+        }
 
     def configured(self, protocol: str, root: Path | None = None) -> ConfiguredProtocol:
         """A protocol with this config's models and side metrics. To score, it needs `root`."""
@@ -269,9 +292,14 @@ class Config(Reading, Publishing, Judging, Labelled):
         """What `precision` stands for on this machine."""
         if self.precision == "exact":
             return EXACT
-        finds_none = self.device == "auto" and not (has_apple_gpu() or find_gpus("auto"))
-        on_cpu = self.device == "cpu" or finds_none
-        return ON_A_CPU if on_cpu else ON_A_GPU
+        return ON_A_CPU if self.computes_on_a_cpu else ON_A_GPU
+
+    @property
+    def computes_on_a_cpu(self) -> bool:
+        """Whether `device` stands for a CPU on this machine."""
+        if self.device == "auto":
+            return not (has_apple_gpu() or find_gpus("auto"))
+        return self.device == "cpu"
 
     def unused_settings(self) -> list[Finding]:
         """A warning for each setting that nothing reads."""

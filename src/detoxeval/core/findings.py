@@ -6,6 +6,10 @@ from typing import Literal
 Severity = Literal["error", "warning", "note"]
 
 
+FROM_REFERENCES = ("copied_reference", "truncated")
+"""The codes of the findings on a submission that say something of the references."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """One error, warning or note.

@@ -6,6 +6,9 @@ from functools import cache
 from pathlib import Path
 
 _HEX_DIGITS = 32
+DIGEST_GLOB = "[0-9a-f]" * _HEX_DIGITS
+"""Matches any digest in a file's name."""
+
 _CODE_SUFFIXES = (".py", ".js", ".css", ".html")
 
 

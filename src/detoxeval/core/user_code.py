@@ -1,144 +1,123 @@
-"""A user's function, named as 'module:callable': its files, their digest, and a fresh import."""
+"""A user's function, named as 'module:callable': its declared files, and a fresh import."""
 
-import ast
 import importlib
 import importlib.util
-import os
 import pkgutil
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from detoxeval.core.errors import ConfigError
+from detoxeval.core.files import files_under
 from detoxeval.core.signatures import file_digest, signature
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_WRITTEN = {"cache", "config", "frozen", "results", "retired", "work"}
 
 # Imports are the whole process's, and a user's function need not be safe in threads.
 _ONE_AT_A_TIME = threading.RLock()
-_IMPORTED: dict[tuple[Path, str], dict[str, ModuleType]] = {}
-"""By folder and digest, the modules of an earlier call, which may hold a loaded model."""
 
 
-@dataclass(frozen=True)
 class UserCode:
-    """The code behind one function. Nothing is run before `loaded`."""
+    """The code behind one function, which is looked for in `folder` and then in the environment.
 
-    function: str
-    home: Path
-    """The folder that its module is imported from."""
-    folder: Path
-    """The folder that a relative path in it starts from."""
+    `depends` are the further files and folders that the user says it reads. Nothing is run before
+    `loaded`.
+    """
 
-    @classmethod
-    def find(cls, function: str, folder: Path) -> "UserCode":
-        """Look for the function's module in `folder`, then in the environment, and read it."""
-        code = cls._locate(function, folder)
-        _ = code.digest  # Reads the files, so that a fault in them shows here.
-        return code
+    def __init__(self, function: str, folder: Path, depends: Sequence[str] = ()) -> None:
+        self._function, self._folder, self._depends = function, folder.absolute(), depends
+        self._name = _top_name(function)
+        self._home = _home_of(self._name, self._folder)
+        self._imported: dict[str, ModuleType] = {}
+        """Its modules from an earlier call, which may hold a loaded model."""
 
-    @classmethod
-    def _locate(cls, function: str, folder: Path) -> "UserCode":
-        folder, name = folder.absolute(), _top_name(function)
-        if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file():
-            return cls(function, folder, folder)
-        spec = None if name == "__main__" else importlib.util.find_spec(name)
-        if not (spec and spec.has_location) and _python_files(folder, name):
-            return cls(function, folder, folder)  # As in Python, a bare folder comes last.
-        file = spec.origin if spec and spec.has_location else None
-        place = next(iter((spec and spec.submodule_search_locations) or ()), file)
-        if not place:
-            raise ConfigError(
-                f"There is no {name}.py in {folder}, and no module '{name}' is installed."
-            )
-        return cls(function, Path(place).parent, folder)
+    @property
+    def files(self) -> dict[str, Path]:
+        """By name, the Python files of its module or package, and those under `depends`."""
+        code = _python_files(self._home, self._name)
+        named = {path.relative_to(self._home).as_posix(): path for path in code}
+        return named | declared_files(self._folder, self._depends)
 
-    @cached_property
-    def modules(self) -> dict[str, list[Path]]:
-        """By name, the files of its module or package, and of those beside it that it imports."""
-        found: dict[str, list[Path]] = {}
-        waiting = [_top_name(self.function)]
-        while waiting:
-            if (name := waiting.pop()) not in found and (paths := _python_files(self.home, name)):
-                found[name] = paths
-                if not self._is_library:
-                    waiting += [other for path in paths for other in _imported_names(path)]
-        return found
-
-    @cached_property
-    def files(self) -> list[Path]:
-        """Its modules' files, and those that a string in them names: a word list, a model."""
-        code = [path for paths in self.modules.values() for path in paths]
-        named = (
-            base / text
-            for path in ([] if self._is_library else code)
-            for text in _strings(path)
-            for base in (path.parent, self.folder)
-        )
-        return sorted({*code, *(file for path in named for file in self._files_at(path))})
-
-    @cached_property
+    @property
     def digest(self) -> str:
-        try:
-            return signature(sorted((path.name, file_digest(path)) for path in self.files))
-        except OSError as error:
-            raise ConfigError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        return files_digest(self.files)
 
     @contextmanager
     def loaded(self) -> Iterator[Any]:
-        """The function as its files now stand. Until the block ends, it can import beside it."""
+        """The function, imported anew for this object. Until the block ends it can import more."""
         with _ONE_AT_A_TIME:
-            if self._is_library:
-                yield pkgutil.resolve_name(self.function)
+            if self._home.name in _LIBRARY_FOLDERS or self._home == Path(pkgutil.__file__).parent:
+                yield pkgutil.resolve_name(self._function)
                 return
-            key = (self.home, self.digest)
-            if key not in _IMPORTED:
-                self._forget_bytecode()
             # Two campaigns may each have a metrics.py, so neither stays in `sys.modules`.
-            displaced = self._take_modules()
-            sys.modules |= _IMPORTED.get(key, {})
-            sys.path.insert(0, str(self.home))
+            names = {self._name, *map(_top_name, self._imported)}
+            displaced = _take_modules(
+                name for name in sys.modules.copy() if _top_name(name) in names
+            )
+            others = set(sys.modules)
+            sys.modules |= self._imported
+            sys.path.insert(0, str(self._home))
+            importlib.invalidate_caches()
+            # Bytecode would hide an edit that keeps a file's size and falls in the same second.
+            had_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
             try:
-                yield pkgutil.resolve_name(self.function)
+                yield pkgutil.resolve_name(self._function)
             finally:
-                sys.path.remove(str(self.home))
-                _IMPORTED[key] = self._take_modules()
+                sys.dont_write_bytecode = had_no_bytecode
+                self._imported = _take_modules(filter(self._is_own, set(sys.modules) - others))
+                sys.path.remove(str(self._home))
                 sys.modules |= displaced
 
-    def _files_at(self, path: Path) -> list[Path]:
-        """The file at a path, or those in a folder of the campaign that no run writes to."""
-        try:
-            if not path.is_dir():
-                return [path] * path.is_file()
-        except OSError:  # Such as a docstring, which is too long for a file's name.
-            return []
-        path = Path(os.path.normpath(path))
-        if self.folder not in path.parents or path.relative_to(self.folder).parts[0] in _WRITTEN:
-            return []
-        below = (file for file in path.rglob("*") if file.is_file() and file.suffix != ".pyc")
-        return [file for file in below if "/." not in f"/{file.relative_to(self.folder)}"]
+    def _is_own(self, name: str) -> bool:
+        """Whether an imported module was found beside the function's."""
+        top = sys.modules.get(_top_name(name))
+        places = getattr(top, "__path__", None) or [getattr(top, "__file__", None) or ""]
+        return any(Path(place).parent == self._home for place in places)
 
-    @property
-    def _is_library(self) -> bool:
-        return self.home.name in _LIBRARY_FOLDERS or self.home == Path(ast.__file__).parent
 
-    def _take_modules(self) -> dict[str, ModuleType]:
-        names = [name for name in list(sys.modules) if _top_name(name) in self.modules]
-        return {name: sys.modules.pop(name) for name in names}
+def declared_files(folder: Path, depends: Iterable[str | PathLike[str]]) -> dict[str, Path]:
+    """By name, each file that some paths stand for. A relative one starts at `folder`."""
+    files: dict[str, Path] = {}
+    for name in map(str, depends):
+        path = folder / Path(name).expanduser()
+        if path.is_dir():
+            files |= {f"{name}/{inner}": file for inner, file in files_under(path).items()}
+        else:
+            files[name] = path
+    return files
 
-    def _forget_bytecode(self) -> None:
-        """Python misses an edit that keeps a file's size and falls in the same second."""
-        importlib.invalidate_caches()
-        for path in (path for paths in self.modules.values() for path in paths):
-            with suppress(FileNotFoundError, PermissionError):  # Nobody edits what is read-only.
-                Path(importlib.util.cache_from_source(str(path))).unlink()
+
+def files_digest(files: dict[str, Path]) -> str:
+    """The digest of some files' names and contents."""
+    try:
+        return signature(sorted((name, file_digest(path)) for name, path in files.items()))
+    except OSError as error:
+        raise ConfigError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def _home_of(name: str, folder: Path) -> Path:
+    """The folder that a top-level module is imported from."""
+    if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file():
+        return folder
+    spec = None if name == "__main__" else importlib.util.find_spec(name)
+    if not (spec and spec.has_location) and _python_files(folder, name):
+        return folder  # As in Python, a bare folder comes last.
+    file = spec.origin if spec and spec.has_location else None
+    place = next(iter((spec and spec.submodule_search_locations) or ()), file)
+    if not place:
+        raise ConfigError(
+            f"There is no {name}.py in {folder}, and no module '{name}' is installed."
+        )
+    return Path(place).parent
+
+
+def _take_modules(names: Iterable[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(names)}
 
 
 def _top_name(dotted: str) -> str:
@@ -149,27 +128,4 @@ def _python_files(home: Path, name: str) -> list[Path]:
     module, package = home / f"{name}.py", home / name
     if module.is_file() and not (package / "__init__.py").is_file():
         return [module]
-    return sorted(package.rglob("*.py")) if name else []
-
-
-def _nodes(path: Path) -> Iterator[ast.AST]:
-    try:
-        return ast.walk(ast.parse(path.read_bytes(), str(path)))
-    except SyntaxError as error:
-        raise ConfigError(f"{path}, line {error.lineno}: {error.msg}.") from None
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _imported_names(path: Path) -> Iterator[str]:
-    """The top-level modules that a file imports anywhere, also inside its functions."""
-    for node in _nodes(path):
-        if isinstance(node, ast.Import):
-            yield from (_top_name(alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield _top_name(node.module)
-
-
-def _strings(path: Path) -> Iterator[str]:
-    constants = (node.value for node in _nodes(path) if isinstance(node, ast.Constant))
-    return (value for value in constants if isinstance(value, str))
+    return sorted(package.rglob("*.py"))

@@ -6,6 +6,7 @@ from textwrap import shorten
 from detoxeval.core.devices import find_gpus
 from detoxeval.core.errors import ModelError
 from detoxeval.models import hub
+from detoxeval.models.folders import FolderDigests
 
 
 def describe_device(requested: str) -> str:
@@ -25,7 +26,7 @@ def describe_device(requested: str) -> str:
 
 
 def describe_model(name: str, revision: str | None, root: Path) -> str:
-    """Say whether a model is local, downloaded or reachable.
+    """Say whether a model is local, downloaded and sound, or reachable.
 
     Only its small files are fetched: a hub may know a name and not serve its files.
     """
@@ -35,5 +36,9 @@ def describe_model(name: str, revision: str | None, root: Path) -> str:
         folder = hub.fetch(name, hub.resolve(name, revision))
     except ModelError as error:
         return f"NOT reachable ({shorten(str(error.__cause__ or error), 56, placeholder=' …')})"
+    try:
+        hub.verify(folder, FolderDigests())
+    except ModelError as error:
+        return f"DAMAGED. {error}"
     weights = any(path.suffix in (".safetensors", ".bin") for path in folder.iterdir())
     return "downloaded" if weights else "reachable"

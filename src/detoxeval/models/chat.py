@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import openai
 
+from detoxeval.config.judging import is_openai
 from detoxeval.core.errors import ModelError
 
 _FILTERED = ("content_filter", "invalid_prompt", "content_policy_violation")
@@ -27,17 +28,26 @@ class Chat:
         model: str,
         base_url: str,
         request: dict[str, Any],
-        key_variable: str,
+        key_variable: str | None,
         concurrency: int,
         retries: int,
         timeout: float,
     ) -> None:
         self.concurrency, self._model, self._request = concurrency, model, request
-        self._key_variable, self._key = key_variable, os.environ.get(key_variable, "").strip()
+        self._key_variable = key_variable
+        self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         # A server on one's own machine often wants no key, and the client insists on one.
+        api_key = self._key or "none"
         self._client = openai.OpenAI(
-            base_url=base_url, api_key=self._key or "none", max_retries=retries, timeout=timeout
+            base_url=base_url, api_key=api_key, max_retries=retries, timeout=timeout
         )
+        # The client would send any server the account and the headers that are set for OpenAI.
+        self._headers: dict[str, Any] = {}
+        if not is_openai(base_url):
+            usual = ("Accept", "Content-Type", "User-Agent")
+            others = (name for name in self._client.default_headers if name not in usual)
+            self._headers = dict.fromkeys(others, openai.omit)
+            self._headers["Authorization"] = f"Bearer {api_key}"
 
     def ask(self, prompt: str) -> Reply:
         try:
@@ -45,6 +55,7 @@ class Chat:
                 model=self._model,
                 messages=[{"role": "user", "content": prompt}],
                 extra_body=self._request,
+                extra_headers=self._headers,
             )
         except openai.OpenAIError as error:
             if isinstance(error, openai.BadRequestError) and (
@@ -69,7 +80,9 @@ class Chat:
         return Reply(content, cut_off=choice.finish_reason == "length")
 
     def _explain(self, error: openai.OpenAIError | str) -> str:
-        if isinstance(error, openai.AuthenticationError):  # Servers quote a part of a wrong key.
+        if isinstance(error, openai.AuthenticationError) and not self._key_variable:
+            cause = "it wants a key: give the name of its variable as `key_variable`"
+        elif isinstance(error, openai.AuthenticationError):  # Servers quote a part of a wrong key.
             cause = f"the key in ${self._key_variable} is {'wrong' if self._key else 'not set'}"
         else:
             cause = str(error).replace(self._key, "[key]") if self._key else str(error)

@@ -1,7 +1,7 @@
-"""Which models format 1 gave other tokens than it should have. Importing this costs no torch.
+"""The models whose values an earlier release may have got wrong. Importing this costs no torch.
 
-Such a model has another signature now. Its earlier values are taken over wherever the tokens
-turn out the same, so only what the correction changes is computed again.
+Such a model has another signature now. If it was given other tokens than it should have, its
+earlier values are taken over wherever the tokens turn out the same.
 """
 
 from pathlib import Path
@@ -27,6 +27,11 @@ def rebuilt_family(folder: Path) -> str | None:
         return _FAMILIES.get(str(named).removesuffix("Fast"))
     family = settings_in(folder / "config.json").get("model_type")
     return family if family in _FAMILIES.values() else None
+
+
+def is_gemini(name: str, base_url: str) -> bool:
+    """Whether a service is one whose filtered replies were once stored as if they were answers."""
+    return "gemini" in name.lower() or "generativelanguage.googleapis.com" in base_url
 
 
 def may_think(folder: Path) -> bool:

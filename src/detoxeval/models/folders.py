@@ -1,13 +1,13 @@
 """A local model's identity: the content of its files."""
 
 import json
-import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from detoxeval.core.errors import ModelError
-from detoxeval.core.files import write_json
+from detoxeval.core.files import files_under, write_json
 from detoxeval.core.signatures import file_digest, signature
 
 FORMAT = 1
@@ -29,9 +29,9 @@ class FolderDigests:
 
     def digest(self, folder: Path) -> str:
         if not folder.is_dir():
-            return self._file_digest(folder)
+            return self.remembered(folder)
         return signature(
-            {name: self._file_digest(path) for name, path in files_under(folder).items()}
+            {name: self.remembered(path) for name, path in files_under(folder).items()}
         )
 
     def save(self) -> None:
@@ -39,26 +39,17 @@ class FolderDigests:
             write_json(self._memo, {"format": FORMAT, "files": self._used})
             self._known = dict(self._used)
 
-    def _file_digest(self, path: Path) -> str:
+    def remembered(self, path: Path, hash_of: Callable[[Path], str] = file_digest) -> str:
+        """A file's hash, which is computed only if the file is new or has changed."""
         try:
             status = path.stat()
             identity = signature(str(path), status.st_ino, status.st_size, status.st_ctime_ns)
-            digest = self._used.get(identity) or self._known.get(identity) or file_digest(path)
+            digest = self._used.get(identity) or self._known.get(identity) or hash_of(path)
         except OSError as error:
             raise ModelError(f"Cannot read the model's file {path}: {error.strerror}.") from error
         if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
             self._used[identity] = digest
         return digest
-
-
-def files_under(folder: Path) -> dict[str, Path]:
-    """The files that are part of a model or a program, by their names from `folder` down."""
-    files = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
-        for path in (Path(parent, name) for name in names if not name.startswith(".")):
-            files[path.relative_to(folder).as_posix()] = path
-    return files
 
 
 def settings_in(path: Path) -> dict[str, Any]:

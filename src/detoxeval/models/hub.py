@@ -1,6 +1,8 @@
 """The Hugging Face hub: names to commits, and commits to folders."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -9,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from detoxeval.core.errors import ModelError
+from detoxeval.core.files import files_under
 from detoxeval.core.specs import LITE_ENCODER
+from detoxeval.models.folders import FolderDigests
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "hparams.yaml"]
 _OTHER_RUNTIMES = [
@@ -52,6 +56,33 @@ def fetch(name: str, commit: str, weights: Sequence[str] = ()) -> Path:
             if any((folder := _snapshot(name, commit, [*_SETTINGS, pattern])).glob(pattern)):
                 return folder
         return _snapshot(name, commit, [*_SETTINGS, *weights[-1:]])
+
+
+def verify(folder: Path, digests: FolderDigests) -> None:
+    """Refuse a downloaded folder in which a file is not the one that the hub served.
+
+    The hub's client stores each file under its hash, and links to it: a large one's is a SHA-256,
+    and a small one's is git's.
+    """
+    for path in files_under(folder).values():
+        recorded = path.readlink().name if path.is_symlink() else ""
+        if re.fullmatch(r"[0-9a-f]{64}", recorded):
+            is_sound = recorded.startswith(digests.digest(path))
+        elif re.fullmatch(r"[0-9a-f]{40}", recorded):
+            is_sound = recorded == digests.remembered(path, _git_hash)
+        else:
+            continue
+        if not is_sound:
+            raise ModelError(
+                f"{path} is damaged: it does not have the hash with which it was downloaded. "
+                f"Delete {path.resolve()}, and it is downloaded again."
+            )
+
+
+def _git_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        header = f"blob {path.stat().st_size}\0".encode()
+        return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
 
 
 def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:

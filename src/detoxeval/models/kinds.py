@@ -30,8 +30,10 @@ class ModelKind:
     """The files to download. The first pattern that matches any is the only one taken."""
     remote: bool = False
     """It runs outside detoxeval, so its job needs a network and no GPU."""
+    repeatable: bool = True
+    """Whether the same values can be had again for free. If not, no cache may hold them."""
     shipped: tuple[Path, ...] = ()
-    """Weights that come with the package."""
+    """The weights or other data that come with its package."""
     was_misread: Callable[[Path], object] | None = None
     """Given its tokenizer's folder, whether format 1 gave such a model the wrong tokens."""
 
@@ -86,16 +88,28 @@ _BUILT_IN = {
         was_misread=may_think,
     ),
     "api-judge": ModelKind(
-        "detoxeval.models.judge.remote:RemoteJudge", "parsed answer|v1", remote=True
+        "detoxeval.models.judge.remote:RemoteJudge",
+        "parsed answer|v1",
+        remote=True,
+        repeatable=False,
     ),
-    "generator": ModelKind("detoxeval.models.generation.local:Prompted", "text|fp32 on a CPU|v1"),
+    "generator": ModelKind(
+        "detoxeval.models.generation.local:Prompted", "text|fp32 on a CPU|v1", repeatable=False
+    ),
     "backtranslator": ModelKind(
-        "detoxeval.models.generation.local:Backtranslator", "text|fp32 on a CPU|v1"
+        "detoxeval.models.generation.local:Backtranslator",
+        "text|fp32 on a CPU|v1",
+        repeatable=False,
     ),
     "api-generator": ModelKind(
-        "detoxeval.models.generation.remote:RemoteGenerator", "text|v1", remote=True
+        "detoxeval.models.generation.remote:RemoteGenerator",
+        "text|v1",
+        remote=True,
+        repeatable=False,
     ),
-    "command": ModelKind("detoxeval.models.generation.command:Command", "text|v1", remote=True),
+    "command": ModelKind(
+        "detoxeval.models.generation.command:Command", "text|v1", remote=True, repeatable=False
+    ),
 }
 KINDS = Registry(MODEL_KINDS_GROUP, ModelKind, _BUILT_IN)
 

@@ -14,9 +14,10 @@ from detoxeval.core.specs import EXACT, ON_A_CPU, ModelSpec
 from detoxeval.models import hub
 from detoxeval.models.base import Model
 from detoxeval.models.comet.checkpoint import encoder_name
-from detoxeval.models.corrections import KNOWN_TO_BE_CORRECTED
+from detoxeval.models.corrections import KNOWN_TO_BE_CORRECTED, is_gemini
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.kinds import KINDS, load_model
+from detoxeval.models.labels import good_label
 from detoxeval.models.lock import RevisionLock
 
 WEIGHTLESS = ("tokenizer", "encoder")
@@ -54,12 +55,17 @@ class ResolvedModel(BaseModel, frozen=True):
     """How it is reached, which does not."""
     corrected: bool = False
     """Whether it gets other tokens than under format 1, as `corrections` explains."""
+    label: int = 0
+    """For a protocol's classifier, the label whose probability is read."""
+    is_undeclared: bool = False
+    """Whether it is a user's program that may read anything, so that no value outlasts a run."""
 
     @classmethod
     def served(cls, kind: str, name: str, service: Service, **options: object) -> "ResolvedModel":
         """A model behind an API."""
         address = {"model": name, "base_url": str(service.base_url).rstrip("/")}
-        access = service.model_dump(include={"key_variable", "concurrency", "retries", "timeout"})
+        access = service.model_dump(include={"concurrency", "retries", "timeout"})
+        access["key_variable"] = service.key_to_send
         options |= address | {"request": service.request}
         return cls(kind=kind, sources={}, options=options, access=access)
 
@@ -79,12 +85,24 @@ class ResolvedModel(BaseModel, frozen=True):
         }
         extras = [*[self.precision] * self._is_fast, *filter(None, [self.options])]
         extras += ["corrected tokens"] * self.corrected
+        if code := KINDS.code_digest(self.kind):
+            extras.append(code)
+        if self.kind == "api-judge" and is_gemini(self.options["model"], self.options["base_url"]):
+            extras.append("filtered replies are refusals")
         return signature(self.kind, KINDS[self.kind].identity, files, *extras)
 
     @property
     def uncorrected(self) -> "ResolvedModel":
         """The model as format 1 knew it. For equal tokens, it has the same values."""
         return self.model_copy(update={"corrected": False})
+
+    @property
+    def predecessors(self) -> list["ResolvedModel"]:
+        """The model as earlier releases knew it. Their values may be taken over."""
+        options = {key: value for key, value in self.options.items() if key != "arithmetic"}
+        unmarked = self.model_copy(update={"options": options})
+        earlier = {model.signature: model for model in (unmarked, unmarked.uncorrected)}
+        return [model for known_as, model in earlier.items() if known_as != self.signature]
 
     @property
     def _is_fast(self) -> bool:
@@ -106,12 +124,18 @@ class ResolvedModel(BaseModel, frozen=True):
         options = {"options": self.options} if self.options else {}
         return {"kind": self.kind, **weights, **parts, **options, **identity}
 
-    def fetch(self) -> dict[str, Path]:
-        """The folder of each part, downloaded if need be."""
-        return {
-            part: source.fetch(KINDS[self.kind].weights if part not in WEIGHTLESS else ())
-            for part, source in self.sources.items()
-        }
+    def fetch(self, memos: Path | None = None) -> dict[str, Path]:
+        """The folder of each part, downloaded if need be and held to the hub's hashes.
+
+        What has been checked is remembered under `memos`, so that each file is read only once.
+        """
+        digests, folders = FolderDigests(memos and memos / f"{self.signature}.json"), {}
+        for part, source in self.sources.items():
+            folders[part] = source.fetch(() if part in WEIGHTLESS else KINDS[self.kind].weights)
+            if not source.folder:
+                hub.verify(folders[part], digests)
+        digests.save()
+        return folders
 
     def load(self, folders: Mapping[str, Path], device: str) -> Model:
         was_misread = KINDS[self.kind].was_misread
@@ -162,8 +186,9 @@ class Resolver:
                 sources[part] = self.source(name)
         options |= {} if spec.layer is None else {"layer": spec.layer}
         precision = spec.precision if KINDS[spec.kind].has_fast else EXACT
+        label = _label(spec, weights)
         if spec.kind == "classifier" and precision != EXACT:
-            options |= {"label": spec.neutral_label}
+            options |= {"label": label}
         corrected = _is_corrected(spec.kind, _tokenizer_part(sources), self.lock)
         return ResolvedModel(
             kind=spec.kind,
@@ -171,6 +196,7 @@ class Resolver:
             precision=precision,
             options=options,
             corrected=corrected,
+            label=label,
         )
 
     def save(self) -> None:
@@ -194,6 +220,14 @@ class Resolver:
         return ModelFiles(name=name, revision=commit)
 
 
+def _label(spec: ModelSpec, weights: ModelFiles) -> int:
+    """The label that a protocol reads. In a model of the user's choice, the names have a say."""
+    if not (spec.aspect and spec.is_replaced):
+        return spec.neutral_label or 0
+    key = f"models.{spec.aspect}.neutral_label"
+    return good_label(weights.fetch(), spec.aspect, spec.neutral_label, spec.name, key)
+
+
 def _tokenizer_part(parts: Mapping[str, _Part]) -> _Part:
     return next(parts[name] for name in (*WEIGHTLESS, "weights") if name in parts)
 
@@ -213,7 +247,7 @@ def _is_corrected(kind: str, tokenizer: ModelFiles, lock: RevisionLock) -> bool:
         # The cache may hold all that is needed. If not, fetching the model fails with the cause.
         logging.getLogger(__name__).warning(
             "Warning: '%s' is out of reach, so its cached values are not checked for the "
-            "corrections in docs/upgrading.md.",
+            "corrections in CHANGELOG.md.",
             tokenizer.name,
         )
     return entry in lock.corrected

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -10,24 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import yaml
 
 from detoxeval.analysis.leaderboard import order_languages
-from detoxeval.config.schema import Config, Phase, Reading
-from detoxeval.core.devices import has_apple_gpu
-from detoxeval.core.specs import ON_A_CPU
-from detoxeval.ingest.hub import read_location
+from detoxeval.config.schema import Config, Reading
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.ingest.testsets import load_test_set
 from detoxeval.ingest.uploads import File
-from detoxeval.models.folders import files_under
-from detoxeval.models.lock import RevisionLock
 from detoxeval.platforms.scoring_program import score_keys
-from detoxeval.protocols.side.function import find_code
+from detoxeval.platforms.worker import Files, as_yaml, worker_files
 from detoxeval.scoring.bound_protocol import referenced_languages, require_references
 from detoxeval.workspace import layout
-
-Files = dict[str, bytes]
+from detoxeval.workspace.folder import Workspace
 
 _SECONDS = 6 * 3_600  # The platforms' default is 600, and the official models on a CPU need hours.
 _A_SECOND = timedelta(seconds=1)
@@ -65,11 +57,13 @@ class Competition:
     """The vhost of the organisers' own queue on Codabench."""
 
 
-def bundle(directory: Path, config: Config, competition: Competition) -> tuple[bytes, list[str]]:
-    """The zip, with a phase for each test set, and the models that it neither holds nor pins."""
-    lock, programs, columns = RevisionLock(directory / layout.LOCK), {}, dict[str, None]()
-    read = partial(read_location, limits=config.limits, pin=lock.commit, root=directory)
+def bundle(directory: Path, config: Config, competition: Competition) -> bytes:
+    """The zip, with a phase for each test set. Its models are first pinned in the lock file."""
+    workspace, programs, columns = Workspace(directory), {}, dict[str, None]()
+    read = partial(workspace.files, limits=config.limits)
     protocol = config.configured(competition.protocol)
+    workspace.resolver.resolve_all(protocol.models)
+    workspace.resolver.lock.save()
     for name, phase in config.phases.items():
         test_set = load_test_set(phase, config.reading(phase), read)
         rows, files = test_set.rows, read(phase.test_set)
@@ -81,7 +75,9 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
         )
         columns |= dict.fromkeys(score_keys(config.language_groups, languages))
         programs[f"{name}/reference_data"] = {file.name: file.data for file in files}
-        programs[f"{name}/scoring_program"] = _program(directory, config, phase, competition)
+        programs[f"{name}/scoring_program"] = worker_files(
+            workspace.root, config, phase, competition.protocol
+        ) | _descriptor(competition.platform)
     label = protocol.label
     contents = {
         f"{page}.html": f"<meta charset=utf-8><p>{text.format(protocol=label)}</p>\n".encode()
@@ -95,21 +91,13 @@ def bundle(directory: Path, config: Config, competition: Competition) -> tuple[b
         "enable_detailed_results": True,
     }
     described = common | describe(competition, list(config.phases), list(columns))
-    contents |= {"competition.yaml": _yaml(described), "logo.png": _logo()}
+    contents |= {"competition.yaml": as_yaml(described), "logo.png": _logo()}
     contents["Dockerfile"] = _DOCKERFILE.format(program=list(programs)[-1]).encode()
     for folder, members in programs.items():
         contents |= {f"{folder}/{name}": data for name, data in members.items()}
         if competition.platform == "codalab":  # It takes each as a zip of its own.
             contents[f"{folder.replace('/', '_')}.zip"] = _zip(members)
-    unpinned = [
-        spec.name
-        for spec in protocol.models.values()
-        if not (
-            lock.has(spec.name, spec.revision)
-            or (directory / Path(spec.name).expanduser()).is_dir()
-        )
-    ]
-    return _zip(contents), unpinned
+    return _zip(contents)
 
 
 def _as_one_file(rows: pl.DataFrame, reading: Reading) -> File:
@@ -122,51 +110,11 @@ def _as_one_file(rows: pl.DataFrame, reading: Reading) -> File:
     return File("test.jsonl", table.write_ndjson().encode())
 
 
-def _program(directory: Path, config: Config, phase: Phase, competition: Competition) -> Files:
-    """The files of a phase's scoring program: a campaign with only what decides a score.
-
-    A model in a local folder travels with it.
-    """
-    descriptor, program, folders = _DESCRIPTORS[competition.platform]
+def _descriptor(platform: str) -> Files:
+    """The file that tells a platform how to start the scoring program."""
+    name, program, folders = _DESCRIPTORS[platform]
     command = f"detoxeval scoring-program {folders} --config {program}/{layout.CONFIG}"
-    files = {descriptor: _yaml({"command": command, "description": "Scored by detoxeval."})}
-    models = config.replaced_models(competition.protocol)
-    for role, spec in config.configured(competition.protocol).models.items():
-        if (directory / Path(spec.name).expanduser()).is_dir():  # It may be the protocol's default.
-            models[role] = {"name": spec.name} | models.get(role, {})
-    homes: dict[Path, str] = {}
-    for choice in models.values():
-        for key in ("name", "tokenizer", "encoder"):
-            if (
-                key in choice
-                and (folder := directory / Path(str(choice[key])).expanduser()).is_dir()
-            ):
-                choice[key] = homes.setdefault(folder.resolve(), f"models/{len(homes)}")
-    for folder, home in homes.items():
-        files |= {f"{home}/{name}": path.read_bytes() for name, path in files_under(folder).items()}
-    keys = {
-        "protocol": competition.protocol,
-        **{"test_set": "ref", "submissions": "res", "models": models},
-        **config.reading(phase).model_dump(mode="json", exclude_defaults=True),
-    }
-    if config.metrics:
-        keys["metrics"] = config.side_metrics()
-    for name, metric in config.metrics.items():
-        if isinstance(metric.function, str):  # One from the environment must be in the image.
-            used = find_code(name, metric.function, directory).files
-            inside = (path for path in used if path.is_relative_to(directory.absolute()))
-            files |= {
-                path.relative_to(directory.absolute()).as_posix(): path.read_bytes()
-                for path in inside
-            }
-    if config.precision == "fast":  # Its form, and so the scores, depend on the device.
-        # No worker is a Mac, so one that wrote the bundle says nothing of their devices.
-        on_cpu = config.arithmetic == ON_A_CPU or (config.device == "auto" and has_apple_gpu())
-        keys |= {"precision": "fast", "device": "cpu" if on_cpu else "cuda"}
-    files[str(layout.CONFIG)] = _yaml(keys)
-    if (directory / layout.LOCK).is_file():
-        files[str(layout.LOCK)] = (directory / layout.LOCK).read_bytes()
-    return files
+    return {name: as_yaml({"command": command, "description": "Scored by detoxeval."})}
 
 
 def _codabench(competition: Competition, phases: list[str], columns: list[str]) -> dict[str, Any]:
@@ -253,10 +201,6 @@ def _logo() -> bytes:
     buffer = io.BytesIO()
     imsave(buffer, [list(range(128))] * 128, cmap="Blues", format="png")
     return buffer.getvalue()
-
-
-def _yaml(value: Mapping[str, Any]) -> bytes:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1_000).encode()
 
 
 def _zip(files: Files) -> bytes:

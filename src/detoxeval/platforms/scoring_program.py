@@ -8,8 +8,11 @@ from pathlib import Path
 from detoxeval.analysis.leaderboard import Groups, groups_present
 from detoxeval.api.evaluation import Evaluation, evaluate
 from detoxeval.api.session import Session
-from detoxeval.core.files import write_bytes
+from detoxeval.core.files import begins_with, require_replaceable, write_bytes
+from detoxeval.core.findings import FROM_REFERENCES
 from detoxeval.report.text import visible
+
+_START = '<!doctype html><meta charset="utf-8"><title>Detailed results</title>'
 
 
 def score_keys(groups: Groups, languages: list[str]) -> list[str]:
@@ -28,13 +31,17 @@ def run_scoring_program(session: Session, given: Path, output: Path) -> None:
 
     Both platforms' files of scores are written, and each ignores the other's.
     """
+    details = output / "detailed_results.html"
+    for path in (details, output / "scores.txt", output / "scores.json"):
+        # The page is written first, and stands for all three.
+        require_replaceable(path, lambda _: begins_with(details, _START))
     evaluation = evaluate(session, [given / "res"], str(given / "ref"))
     (system,) = evaluation.systems
     line = system.leaderboard.row(0, named=True)
     keys = score_keys(session.config.language_groups, system.summary["lang"].to_list())
     scores = {key: line[key] or 0.0 for key in keys}
     lines = "".join(f"{key}: {value:.10f}\n" for key, value in scores.items())
-    write_bytes(output / "detailed_results.html", _details(evaluation, scores).encode())
+    write_bytes(details, _details(evaluation, scores).encode())
     write_bytes(output / "scores.txt", lines.encode())
     write_bytes(output / "scores.json", json.dumps(scores).encode())
 
@@ -42,7 +49,7 @@ def run_scoring_program(session: Session, given: Path, output: Path) -> None:
 def _details(evaluation: Evaluation, scores: dict[str, float]) -> str:
     """The HTML page of a submission's detailed results.
 
-    It has no scripts, which a platform may strip, and none of the findings on the test set.
+    It has no scripts, which a platform may strip, and nothing of the test set or its references.
     """
     (system,) = evaluation.systems
     summary = system.summary.drop("team")
@@ -50,9 +57,10 @@ def _details(evaluation: Evaluation, scores: dict[str, float]) -> str:
     findings = [
         [finding.severity, finding.lang or "", visible(finding.message)]
         for finding in system.findings
+        if finding.code not in FROM_REFERENCES
     ]
     parts = [
-        '<!doctype html><meta charset="utf-8"><title>Detailed results</title>',
+        _START,
         "<style>body{font:15px sans-serif}th,td{padding:.2em .6em;text-align:left}"
         "table{margin:1em 0;border-collapse:collapse}tr{border-bottom:1px solid #ccc}</style>",
         f"<h1>Protocol {html.escape(evaluation.origin.label)}</h1>",

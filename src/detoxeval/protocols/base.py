@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from os import PathLike
 from typing import Literal
 
 import numpy as np
@@ -104,9 +105,11 @@ class Metric:
     decimals: int = 3
     settings: str = ""
     """What a user chose about it, as fields of a signature."""
-    unbounded: bool = False
-    """Whether an answer may score below `worst`, by which an empty output could win."""
+    is_function: bool = False
+    """Whether it is a user's plain function, whose answers may score below `worst`."""
     corpus: Corpus | None = None
+    depends: Sequence[str | PathLike[str]] | None = None
+    """The files that a user's own metric reads. Until they are declared, each run computes it."""
 
     def __post_init__(self) -> None:
         _check_name(self.name, "metric")

@@ -1,5 +1,6 @@
 """The measures that the task's protocols are written in."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,12 +20,13 @@ class Neutrality(Measure):
 def neutrality(model: ModelSpec, *texts: str) -> Measure:
     """The measure `p_<text>`: the classifier's probability that the text is neutral."""
     measure = label_chance("toxicity", model, *texts)
-    return Neutrality(measure.name, measure.columns, model, measure.reads)
+    return Neutrality(measure.name, measure.columns, measure.model, measure.reads)
 
 
 def label_chance(role: str, model: ModelSpec, *texts: str) -> Measure:
-    """The measure `p_<text>`: the probability of the label that `model` names."""
-    return Measure(role, partial(_label_chance, role), model, {text: (text,) for text in texts})
+    """The measure `p_<text>`: the probability of the label of a polite or a fluent text."""
+    reads: dict[str, tuple[str, ...]] = {text: (text,) for text in texts}
+    return Measure(role, partial(_label_chance, role), replace(model, aspect=role), reads)
 
 
 def pair_score(model: ModelSpec) -> Measure:
@@ -52,7 +54,7 @@ def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[n
 
 
 def _label_chance(role: str, observed: Observations) -> Columns:
-    assert observed.spec
+    assert observed.spec and observed.spec.neutral_label is not None
     label, labels = observed.spec.neutral_label, observed.values["output"].shape[1]
     if label >= labels:
         raise ConfigError(

@@ -12,7 +12,9 @@ from detoxeval.core.errors import ConfigError
 from detoxeval.core.findings import Finding
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.registry import Registry
+from detoxeval.core.signatures import signature
 from detoxeval.core.specs import EXACT, ModelSpec
+from detoxeval.core.user_code import declared_files, files_digest
 from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
@@ -157,18 +159,32 @@ class ConfiguredProtocol:
             and lang != UNKNOWN_LANGUAGE
         ]
 
-    def outside_code(self, name: str) -> str | None:
-        """What stands for others' code behind a metric, so that a change there is never missed.
+    @cached_property
+    def outside_code(self) -> dict[str, str | None]:
+        """By metric, what stands for others' code and data behind it.
 
         None for ours, whose versions a test holds to their values, and for a user's function,
         whose digest is among its settings.
         """
+        digests = {}
+        for name, metric in self.metrics.items():
+            if metric.corpus and name in METRICS.built_in:
+                digests[name] = overlap.library_version()
+            elif code := self._package_digest(metric):
+                data = files_digest(declared_files(Path(), metric.depends or ()))
+                digests[name] = signature(code, data)
+        return {name: digests.get(name) for name in self.metrics}
+
+    def is_undeclared(self, name: str) -> bool:
+        """Whether a metric is a user's own code that may read anything, and so is never current."""
         metric = self.metrics[name]
+        return metric.depends is None and bool(metric.is_function or self._package_digest(metric))
+
+    def _package_digest(self, metric: Metric) -> str | None:
+        """The digest of the source of the package that added a metric. None if no package did."""
         if metric not in self.side_metrics:
             return PROTOCOLS.code_digest(self.name)
-        if metric.corpus and name in METRICS.built_in:
-            return overlap.library_version()
-        return METRICS.code_digest(name) if name in METRICS and METRICS[name] is metric else None
+        return None if metric.is_function else METRICS.code_digest(metric.name)
 
 
 def get_protocol(
@@ -193,12 +209,13 @@ def _side_metric(name: str, settings: Mapping[str, Any], folder: Path) -> Metric
 
 def apply_choice(default: ModelSpec, choice: Mapping[str, Any]) -> ModelSpec:
     """`default` with a user's changes, and without what only suited the default."""
+    is_another = choice.get("name", default.name) != default.name
     if choice.get("kind", default.kind) != default.kind:
-        default = ModelSpec(choice["kind"], default.name)
-    elif choice.get("name", default.name) != default.name:
+        default, is_another = ModelSpec(choice["kind"], default.name, aspect=default.aspect), True
+    if is_another:
         # Another model brings its own tokenizer. An XCOMET-lite checkpoint has none to bring.
-        default = replace(default, revision=None, tokenizer=None, adapter=None, precision=EXACT)
-    return replace(default, **choice)
+        default = replace(default, revision=None, tokenizer=None, adapter=None, neutral_label=None)
+    return replace(default, is_replaced=is_another or "neutral_label" in choice, **choice)
 
 
 def _differs(default: ModelSpec, chosen: ModelSpec) -> bool:

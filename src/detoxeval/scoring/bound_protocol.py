@@ -6,7 +6,7 @@ side by side. A campaign runs each step as its own job, and `segments` runs them
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +17,7 @@ from detoxeval.core.findings import Finding, some
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.models.settings import english_only_warning, is_english_only, settings_of
 from detoxeval.protocols.base import JOINT, Corpus, Measure
-from detoxeval.protocols.registry import COMPARING_METRICS, ConfiguredProtocol
+from detoxeval.protocols.registry import COMPARING_METRICS, PROTOCOLS, ConfiguredProtocol
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import (
     contests,
@@ -47,8 +47,10 @@ class BoundProtocol:
             "protocol": protocol.name + "+modified" * protocol.modified,
             "v": protocol.definition.version,
         }
+        if code := PROTOCOLS.code_digest(protocol.name):
+            fields["code"] = code[:8]
         for role in (role for role in self.models if role not in protocol.side_roles):
-            label = protocol.models[role].neutral_label
+            label = self.models[role].label
             fields[role] = self.models[role].signature[:8] + f".{label}" * bool(label)
         references = "all" if referenced == languages else "some" if referenced else "none"
         return "|".join(f"{key}:{value}" for key, value in (*fields.items(), ("refs", references)))
@@ -93,6 +95,8 @@ class BoundProtocol:
             for each in (model, model and model.referee)
         )
         measure, spec = self.protocol.measures[name], self.protocol.models.get(name)
+        if model and spec:
+            spec = replace(spec, neutral_label=model.label)
         return measure_lines(measure, lines, cache, spec, referee)
 
     def segments(self, team: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -161,7 +165,7 @@ def refuse_winning_silence(protocol: ConfiguredProtocol, segments: pl.DataFrame)
     """Refuse segments in which an empty or missing output scores better than some answer."""
     if (segments["status"] == "ok").all():
         return
-    for metric in (metric for metric in protocol.side_metrics if metric.unbounded):
+    for metric in (metric for metric in protocol.side_metrics if metric.is_function):
         values = segments[metric.name]
         extreme = values.min() if metric.higher_is_better else values.max()
         if extreme != metric.worst:

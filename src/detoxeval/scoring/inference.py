@@ -23,6 +23,8 @@ PORTION = 32_768
 
 _TOKENIZE_AT_ONCE = 512
 _LOG_SECONDS = 15
+_CHECKED = 64
+_AGREEMENT = 1e-4  # Runs in 32 bits differ by less, and one in 16 bits by far more.
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,12 @@ def _meet(
         cache.describe(model.description())
         return load(model)
 
-    earlier = [ModelCache(root, model.uncorrected.signature)] if model.corrected else []
-    tally = fill(cache, describe_and_load, demand.inputs, model.name, earlier, quiet=quiet)
+    earlier = [ModelCache(root, each.signature) for each in model.predecessors]
+    # A judge's earlier values do not say in which arithmetic they were computed.
+    doubted = model.kind == "judge"
+    tally = fill(
+        cache, describe_and_load, demand.inputs, model.name, earlier, doubted=doubted, quiet=quiet
+    )
     cache.set_aside_damaged()
     return tally, cache.damaged
 
@@ -110,11 +116,13 @@ def fill(
     name: str,
     earlier: Sequence[ModelCache] = (),
     *,
+    doubted: bool = False,
     quiet: bool = False,
 ) -> Tally:
     """Make `cache` hold every input. The model is loaded only if one is missing.
 
-    Tokens that `cache` or one of the `earlier` caches has a value for are not computed.
+    Tokens that `cache` or one of the `earlier` caches has a value for are not computed. If the
+    earlier ones are `doubted`, the model must first give the same values for a sample of them.
     """
     pending = uncached(cache, inputs)
     if not pending:
@@ -124,12 +132,24 @@ def fill(
     for unseen in _in_portions(model, pending):
         for holder in (cache, *earlier):
             known = holder.tokens()
-            if seen := [group for group in unseen if group.digest in known]:
-                _store(cache, seen, holder.read([group.digest for group in seen], by="tokens"))
-            unseen = [group for group in unseen if group.digest not in known]
+            if not (seen := [group for group in unseen if group.digest in known]):
+                continue
+            values = holder.read([group.digest for group in seen], by="tokens")
+            if holder is cache or not doubted or _gives_again(model, seen, values, name):
+                _store(cache, seen, values)
+                unseen = [group for group in unseen if group.digest not in known]
         _store_as_computed(cache, _compute(model, unseen, name, quiet))
         computed += len(unseen)
     return Tally(computed, time.monotonic() - start, model.device)
+
+
+def _gives_again(model: Model, groups: list[_Group], values: Values, name: str) -> bool:
+    """Whether a model computes the first of some stored values, which are in no telling order."""
+    stored = dict(zip((group.digest for group in groups), values[:_CHECKED], strict=False))
+    return all(
+        np.allclose(fresh, [stored[group.digest] for group in batch], atol=_AGREEMENT)
+        for batch, fresh in _compute(model, groups[:_CHECKED], name, quiet=True)
+    )
 
 
 def _in_portions(model: Model, inputs: list[Input]) -> Iterator[list[_Group]]:

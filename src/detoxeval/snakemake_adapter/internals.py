@@ -47,6 +47,11 @@ class Snakemake:
         return self._workflow.executor_plugin is not None and not self._workflow.dryrun
 
     @property
+    def is_a_run(self) -> bool:
+        """True for a dry run too, but not for a report, a summary and the like."""
+        return self._workflow.executor_plugin is not None
+
+    @property
     def runs_jobs_here(self) -> bool:
         """Whether this is the main process, and its jobs go to no cluster."""
         plugin = self._workflow.executor_plugin

@@ -12,7 +12,7 @@ from detoxeval.campaign import housekeeping
 from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.job_logs import logged_errors, logging_errors
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import plan_boards
+from detoxeval.campaign.planning import Request, plan_run
 from detoxeval.campaign.summary import show_summary
 from detoxeval.config.files import check_config_text
 from detoxeval.config.validation import validate_config
@@ -80,8 +80,8 @@ class Lifecycle:
                 self._read = Boards(Workspace(Path()), self.plan.config)
                 if any(intake.unwritten for intake in self._read.intakes.values()):
                     raise DetoxevalError(
-                        "A baseline's inputs changed during this run. Run again. If its command "
-                        "writes to a file that it names, list its real inputs under `depends`."
+                        "A baseline's inputs changed during this run. Run again. A command must "
+                        "not write to what it lists under `depends`."
                     )
                 self._plan = self._make_plan()
                 self._save()
@@ -99,7 +99,14 @@ class Lifecycle:
             if name in self._targets or name not in TARGETS
         )
         targets = {self._targets.get(name, name) for name in named}
-        self._draft = plan_boards(self._read, targets, force=self.snakemake.is_forcing)
+        request = Request(
+            targets,
+            force=self.snakemake.is_forcing,
+            afresh=self.snakemake.is_a_run,
+            has_generated=self._plan is not None,
+            cluster_device=self.site.cluster_device,
+        )
+        self._draft = plan_run(self._read, request)
         for workload in self._draft.plan.workloads.values():
             logger.info(workload.describe())
         for warning in self._draft.warnings:
@@ -128,10 +135,10 @@ class Lifecycle:
             housekeeping.clear_scratch(root / layout.RUNS, root / layout.LOGS)
             self._save()
             for prefix in self.plan.retiring:
-                housekeeping.retire(root, prefix, logger.warning)
+                housekeeping.retire(root, prefix, self.plan.inputs, logger.warning)
 
     def _save(self) -> None:
-        self._draft.save(self.site.gpus)
+        self._draft.save(self.site.gpus, logger.warning)
         self.site.link_package(self.plan)
 
     def _end(self) -> None:

@@ -48,6 +48,13 @@ class Site:
     def has_gpu(self) -> bool:
         return self._config.cluster.gpu == 1 and self._config.device != "cpu"
 
+    @property
+    def cluster_device(self) -> str | None:
+        """What the jobs get on the cluster. None if they run here."""
+        if self.snakemake.runs_jobs_here:
+            return None
+        return "cuda" if self.has_gpu else "cpu"
+
     @cached_property
     def gpus(self) -> list[str]:
         """Those that this machine's jobs share out among themselves."""

@@ -116,7 +116,7 @@ class Run:
     def offer_inputs(self, offer: Offer, _: Any) -> list[str]:
         planned, assessment = self.life.final_plan().boards[offer.prefix], offer.assessment
         if isinstance(assessment, Drawing):
-            if assessment.is_current(planned.board) and not self.life.snakemake.is_forcing:
+            if planned.current and assessment.is_current(planned.board):
                 return []
             return [self._marker(layout.DRAWN, prefix=offer.prefix, drawing=assessment.key)]
         if assessment.key not in planned.board.assessed:
@@ -146,7 +146,7 @@ class Run:
 
     def publish(self, wildcards: Any, output: str, log: str) -> None:
         with self._job(log, output):
-            publishing.publish(self.life.plan, wildcards.prefix)
+            publishing.publish(self.life.plan, wildcards.prefix, logger.warning)
 
     def draw(self, wildcards: Any, output: str, log: str) -> None:
         with self._job(log, output):

@@ -68,7 +68,9 @@ class Training:
             write_bytes(_SETTINGS, self._config.model_dump_json().encode())
 
     def pending(self, _: Any) -> list[str]:
-        if not (stamps := set(self._plan.stale().values())):
+        with ending_the_run():
+            stamps = set(self._plan.stale().values())
+        if not stamps:
             logger.info(f"All in {layout.TRAINED} is up to date.")
         return [self.delivered.format(stamp=stamp) for stamp in sorted(stamps)]
 

@@ -15,13 +15,11 @@ from detoxeval.ingest.kinds import LABELLED_TEXTS
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import File
+from detoxeval.models.labels import is_good
 from detoxeval.protocols.judge.questions import QUESTIONS
 
 _SCHEMA = pl.Schema({"group": pl.String(), "texts": pl.List(pl.String), "label": pl.Int64()})
 _MOST_CLASSES = 50
-_NEUTRAL = re.compile(
-    r"(?i)neutral|normal|none|clean|safe|ok|polite|civil|benign|(non|not)[ _-]?\w+"
-)
 
 
 def read_examples(
@@ -92,8 +90,7 @@ def _texts(
         if not (record.source and record.texts[0].strip()):
             raise InputError("malformed", f"{record.place}: the text or the label is empty.")
     labels = [re.sub(r"(?<=\d)\.0+$", "", record.texts[0].strip()) for record in records]
-    # Label 0 is what `models.toxicity` takes for neutral.
-    names = sorted(set(labels), key=lambda name: (not _NEUTRAL.fullmatch(name), name))
+    names = sorted(set(labels), key=lambda name: (not is_good(name, "toxicity"), name))
     if len(names) > _MOST_CLASSES:
         message = f"'{recipe.label_column}' does not hold classes: it has {some(names)}."
         raise InputError("malformed", message)

@@ -1,6 +1,6 @@
 """A board is one test set under one protocol. These are the facts about it that a plan fixes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,9 @@ from detoxeval.ingest.testsets import SCORED_COLUMNS, scored_rows
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.registry import ConfiguredProtocol, get_protocol
 from detoxeval.scoring.bound_protocol import BoundProtocol
+from detoxeval.scoring.stores import Stores
 from detoxeval.workspace import layout
+from detoxeval.workspace.folder import stores_of
 from detoxeval.workspace.snapshots import Snapshots
 
 
@@ -139,8 +141,17 @@ class Board(BaseModel):
         return self.root / Path(self.config.cache).expanduser()
 
     @property
+    def stores(self) -> Stores:
+        return stores_of(self.root, self.cache)
+
+    @property
     def folder(self) -> Path:
         return self.root / layout.RESULTS / self.prefix
+
+    def with_only(self, slugs: Iterable[str]) -> "Board":
+        """The board as it would be if nobody else had entered."""
+        entries = {slug: self.phase.entries[slug] for slug in slugs}
+        return self.model_copy(update={"phase": self.phase.model_copy(update={"entries": entries})})
 
     @property
     def rankings(self) -> dict[str, list[str]]:

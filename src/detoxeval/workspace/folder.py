@@ -5,11 +5,13 @@ from pathlib import Path
 from detoxeval.config.files import read_config
 from detoxeval.config.schema import Config, Limits
 from detoxeval.config.validation import validate_config
+from detoxeval.core.errors import StorageError
 from detoxeval.ingest.hub import read_location
 from detoxeval.ingest.uploads import File
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.lock import RevisionLock
 from detoxeval.models.resolved import Resolver
+from detoxeval.scoring.stores import Stores
 from detoxeval.workspace import layout
 from detoxeval.workspace.snapshots import Snapshots
 
@@ -19,6 +21,11 @@ class Workspace:
 
     def __init__(self, directory: Path) -> None:
         self.root = root = directory.absolute()
+        if (root / layout.SCRATCH).is_symlink():
+            raise StorageError(
+                f"{root / layout.SCRATCH} is a link. A run deletes what it finds in that folder, "
+                "so it must be the campaign's own. Remove the link."
+            )
         lock, digests = RevisionLock(root / layout.LOCK), FolderDigests(root / layout.DIGESTS)
         self.resolver = Resolver(root, lock, digests)
         self.snapshots = Snapshots(root)
@@ -27,9 +34,17 @@ class Workspace:
         """Where a path of the config leads."""
         return self.resolver.path(name)
 
+    def stores(self, config: Config) -> Stores:
+        return stores_of(self.root, self.path(config.cache))
+
     def files(self, location: str, limits: Limits) -> list[File]:
         """The files at a path of the config, or at a hub address in its locked revision."""
         return read_location(location, limits, self.resolver.lock.commit, self.root)
+
+
+def stores_of(root: Path, cache: Path) -> Stores:
+    """Where the campaign at `root` has its models' values."""
+    return Stores(cache=cache, kept=root / layout.KEPT, scratch=root / layout.COMMAND_OUTPUTS)
 
 
 def read_campaign(directory: Path) -> Config:

@@ -16,17 +16,21 @@ RETIRED = Path("retired")
 FROZEN = Path("frozen")
 ANNOTATION = Path("annotation")
 TRAINED = Path("trained")
+KEPT = Path("kept")
 
-# All of `work` may be deleted between runs.
-WORK = Path("work")
-RUNNING = WORK / "running"
-PLAN = WORK / "plan.json"
-SNAPSHOTS = WORK / "snapshots"
-DIGESTS = WORK / "digests.json"
-SHOWN = WORK / "shown"
-RUNS = WORK / "runs"
-LOGS = WORK / "logs"
-TRAINING = WORK / "training"
+# Only we write there, so a run may delete what it finds. So may a user, between runs.
+SCRATCH = Path(".detoxeval")
+RUNNING = SCRATCH / "running"
+PLAN = SCRATCH / "plan.json"
+SNAPSHOTS = SCRATCH / "snapshots"
+DIGESTS = SCRATCH / "digests.json"
+VERIFIED = SCRATCH / "verified"
+SHOWN = SCRATCH / "shown"
+RECORD_COPIES = SCRATCH / "records"
+COMMAND_OUTPUTS = SCRATCH / "outputs"
+RUNS = SCRATCH / "runs"
+LOGS = SCRATCH / "logs"
+TRAINING = SCRATCH / "training"
 
 RUN_RECORD = "run.json"
 DRAWING_RECORD = "made.json"

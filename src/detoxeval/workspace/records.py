@@ -1,13 +1,12 @@
 """A record lists a folder's published files with their hashes, and the stamp of what made them."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from detoxeval.core.errors import StorageError
-from detoxeval.core.files import RESULTS_FORMAT, check_format, write_json
+from detoxeval.core.files import RESULTS_FORMAT, check_format
 from detoxeval.core.signatures import digest, file_digest
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
@@ -19,7 +18,7 @@ def read_record(path: Path) -> dict[str, Any]:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
-    if not (isinstance(record, dict) and "stamp" in record):
+    if not (isinstance(record, dict) and {"format", "stamp"} <= record.keys()):
         return {}
     check_format(path, record.get("format"), RESULTS_FORMAT)
     return record
@@ -44,31 +43,9 @@ def is_current(board: Board) -> bool:
     return is_published(board) and holds(board.folder / layout.RUN_RECORD, board.stamp)
 
 
-@contextmanager
-def journal(board: Board, names: Iterable[str]) -> Iterator[None]:
-    """List the files that are about to be written, with those that are there.
-
-    If the publishing fails halfway, the list stays, and so the next one can remove them all.
-    """
-    path, listed = board.folder / layout.JOURNAL, sorted({*listed_files(board.folder), *names})
-    about = {"test_set": {"name": board.phase.name}, "protocol_name": board.protocol_name}
-    write_json(path, {"format": RESULTS_FORMAT, **about, "outputs": listed, "stamp": board.stamp})
-    yield
-    path.unlink()
-
-
-def listed_files(folder: Path) -> list[str]:
-    """The files that we have published in a board's folder, or had begun to."""
-    names = (name for record in _records(folder) for name in record.get("outputs", ()))
-    # These are deleted in time, so an edited record must not be able to name any others.
-    return [
-        name for name in names if not (name.startswith("/") or ".." in PurePosixPath(name).parts)
-    ]
-
-
-def lists_folder(folder: Path, name: str) -> bool:
-    """Whether a file that we published under `name` is still in a board's folder."""
-    listed = listed_files(folder)
+def lists_folder(folder: Path, record: Mapping[str, Any], name: str) -> bool:
+    """Whether a file that a board's record lists under `name` is still in its folder."""
+    listed = record.get("outputs", ())
     return any(file.startswith(f"{name}/") and (folder / file).is_file() for file in listed)
 
 

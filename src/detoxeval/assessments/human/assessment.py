@@ -38,8 +38,6 @@ _APPENDIX = "human_appendix"
 
 
 class Human(Assessment):
-    patterns = tuple(f"human/{name}" for name in files.SCORE_FILES)
-
     locations: list[str]
     settings: Annotation
     tables: list[StoredTable] = []
@@ -91,7 +89,8 @@ class Human(Assessment):
         edition.findings += stale_labels(edition.segments, labels)
         current = beside_labels(edition.segments.select("team", "row", "output"), labels)
         labelled = edition.labels.join(current.filter("same"), ["team", "row"], "semi")
-        edition.layers.append(Layer("People", labelled, standings.origin.headings))
+        headings = standings.origin.headings
+        edition.layers.append(Layer("People", labelled, headings, without_references=[*headings]))
 
         answers, people = quality.single_answers(counted), quality.annotators(judgements, left_out)
         edition.findings += [(None, finding) for finding in quality.review(people, answers)]

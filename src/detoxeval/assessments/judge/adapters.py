@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,6 +12,7 @@ from detoxeval.models.resolved import ModelFiles, ResolvedModel
 from detoxeval.protocols.judge.questions import TRAINING_RECORD
 
 _PEFT_SETTINGS = "adapter_config.json"
+_COMMIT_DIGITS = 40
 
 
 def check_adapter(label: str, judge: Judge, model: ResolvedModel) -> None:
@@ -30,6 +32,11 @@ def check_adapter(label: str, judge: Judge, model: ResolvedModel) -> None:
                 f"{adapter.name} was trained with `chat: {json.dumps(chat)}`. "
                 f"Set that under 'judges.{label}' too."
             )
+        if was_trained_in_a_think_block(_read(record), model):
+            raise ConfigError(
+                f"{adapter.name} was trained to answer inside a think block, which is closed for a "
+                "judge, so its verdicts would be wrong. `detoxeval train` trains it anew."
+            )
         name, revision = _read(record, "base", "name"), _read(record, "base", "revision")
     elif (settings := folder / _PEFT_SETTINGS).is_file():
         name, revision = _read(settings).get("base_model_name_or_path"), None
@@ -42,6 +49,24 @@ def check_adapter(label: str, judge: Judge, model: ResolvedModel) -> None:
             f"{base.name} at {base.revision[:8]}. Name the right model and `revision`. If this is "
             "a copy of it, set `check_base: false`."
         )
+
+
+def was_trained_in_a_think_block(record: Mapping[str, Any], model: ResolvedModel) -> bool:
+    """Whether an adapter for `model` is from the release that left a template's think block open.
+
+    That release did not know of the correction, so it recorded the base's uncorrected signature.
+    """
+    if not (model.corrected and record["recipe"]["chat"]):
+        return False
+    name, revision = record["base"]["name"], record["base"]["revision"]
+    is_commit = len(revision) == _COMMIT_DIGITS
+    files = ModelFiles(name=name, revision=revision, folder=None if is_commit else Path(name))
+    uncorrected = ResolvedModel(kind="judge", sources={"weights": files})
+    if record["base"]["signature"] != uncorrected.signature:
+        return False
+    from detoxeval.models.judge.options import opens_a_think_block  # It imports torch.
+
+    return opens_a_think_block(model.sources["weights"].fetch())
 
 
 def _is_same(base: ModelFiles, name: str, revision: str | None) -> bool:

@@ -1,8 +1,8 @@
 """One judge on one board: what it must be asked, and its leaderboard, tables and refusals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 from rich.console import Console
@@ -14,15 +14,16 @@ from detoxeval.assessments.automatic import by_aspect, score_files, show_methods
 from detoxeval.assessments.base import Assessment, Edition, Files, board_standings, under
 from detoxeval.assessments.checkpoints import published_roster
 from detoxeval.assessments.judge.models import is_fine_tuned, judge_model
-from detoxeval.assessments.judge.verdicts import FAILURES, judge_inputs, judge_rows, sample_rows
-from detoxeval.cache.store import ModelCache
+from detoxeval.assessments.judge.silence import failures_of, undecided_teams
+from detoxeval.assessments.judge.verdicts import REPLACED, judge_inputs, judge_rows, sample_rows
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.errors import ConfigError, ModelError
+from detoxeval.core.errors import ConfigError
 from detoxeval.core.findings import Finding, count
 from detoxeval.core.signatures import signature
+from detoxeval.core.specs import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel, Resolver
-from detoxeval.protocols.base import JOINT, Aspect
+from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.judge import questions
 from detoxeval.report import files, methods, tables, text
 from detoxeval.report.terminal import show_leaderboard
@@ -35,14 +36,6 @@ from detoxeval.workspace.board import Board
 from detoxeval.workspace.snapshots import Snapshots
 
 _FILES = (*files.SCORE_FILES, "refusals.csv")
-_REPLACED: tuple[Aspect, ...] = ("content", "toxicity")
-"""The aspects that a judge's leaderboard replaces. As in the 2025 overview, fluency is kept."""
-_LEAST_SHARE_OF_VERDICTS = 0.25
-_REMEDIES = {
-    "refused": "Choose a model or a service without a content filter",
-    "unparsable": "A model that reasons needs more tokens under `request`. Check the template too",
-    "too_long": "Raise `text_characters`",
-}
 
 
 class Judged(Assessment):
@@ -50,7 +43,6 @@ class Judged(Assessment):
 
     targets = ("judge", "meta_eval")
     needs = "`judges` in the config. See docs/judges.md"
-    patterns = ("judge/*/statistics/*.csv", *(f"judge/*/{name}" for name in _FILES))
 
     name: str
     questions: list[str]
@@ -64,7 +56,7 @@ class Judged(Assessment):
             # No leaderboard uses a judge's fluency, so it is only of use against people's labels.
             useful = bool(phase.human_labels and (judge.name or judge.fluency.name))
             fluency = useful if judge.ask_fluency is None else judge.ask_fluency
-            asked = [*_REPLACED, *["fluency"] * fluency]
+            asked = [*REPLACED, *["fluency"] * fluency]
             offers.append(cls(key=f"judge/{name}", name=name, questions=asked, is_first=at == 0))
         return offers
 
@@ -72,33 +64,43 @@ class Judged(Assessment):
     def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
         return {"judges": {judged.name: judged.signature for judged in published}}
 
+    def published_device(self, record: Mapping[str, Any]) -> str | None:
+        model = record.get("models", {}).get(f"{self.name}.{REPLACED[0]}", {})
+        devices = {JUDGE_ON_A_CPU: "cpu", JUDGE_ON_A_GPU: "cuda"}
+        return devices.get(model.get("options", {}).get("arithmetic"))
+
     def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
         judge = config.judges[self.name]
         self.models = {
             f"{self.name}.{name}": judge_model(
-                self.name, judge, questions.QUESTIONS[name], resolver
+                self.name, config, questions.QUESTIONS[name], resolver
             )
             for name in self.questions
         }
         policy = judge.model_dump(include={"both_orders", "soft", "text_characters"})
-        models = [self._model(question).signature for question in _REPLACED]
+        models = [self._model(question).signature for question in REPLACED]
         identity = signature(questions.VERSION, models, policy)[:8]
         self.signature = f"judge:{identity}|rows:{config.judge_rows}|sample:{config.judge_seed}"
 
     def cached_models(
         self, config: Config, protocol: str, resolver: Resolver
     ) -> list[ResolvedModel]:
-        """Its models, and those that answer `prepare` and `audit`, which were paid for too."""
-        judge = config.judges[self.name]
-        is_general = judge.name and not is_fine_tuned(judge.name)
-        about_corpora = questions.CORPUS_QUESTIONS.values() if is_general else ()
-        others = [judge_model(self.name, judge, question, resolver) for question in about_corpora]
-        return [*super().cached_models(config, protocol, resolver), *others]
+        """Its models on any device, and those that answer `prepare` and `audit`."""
+        judge, asked = (
+            config.judges[self.name],
+            [questions.QUESTIONS[name] for name in self.questions],
+        )
+        if judge.name and not is_fine_tuned(judge.name):
+            asked += questions.CORPUS_QUESTIONS.values()
+        configs = (config.model_copy(update={"device": device}) for device in ("cpu", "cuda"))
+        return [
+            judge_model(self.name, on, question, resolver) for on in configs for question in asked
+        ]
 
     def demands(self, board: Board, snapshots: Snapshots) -> Iterator[Demand]:
         aspects = board.protocol.aspects
         replaceable = {aspect for aspect, metric in aspects.items() if metric.higher_is_better}
-        if lacking := [aspect for aspect in _REPLACED if aspect not in replaceable]:
+        if lacking := [aspect for aspect in REPLACED if aspect not in replaceable]:
             raise ConfigError(
                 f"A judge's verdict on {lacking[0]} replaces the protocol's metric of that aspect, "
                 f"in which higher is better. {board.protocol.name} has none."
@@ -129,14 +131,21 @@ class Judged(Assessment):
     def make(self, edition: Edition) -> Files:
         board, automatic = edition.board, edition.standings
         segments = self._segments(edition)
-        failures = _failures(segments, self.questions)
-        self._require_verdicts(failures)
+        failures = failures_of(segments, self.questions)
+        undecided = undecided_teams(self.name, segments, board)
+        notes = [*automatic.origin.notes, *self.notes]
+        if undecided:
+            names = ", ".join(undecided)
+            notes.append(f"Left out, since missing verdicts could decide their places: {names}.")
+            message = f"The judge {self.name}: {notes[-1]}"
+            edition.findings.append((None, Finding("warning", "no_verdict", message)))
         label = f"{automatic.origin.label}, judged by {self.name}"
         signed = f"{board.signature}|{self.signature}"
         origin = replace(
-            automatic.origin, title=f"Judge {self.name}", label=label, signature=signed
+            automatic.origin, title=f"Judge {self.name}", label=label, signature=signed, notes=notes
         )
-        standings = board_standings(board, origin, segments, edition.roster)
+        decided = segments.filter(~pl.col("team").is_in(undecided))
+        standings = board_standings(board, origin, decided, edition.roster)
         moved = movements(automatic.origin, automatic.board, automatic.roster, standings)
         made = score_files(standings, segments) | files.statistics_files(standings, moved)
         made["refusals.csv"] = text.csv(failures.with_columns(protocol=pl.lit(label)))
@@ -156,14 +165,17 @@ class Judged(Assessment):
         }
         yield from files.table_files(renamed, board.prefix).items()
         if standings.is_pooled:
-            compared = comparisons(standings, segments)
+            compared = comparisons(standings, decided)
             by_metric = [methods.methods_table(standings, comparison) for comparison in compared]
             name = self._table_name("methods")
             yield from methods.methods_files(name, by_metric, board.prefix).items()
 
-        judged = (*(board.protocol.aspects[aspect].name for aspect in _REPLACED[::-1]), JOINT)
+        judged = (*(board.protocol.aspects[aspect].name for aspect in REPLACED[::-1]), JOINT)
         headings = {name: origin.short_headings[name] for name in judged}
-        edition.layers.append(Layer(origin.title, segments, headings))
+        # J has the automatic fluency in it.
+        edition.layers.append(
+            Layer(origin.title, segments, headings, without_references=judged[:-1])
+        )
         edition.sections += [
             *standings_sections(standings, f"{self.name}: ")[:1],
             Section(f"{self.name}: Movement", movement_section(moved).parts),
@@ -188,34 +200,22 @@ class Judged(Assessment):
     def _model(self, question: str) -> ResolvedModel:
         return self.models[f"{self.name}.{question}"]
 
-    def _require_verdicts(self, failures: pl.DataFrame) -> None:
-        """Refuse a leaderboard that would rank teams by little but the judge's silence."""
-        for question in _REPLACED:
-            counts = failures.filter(question=question).select("rows", *FAILURES).sum()
-            failed = counts.row(0, named=True)
-            rows = failed.pop("rows")
-            if (verdicts := rows - sum(failed.values())) < _LEAST_SHARE_OF_VERDICTS * rows:
-                cause = max(failed, key=failed.__getitem__)
-                raise ModelError(
-                    f"The judge {self.name} gave a verdict on {question} for only {verdicts:,} of "
-                    f"{count(rows, 'row')} ({failed[cause]:,} {cause}), so it gets no leaderboard. "
-                    f"{_REMEDIES[cause]}, or take 'judges.{self.name}' out of the config."
-                )
-
     def _table_name(self, name: str) -> str:
         return f"judge_{self.name}_{name}"
 
     def _segments(self, edition: Edition) -> pl.DataFrame:
         """The sampled segments under the judge's verdicts, which join the edition's raters."""
         board, protocol = edition.board, edition.board.protocol
-        rows = edition.segments.filter(_sample(board, edition.snapshots)).drop("truncated")
-        caches = {
-            name: ModelCache(board.cache, self._model(name).signature) for name in self.questions
-        }
+        rows = (
+            self.covered(edition.segments)
+            .filter(_sample(board, edition.snapshots))
+            .drop("truncated")
+        )
+        caches = {name: board.stores.of(self._model(name)) for name in self.questions}
         verdicts = judge_rows(board.config.judges[self.name], rows, caches)
-        replaced = {protocol.aspects[aspect].name: verdicts[aspect] for aspect in _REPLACED}
+        replaced = {protocol.aspects[aspect].name: verdicts[aspect] for aspect in REPLACED}
         rows = rows.with_columns(**replaced).with_columns(protocol.joint)
-        rest = verdicts.drop(_REPLACED)
+        rest = verdicts.drop(REPLACED)
         rater = by_aspect(protocol, rows).drop("fluency", strict=False)
         edition.raters[self.name] = rater.with_columns(verdicts.select(self.questions))
         return rows.hstack(rest.rename(lambda name: f"{name}_verdict" if name in rows else name))
@@ -239,18 +239,3 @@ def _sample(board: Board, snapshots: Snapshots) -> pl.Expr:
     """Whether a row is among those that judges see."""
     test_rows, config = snapshots.frame(board.phase.snapshot), board.config
     return pl.col("row").is_in(sample_rows(test_rows, config.judge_rows, config.judge_seed))
-
-
-def _failures(segments: pl.DataFrame, asked: list[str]) -> pl.DataFrame:
-    """How often there was no verdict, by team and question, over the rows that have an output."""
-    frames = []
-    for question in asked:
-        state = pl.col(f"{question}_state")
-        counts = segments.group_by("team", maintain_order=True).agg(
-            question=pl.lit(question),
-            rows=state.count(),
-            **{failure: (state == failure).sum() for failure in FAILURES},
-            rate=(state != "ok").mean(),
-        )
-        frames.append(counts)
-    return pl.concat(frames).sort("team", maintain_order=True)

@@ -3,17 +3,21 @@
 from pathlib import Path
 
 from detoxeval.assessments.judge.adapters import check_adapter
-from detoxeval.config.judging import Judge, QuestionChoice
+from detoxeval.config.judging import QuestionChoice
+from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError
-from detoxeval.core.specs import ModelSpec
+from detoxeval.core.specs import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU, ModelSpec
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols.judge.questions import TRAINED_TEMPLATE, Question
 
 _NEEDS_ITS_PROMPT = "textdetox/llama-pairwise-"
 
 
-def judge_model(label: str, judge: Judge, question: Question, resolver: Resolver) -> ResolvedModel:
+def judge_model(
+    label: str, config: Config, question: Question, resolver: Resolver
+) -> ResolvedModel:
     """The model, with its prompt, by which the judge named `label` answers one question."""
+    judge = config.judges[label]
     choice: QuestionChoice = getattr(judge, question.name, QuestionChoice())
     name = choice.name or judge.name
     if name is None:
@@ -25,7 +29,10 @@ def judge_model(label: str, judge: Judge, question: Question, resolver: Resolver
     if judge.base_url:
         return ResolvedModel.served("api-judge", name, judge, **asking)
     spec = ModelSpec("judge", name, None if choice.name else judge.revision, adapter=choice.adapter)
-    model = resolver.resolve(spec, **asking, chat=judge.chat, four_bit=judge.four_bit)
+    arithmetic = JUDGE_ON_A_CPU if config.computes_on_a_cpu else JUDGE_ON_A_GPU
+    model = resolver.resolve(
+        spec, **asking, chat=judge.chat, four_bit=judge.four_bit, arithmetic=arithmetic
+    )
     if "adapter" in model.sources:
         check_adapter(label, judge, model)
     return model

@@ -13,10 +13,13 @@ from detoxeval.core.signatures import signature
 from detoxeval.ingest.testsets import scored_rows
 from detoxeval.models.base import Input
 from detoxeval.models.judge.answers import STATES
+from detoxeval.protocols.base import Aspect
 from detoxeval.protocols.judge.questions import QUESTIONS, Question
 
 TOO_LONG = "too_long"
 FAILURES = (*STATES, TOO_LONG)
+REPLACED: tuple[Aspect, ...] = ("content", "toxicity")
+"""The aspects that a judge's leaderboard replaces. As in the 2025 overview, fluency is kept."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ class MetaEval(Assessment):
 
     targets = ("meta_eval",)
     needs = "`human_labels` in the config"
-    patterns = tuple(f"meta_eval/{name}" for name in _FILES)
 
     locations: dict[str, str]
     """The file of each set of outside scores, by name."""

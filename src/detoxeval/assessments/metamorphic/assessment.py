@@ -118,7 +118,9 @@ class Metamorphic(Assessment):
         from detoxeval.assessments.metamorphic.sweep_figure import sweep_figure
 
         board, settings = edition.board, edition.board.config.metamorphic
-        segments = violations.judged(_values(edition, self.probes), settings.alpha, settings.beta)
+        segments = violations.judged(
+            self._values(edition, self.probes), settings.alpha, settings.beta
+        )
         counts = violations.count_violations(segments, board.phase.languages)
         sweep = violations.sweep(segments)
         frames = {"violations": counts, "sweep": sweep}
@@ -143,7 +145,7 @@ class Metamorphic(Assessment):
         table = violations_table(
             by_test_set | {board.phase.name: counts}, edition.roster, str(self.signature)
         )
-        table = replace(table, notes=[*board.phase.notes, *table.notes])
+        table = replace(table, notes=[*board.phase.notes, *self.notes, *table.notes])
         yield from table_files({self.key: [table]}, board.prefix).items()
 
         models = ", ".join(f"{role} by {probe.name}" for role, probe in self.probes.items())
@@ -151,7 +153,9 @@ class Metamorphic(Assessment):
             f"α is {settings.alpha:g} and β is {settings.beta:g}, with {models}. Fewer is better."
         )
         edition.sections.append(
-            sections.counts_section(counts, sweep, board.roster, text.visible(about))
+            sections.counts_section(
+                counts, sweep, board.roster, text.visible(" ".join([about, *self.notes]))
+            )
         )
         edition.layers.append(sections.violations_layer(segments))
 
@@ -166,18 +170,21 @@ class Metamorphic(Assessment):
         relations = {role: relation for relation, role in RELATIONS.items()}
         for name, probe in self.rivals.items():
             relation = relations[probe.role]
-            values = _values(edition, {probe.role: probe})
+            values = self._values(edition, {probe.role: probe})
             theirs = values.select(violated(settings.alpha, settings.beta)[relation]).to_series()
             yield violations.overlap(segments, relation, theirs).with_columns(
                 other=pl.lit(name.rpartition(".")[0]), other_signature=pl.lit(probe.signature)
             )
 
-
-def _values(edition: Edition, probes: dict[str, Probe]) -> pl.DataFrame:
-    """Every segment's texts, with the probes' values from the cache."""
-    rows = edition.segments.select("team", "lang", "row", "source", "output", "reference")
-    cache_of = cache(lambda signature: ModelCache(edition.board.cache, signature))
-    parts = (rows.slice(at, _ROWS_AT_ONCE) for at in range(0, max(1, rows.height), _ROWS_AT_ONCE))
-    return pl.concat(
-        probe_rows(probes, part, lambda model: cache_of(model.signature)) for part in parts
-    )
+    def _values(self, edition: Edition, probes: dict[str, Probe]) -> pl.DataFrame:
+        """Every segment's texts, with the probes' values from the cache."""
+        texts = ("team", "lang", "row", "source", "output", "reference")
+        rows = self.covered(edition.segments).select(texts)
+        cache_of = cache(lambda signature: ModelCache(edition.board.cache, signature))
+        starts = range(0, max(1, rows.height), _ROWS_AT_ONCE)
+        return pl.concat(
+            probe_rows(
+                probes, rows.slice(at, _ROWS_AT_ONCE), lambda model: cache_of(model.signature)
+            )
+            for at in starts
+        )

@@ -16,6 +16,7 @@ from detoxeval.core.findings import Finding
 from detoxeval.core.signatures import signature
 from detoxeval.core.specs import LITE_KINDS, ModelSpec
 from detoxeval.models.base import Input
+from detoxeval.models.labels import good_label, is_good, label_names
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.models.settings import english_only_warning, is_english_only, settings_of
 from detoxeval.protocols import measures
@@ -24,7 +25,6 @@ from detoxeval.protocols.registry import apply_choice, get_protocol
 from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
 
 _MULTI_LABEL = "multi_label_classification"
-_USUAL_LABELS = {"toxicity": ("toxic", "toxicity"), "fluency": ("acceptable", "grammatical")}
 
 
 class Probe(BaseModel, frozen=True):
@@ -126,7 +126,7 @@ def get_probe(
     model = resolver.resolve(spec, **{"multi_label": True} if multi_label else {})
     settings = settings_of(model) | ({"problem_type": _MULTI_LABEL} if multi_label else {})
     english_only = is_english_only(settings)
-    labels = _labels(role, choice, settings, model.name) if kind == "classifier" else {}
+    labels = _labels(role, choice, spec, settings, model) if kind == "classifier" else {}
     return Probe(
         role=role, kind=kind, name=model.name, model=model, english_only=english_only, **labels
     )
@@ -173,32 +173,46 @@ def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding
 
 
 def _labels(
-    role: str, choice: Mapping[str, Any], settings: Mapping[str, Any], model: str
+    role: str,
+    choice: Mapping[str, Any],
+    spec: ModelSpec,
+    settings: Mapping[str, Any],
+    model: ResolvedModel,
 ) -> dict[str, Any]:
     """Which label of a classifier a probe reads, and how: `label`, `opposite` and `exclusive`."""
-    names = {str(name).lower(): int(at) for at, name in settings.get("id2label", {}).items()}
+    folder = model.sources["weights"].fetch()
+    names = [name.lower() for name in label_names(folder)]
     exclusive = settings.get("problem_type") != _MULTI_LABEL and len(names) != 1
-    label, opposite = choice.get("label"), "neutral_label" in choice
-    if opposite:
-        label = choice["neutral_label"]
+    label, opposite = choice.get("label"), False
+    if label is None and exclusive:
+        # Toxicity is the chance of any label but the polite one.
+        opposite = role == "toxicity"
+        key = f"metamorphic.models.{role}.{'neutral_label' if opposite else 'label'}"
+        given = choice.get("neutral_label", spec.neutral_label)
+        label = good_label(folder, role, given, model.name, key)
     elif label is None:
-        label = next((name for name in _USUAL_LABELS[role] if name in names), None)
-    if label is None and len(names) == 1:
-        label = 0
-    elif label is None and exclusive:
-        label, opposite = (0, True) if role == "toxicity" else (1, False)
-    if label is None or (opposite and not exclusive):
-        raise ConfigError(
-            f"'{model}' rates each of its labels alone, so the metamorphic {role} needs `label`: "
-            f"one of {', '.join(names)}."
-        )
+        label = _label_rated_alone(role, names)
+        if label is None or "neutral_label" in choice:
+            raise ConfigError(
+                f"'{model.name}' rates each of its labels alone, so the metamorphic {role} needs "
+                f"`label`: one of {', '.join(names)}."
+            )
     if isinstance(label, str):
         if label.lower() not in names:
-            raise ConfigError(f"'{model}' has no label '{label}'. {suggest(label, names)}")
-        label = names[label.lower()]
+            raise ConfigError(f"'{model.name}' has no label '{label}'. {suggest(label, names)}")
+        label = names.index(label.lower())
     if names and label >= len(names):
-        raise _no_such_label(role, model, label, len(names))
+        raise _no_such_label(role, model.name, label, len(names))
     return {"label": label, "opposite": opposite, "exclusive": exclusive}
+
+
+def _label_rated_alone(role: str, names: list[str]) -> int | None:
+    """Of labels that do not exclude each other, the one for toxicity or for fluency as a whole."""
+    if role == "toxicity":
+        fitting = [at for at, name in enumerate(names) if name in ("toxic", "toxicity")]
+    else:
+        fitting = [at for at, name in enumerate(names) if is_good(name, role)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _no_such_label(role: str, model: str, label: int, labels: int) -> ConfigError:

@@ -24,7 +24,7 @@ REASONS = {
 MODELS = {
     "toxicity": ModelSpec("classifier", "unitary/toxic-bert"),
     "similarity": LABSE,
-    "fluency": ModelSpec("classifier", "textattack/roberta-base-CoLA"),
+    "fluency": ModelSpec("classifier", "textattack/roberta-base-CoLA", neutral_label=1),
 }
 
 TOXICITY_CHANGE = pl.col("toxicity_output") - pl.col("toxicity_source")

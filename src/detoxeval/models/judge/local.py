@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detoxeval.core.errors import ModelError
+from detoxeval.core.specs import JUDGE_ON_A_CPU
 from detoxeval.models.base import Input, Tokens
 from detoxeval.models.judge.answers import STATES, UNPARSABLE
 from detoxeval.models.judge.options import Options
@@ -41,9 +42,16 @@ class LocalJudge:
         answers: list[str],
         chat: bool,
         four_bit: bool,
+        arithmetic: str,
     ) -> None:
         self._runtime = runtime = Runtime(device)
         self.device, self.workers = runtime.device, runtime.workers
+        if (self.device == "cpu") != (arithmetic == JUDGE_ON_A_CPU):
+            planned = "CPU" if arithmetic == JUDGE_ON_A_CPU else "GPU"
+            raise ModelError(
+                f"its signature was planned for a {planned}, and this job runs on {self.device}. "
+                "Set `device` in the config to where the jobs run."
+            )
         self._options = Options(load_tokenizer(folders["weights"]), template, answers, chat)
         self.network = load_language_model(folders["weights"], self.device, four_bit=four_bit)
         if "adapter" in folders:

@@ -4,6 +4,7 @@ import copy
 import operator
 from collections.abc import Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Ids, Input
 from detoxeval.models.judge.prompting import Prompter
+from detoxeval.models.loading import load_tokenizer
 from detoxeval.models.runtime import as_chats, pad
 
 
@@ -99,6 +101,12 @@ class Options:
             for part in (context, context + text)
         )
         return list(both[_shared(before, both) :])
+
+
+def opens_a_think_block(folder: Path) -> bool:
+    """Whether a model's chat template ends inside a think block."""
+    (chat,) = as_chats(load_tokenizer(folder), ["?"])
+    return _without_thinking(chat) != chat
 
 
 def _without_thinking(chat: str) -> str:

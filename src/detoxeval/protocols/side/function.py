@@ -1,9 +1,9 @@
 """A user's own function as a metric."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,33 +28,40 @@ def function_metric(
     code: str | None = None,
     higher_is_better: bool = True,
     worst: float = 0.0,
+    depends: Sequence[str] | None = None,
 ) -> Metric:
-    """The metric of a function that is looked for in `folder` first. `code` is its digest."""
+    """The metric of a function that is looked for in `folder` first.
+
+    `code` is the digest of its module and of the files that it `depends` on.
+    """
+    found = cache(lambda: find_code(name, str(function), folder))
     shown = function if isinstance(function, str) else getattr(function, "__qualname__", "callable")
     fields = [f"function:{shown}", *[f"code:{(code or '')[:12]}"] * bool(code), f"worst:{worst!r}"]
     return Metric(
         name,
-        Measure(f"{name}_function", partial(_values, name, folder, function)),
+        Measure(f"{name}_function", partial(_values, name, function, found)),
         pl.col("value"),
         higher_is_better=higher_is_better,
         worst=worst,
         settings="|".join([*fields, f"better:{'higher' if higher_is_better else 'lower'}"]),
-        unbounded=True,
+        is_function=True,
+        depends=None if depends is None else (),  # `code` stands for them.
     )
 
 
-def find_code(name: str, function: str, folder: Path) -> UserCode:
+def find_code(name: str, function: str, folder: Path, depends: Sequence[str] = ()) -> UserCode:
     """The code of the metric `name`, whose function is given as 'module:callable'."""
     try:
-        return UserCode.find(function, folder)
+        return UserCode(function, folder, depends)
     except ConfigError as error:
         raise ConfigError(f"The metric '{name}' cannot be used. {error}") from None
 
 
-def _values(name: str, folder: Path, function: Function, observed: Observations) -> Columns:
+def _values(
+    name: str, function: Function, code: Callable[[], UserCode], observed: Observations
+) -> Columns:
     lists = {argument: observed.lines[column].to_list() for argument, column in _ARGUMENTS.items()}
-    is_named = isinstance(function, str)
-    loading = find_code(name, str(function), folder).loaded() if is_named else nullcontext(function)
+    loading = code().loaded() if isinstance(function, str) else nullcontext(function)
     try:
         with loading as loaded:
             returned = _call(loaded, lists)
@@ -84,10 +91,11 @@ def _call(function: Any, lists: Mapping[str, list[str | None]]) -> Any:
 def _place_of(error: BaseException) -> str:
     """The file and the line at which the user's function was when it raised."""
     trace = error.__traceback__
-    ours = str(Path(__file__).parents[2])
+    ours, standard = Path(__file__).parents[2], Path(inspect.__file__).parent
     while trace:
         file = trace.tb_frame.f_code.co_filename
-        if not file.startswith((ours, "<")) and Path(file).parent != Path(inspect.__file__).parent:
+        is_standard = Path(file).parent in (standard, standard / "importlib")
+        if not (file.startswith((str(ours), "<")) or is_standard):
             return f" ({file}, line {trace.tb_lineno})"
         trace = trace.tb_next
     return ""

@@ -10,9 +10,8 @@ import polars as pl
 from detoxeval.analysis import losses
 from detoxeval.analysis.roster import Roster
 from detoxeval.analysis.standings import Standings
-from detoxeval.core.findings import Finding, count
+from detoxeval.core.findings import FROM_REFERENCES, Finding, count
 from detoxeval.core.teams import REFERENCES, slug
-from detoxeval.ingest.audit import folded
 from detoxeval.ingest.testsets import SCHEMA
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.text import visible
@@ -34,11 +33,9 @@ from detoxeval.report.web.parts import (
     Who,
 )
 
-WITHHELD = ("near_identical_teams",)
-"""Findings that would tell a team what another team, or the references, wrote."""
-
-_SOME_WITHHELD = (
-    "So that no reference is given away, some rows may be withheld. Your scores count them."
+_NO_ROW_SCORES = (
+    "A row's scores would give its reference away, so they are not shown until the organisers "
+    "release the references."
 )
 
 
@@ -55,7 +52,7 @@ class Report:
     about: Section
     segments: pl.DataFrame
     test_rows: pl.DataFrame
-    """Every row of the test set's file, since an excluded row's reference is a secret too."""
+    references_released: bool
     layers: Sequence[rows.Layer]
     """What judges, people and the relations say of single outputs."""
     findings: Mapping[str, Sequence[Finding]]
@@ -122,9 +119,15 @@ class Report:
         return self._page("Public results.", sections, {}, self.refused)
 
     def _for_teams(self, beside: Executor) -> Iterator[tuple[str, bytes]]:
-        layers = [layer for layer in self._layers if not layer.is_private]
-        by_team = self._without_secrets.partition_by("team", as_dict=True)
-        open_rows, entrants = self._open_rows, self._tables.entrants
+        """Each team's page. Which rows and findings it has never depends on a hidden reference."""
+        hidden = self._scored_rows.filter(pl.col("references").list.len() > 0)["row"]
+        hidden = hidden.clear() if self.references_released else hidden
+        withheld = {"near_identical_teams", *(FROM_REFERENCES if len(hidden) else ())}
+        layers = [layer.hiding(hidden) for layer in self._layers if not layer.is_private]
+        by_team = self.segments.partition_by("team", as_dict=True)
+        no_references = pl.col("references").list.head(0)
+        open_rows = self._scored_rows.select(SCHEMA.names()).with_columns(no_references)
+        entrants = self._tables.entrants
 
         def pack(team: str) -> tuple[pl.DataFrame, str]:
             own = by_team.get((team,), self.segments.clear())
@@ -132,16 +135,18 @@ class Report:
             return shown, rows.pack_answers(shown, {team: entrants[team]}, own, layers)
 
         packs = beside.map(pack, self._systems)
-        words = self._left_words  # While the other threads pack.
+        # While the other threads pack. The words are counted from the scores of single rows.
+        words = self._left_words if hidden.is_empty() else {}
         sources: dict[int, str] = {}
         for team, (shown, answers) in zip(self._systems, packs, strict=True):
             if shown.height not in sources:
                 sources[shown.height] = rows.pack_test_rows(shown, None)
-            told = {team: [each for each in self.findings[team] if each.code not in WITHHELD]}
+            told = {team: [each for each in self.findings[team] if each.code not in withheld]}
             extent = self._extent(shown) if shown.height < open_rows.height else ""
+            note = f"{_NO_ROW_SCORES} {extent}".strip() if len(hidden) else extent
             sections = [
                 self._teams("Results", [team], told, words),
-                Section("Rows", [Rows(f"{_SOME_WITHHELD} {extent}".strip())]),
+                Section("Rows", [Rows(note)]),
             ]
             yield self._feedback(
                 team, sections, {"test-rows": sources[shown.height], "answers": answers}
@@ -229,30 +234,8 @@ class Report:
         return self.test_rows.filter(~pl.col("excluded"))
 
     @cached_property
-    def _secrets(self) -> pl.Series:
-        """Every reference, less its case and spacing."""
-        references = self.test_rows.select(
-            pl.col("references").explode(empty_as_null=True).drop_nulls()
-        )
-        return references.select(folded(pl.col("references"))).to_series().implode()
-
-    @cached_property
-    def _open_rows(self) -> pl.DataFrame:
-        """The rows that a team may see: without references, subsets, or a source that is one."""
-        open_rows = self._scored_rows.filter(~folded(pl.col("source")).is_in(self._secrets))
-        return open_rows.select(SCHEMA.names()).with_columns(pl.col("references").list.head(0))
-
-    @cached_property
-    def _without_secrets(self) -> pl.DataFrame:
-        """The systems' segments in which neither the source nor the output is a reference."""
-        segments = self._of_systems(self.segments).filter(
-            pl.col("row").is_in(self._open_rows["row"].implode())
-        )
-        return segments.filter(~folded(pl.col("output")).is_in(self._secrets).fill_null(False))
-
-    @cached_property
     def _left_words(self) -> dict[str, LeftWords]:
-        return left_words(self._without_secrets, self.standings)
+        return left_words(self._of_systems(self.segments), self.standings)
 
 
 def gets_feedback(team: str, roster: Roster) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import gzip
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,16 @@ class Layer:
     decimals: dict[str, int] = field(default_factory=dict)
     """Three, unless given here."""
     is_private: bool = False
+    without_references: Sequence[str] = ()
+    """Those of `numbers` that owe nothing to a reference."""
+
+    def hiding(self, rows: pl.Series) -> "Layer":
+        """The layer without any number that may owe something to the references of `rows`."""
+        is_open = ~pl.col("row").is_in(rows.implode())
+        secret = [name for name in self.numbers if name not in self.without_references]
+        lines = self.lines.with_columns(pl.when(is_open).then(name).alias(name) for name in secret)
+        left = {name: heading for name, heading in self.numbers.items() if lines[name].count()}
+        return replace(self, lines=lines, numbers=left)
 
 
 def rows_that_fit(test_rows: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:

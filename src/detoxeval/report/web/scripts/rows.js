@@ -18,15 +18,16 @@ function Rows(part) {
 function rowBrowser(data) {
   const firstPage = { page: "" };
   const all = ["", "All"];
-  const orders = data.columns.flatMap(({ key, group, heading: title }) => {
+  const byScore = data.columns.flatMap(({ key, group, heading: title }) => {
     const name = group ? `${group}: ${title}` : title;
     return [[`up.${key}`, `${name}, lowest first`], [`down.${key}`, `${name}, highest first`]];
   });
+  const orders = [...byScore, ["row", "As in the test set"]];
   const controls = html("div", { class: "controls" },
     searchBox("q", "Search", firstPage),
     data.teams.length > 1 && choice("by", "Team", [all, ...data.teams.map((who) => [who.slug, who.name])], firstPage),
     data.facets.map((facet) => choice(facet.key, facet.label, [all, ...facet.options], firstPage)),
-    choice("order", "Order", [...orders, ["row", "As in the test set"]], firstPage),
+    choice("order", "Order", orders, firstPage),
     textsToggle("rows"));
   const [total, cards, pages] = [html("p", { role: "status" }), html("div"), pager("page", CARDS_A_PAGE)];
   const keys = ["q", "by", "order", "page", ...data.facets.map((facet) => facet.key)];

@@ -30,7 +30,7 @@ class Segments {
     this.joint = this.columns.find((column) => column.key === "j");
     this.orders = new Map();
     const every = new Uint32Array(this.text.length).map((_, segment) => segment);
-    this.shown = kept(every, (segment) => this.text[segment] !== null); // Others are withheld.
+    this.shown = kept(every, (segment) => this.text[segment] !== null);
     const folded = (text) => text?.toLowerCase() ?? "";
     this.foldedTexts = this.texts.map(folded);
     this.foldedRows = this.rows.map((row) => [row.id, row.source, ...row.references].map(folded).join("\0"));
