@@ -48,7 +48,8 @@ def load_settings(
     `overrides` are config keys, such as `protocol`. Those that are None change nothing.
     """
     keys = read_config(config_file) if config_file else {}
-    folder = config_file.absolute().parent if config_file else Path()
+    # A pipe is in no folder, so its paths count from where the command was typed.
+    folder = config_file.absolute().parent if config_file and config_file.is_file() else Path()
     root = folder.parent if folder.name == "config" else folder
     if named := [key for key in _CAMPAIGN_KEYS if overrides.get(key)]:
         raise ConfigError(f"`{named[0]}` is a campaign's key, and would have no effect here.")

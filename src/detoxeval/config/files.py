@@ -12,9 +12,9 @@ from detoxeval.core.errors import ConfigError
 
 def read_config(path: Path) -> dict[str, Any]:
     """The keys of a YAML config file, not yet validated."""
-    with _naming_the_line(path):
-        _refuse_repeated_keys(path, yaml.compose(path.read_bytes(), yaml.SafeLoader), set())
-        keys = yaml.safe_load(path.read_bytes())
+    with _reading(path) as data:
+        _refuse_repeated_keys(path, yaml.compose(data, yaml.SafeLoader), set())
+        keys = yaml.safe_load(data)
     if not isinstance(keys, dict):
         raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
     return keys
@@ -22,23 +22,25 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def check_config_text(path: Path) -> None:
     """Refuse what Snakemake's reader would crash on, or read otherwise than it was meant."""
-    with _naming_the_line(path):
-        document = yaml.compose(path.read_bytes().decode(), yaml.SafeLoader)
+    with _reading(path) as data:
+        document = yaml.compose(data.decode(), yaml.SafeLoader)
         _refuse_repeated_keys(path, document, set())
     if not isinstance(document, yaml.MappingNode):
         raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
 
 
 @contextmanager
-def _naming_the_line(path: Path) -> Iterator[None]:
-    """Turn a failure to read or parse a config file into an error that names the line."""
+def _reading(path: Path) -> Iterator[bytes]:
+    """A config file's bytes. A failure to parse them becomes an error that names the line."""
     try:
-        yield
+        data = path.read_bytes()  # Only once, since it may be a pipe.
     except OSError as error:
         raise ConfigError(f"Cannot read the configuration {path}: {error.strerror}.") from error
+    try:
+        yield data
     except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
         position = error.start if isinstance(error, UnicodeDecodeError) else error.position
-        line = path.read_bytes().count(b"\n", 0, position) + 1
+        line = data.count(b"\n", 0, position) + 1
         raise ConfigError(
             f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8."
         ) from None

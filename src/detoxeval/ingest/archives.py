@@ -78,7 +78,7 @@ class Unpacker:
 
 
 def is_workbook(file: File) -> bool:
-    if not file.data.startswith(b"PK"):
+    if not file.data.startswith(b"PK\x03\x04"):
         return False
     with _opening(file), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         names = set(archive.namelist())

@@ -13,6 +13,8 @@ from detoxeval.ingest.grids import Grid, Row, bounded, cell_text
 from detoxeval.ingest.uploads import over_limit
 
 _START = re.compile(r'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\n\s*")')
+# Whole pairs and escaped backslashes come first, so that only a lone half fills the group.
+_SURROGATES = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][0-9a-f]{2}))")
 _INDEX = ""  # The heading that pandas gives its index in a CSV.
 
 
@@ -24,6 +26,8 @@ def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None
     """The table in a JSON file. Bare texts become a column named `heading_of_texts`, if given."""
 
     bare = False
+    # An emoji that was cut in two is no text, and becomes the mark of a lost character.
+    text = _SURROGATES.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
 
     def as_record(value: Any) -> Any:
         nonlocal bare
@@ -107,15 +111,7 @@ def _rows(name: str, records: Iterable[tuple[int, Any]], limits: Limits) -> list
             columns.update(dict.fromkeys(record))
             if len(columns) > limits.columns:
                 raise over_limit(name, "columns", limits)
-            row = Row(number, [cell_text(record.get(column)) for column in columns])
-            try:
-                "".join([*record, *row.cells]).encode()
-            except UnicodeEncodeError as error:
-                message = (
-                    f"{name}: entry {number} holds half of a surrogate pair, which is no text."
-                )
-                raise InputError("encoding", message, number) from error
-            yield row
+            yield Row(number, [cell_text(record.get(column)) for column in columns])
 
     rows = bounded(name, cells(), limits)
     return [Row(0, list(columns)), *rows]

@@ -14,7 +14,7 @@ from detoxeval.ingest.binary_tables import read_parquet_grid, read_sheets
 from detoxeval.ingest.decoding import decode
 from detoxeval.ingest.delimited import Delimited
 from detoxeval.ingest.grids import Grid, Row, check_text_size, is_blank
-from detoxeval.ingest.headerless import has_header, read_headerless
+from detoxeval.ingest.headerless import has_header, read_headerless, refuse_fairseq_log
 from detoxeval.ingest.headers import Headings
 from detoxeval.ingest.json_tables import is_json, read_json
 from detoxeval.ingest.kinds import SOURCE, SUBMISSION, TEXT, TableKind
@@ -24,6 +24,7 @@ from detoxeval.ingest.side_files import read_data_files
 from detoxeval.ingest.uploads import MB, File, over_limit
 
 _FOREIGN_SUFFIXES = (".rar", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".xls", ".pkl", ".pdf")
+_PARQUET_START = b"PAR1\x15"  # With the first byte of a header, since a text may begin 'PAR1'.
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Reader:
             raise InputError("unreadable", message)
         if is_workbook(file) or name.endswith((".xlsx", ".ods")):
             return self._sheets(file)
-        if file.data.startswith(b"PAR1") or name.endswith(".parquet"):
+        if file.data.startswith(_PARQUET_START) or name.endswith(".parquet"):
             return [read_parquet_grid(file, limits)]
         check_text_size(file, limits)
         text = decode(file, self.findings)
@@ -93,6 +94,7 @@ class Reader:
             return []
         if is_json(name, text):
             return [read_json(file.name, text, limits, line_role)]
+        refuse_fairseq_log(file.name, text)
         table = Delimited(file.name, text, self._headings, self.known.sources, limits)
         if line_role and not has_header(table):
             return [read_headerless(table, line_role, self.findings)]
