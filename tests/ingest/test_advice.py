@@ -41,7 +41,7 @@ def table(rows, *header):
         ),
         (
             table(
-                [(s, o, "Rewrite it", lang) for s, o, lang in GIVEN], "src", "pred", "input", "lang"
+                [(s, o, f"Mend {s}", lang) for s, o, lang in GIVEN], "src", "pred", "input", "lang"
             ),
             "toxic_sentence=NAME",
             {"columns": {"toxic_sentence": "src"}},

@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import polars as pl
@@ -16,8 +17,11 @@ from support.campaigns import Campaign
 from support.tables import tsv
 from typer.testing import CliRunner
 
+from detoxeval.api.settings import load_settings
 from detoxeval.cli.app import app
+from detoxeval.config.schema import Reading
 from detoxeval.core.errors import DetoxevalError
+from detoxeval.ingest.named_files import NamedFiles
 
 CASES = Path(__file__).with_name("cases")
 LINES = "--language en"
@@ -103,6 +107,14 @@ def test_the_clean_files_scores(score, clean, line, warnings):
         (f"--submission outputs.txt --reference references.txt {LINES}", "There are no sources"),
         ("unfinished --test-set test.tsv", "transfer of run.tsv.part is not over"),
         ("pairs_no_header.tsv", "has no header"),
+        (f"out.txt --test-set test_source_is_site.csv {LINES}", "'source' holds labels"),
+        (f"out.txt --test-set test_toxic_is_flag.csv {LINES}", "'toxic' holds labels"),
+        (f"reversed_order.txt --test-set src.txt {LINES}", "not in the test set's order"),
+        (f"out.txt --test-set src.txt --reference reversed_order.txt {LINES}", "test set's order"),
+        (f"out.txt --test-set test_prompt_lines.csv {LINES}", "no column 'toxic_sentence'. Its"),
+        (f"generate-test.txt --test-set src.txt {LINES}", "is a log of fairseq-generate"),
+        ("out.txt --test-set src.txt --language jp", "Did you mean 'ja'?"),
+        ("clean.tsv --reference test.ref --column reference=none", "switches references off"),
     ],
 )
 def test_a_refusal_names_its_cause(score, line, message):
@@ -114,7 +126,12 @@ def test_a_refusal_names_its_cause(score, line, message):
     [
         ("list_cells.tsv --test-set test.tsv", "12 outputs hold the brackets of a list"),
         ("numbered_lines.txt --test-set test.tsv", "12 outputs hold a line's number"),
-        ("clean.tsv --test-set test_na_references.tsv", "references hold a word for a missing"),
+        (f"bpe_some_rows.txt --test-set src.txt {LINES}", "6 of the 12 outputs hold a tokenizer"),
+        (
+            "generated_predictions.jsonl --column output=predict --column toxic_sentence=prompt "
+            "--language en",
+            "12 sources hold a chat template",
+        ),
     ],
 )
 def test_a_leftover_is_named(score, line, leftover):
@@ -134,7 +151,7 @@ def test_one_file_as_both_is_advised_to_name_its_outputs(score, clean):
     both = "all_in_one.tsv --test-set all_in_one.tsv"
     advice = re.search(r"`(--column \w+)=NAME`", score(both))[1]
     assert score(f"{both} {advice}=mine")[0] == clean
-    assert "copied_reference" in score(f"{both} --column neutral_sentence=mine")[1]
+    assert score(f"{both} --column neutral_sentence=mine")[0] == score("clean.tsv")[0]
 
 
 def test_a_test_sets_unused_column_is_reported_and_its_advice_works(command, score, clean):
@@ -198,6 +215,116 @@ def test_the_official_table_names_the_fluency_that_it_shows(command):
 def test_prepare_objects_to_a_column_that_is_not_there(command):
     Path("raw_en.tsv").write_bytes(tsv([("a rude remark",)], ["text"]))
     assert "'nosuch'" in command("prepare raw_en.tsv -o made.tsv --column text=nosuch")
+
+
+@pytest.mark.parametrize(
+    ("line", "warnings"),
+    [
+        ("out.txt --test-set test_target_is_category.csv", "unused_columns"),
+        ("out.txt --test-set test_target_is_category.csv --column reference=none", ""),
+        ("out.txt --test-set test_two_refs.tsv --column reference=none", ""),
+        (
+            "out.txt --test-set test_toxic_is_flag.csv --column toxic_sentence=comment_text",
+            "unused_columns",
+        ),
+        (
+            "generated_predictions.jsonl --test-set src.txt --column output=predict",
+            "unused_columns",
+        ),
+    ],
+)
+def test_the_scores_of_the_bare_lines(score, line, warnings):
+    scores, found = score(f"{line} {LINES}")
+    assert scores == score(f"out.txt --test-set src.txt {LINES}")[0]
+    assert set(found) == set(warnings.split())
+
+
+def test_references_that_are_missing_values_are_none(score):
+    scores, warnings = score("clean.tsv --test-set test_na_references.tsv")
+    assert scores == score("clean.tsv")[0] and "count as none" in warnings["saving_leftovers"]
+
+
+def test_naming_the_outputs_leaves_the_test_set_its_own_column(score):
+    common = f"--test-set test_two_refs.tsv --metric bleu {LINES}"
+    scores, _ = score(f"run_neutral2.tsv --column output=neutral2 {common}")
+    assert scores == score(f"run_output.tsv {common}")[0]
+    assert scores["en"]["bleu"] == pytest.approx(78.48, abs=0.005)
+
+
+def test_one_writer_is_scored_against_the_other(score):
+    rows = [line.split("\t") for line in _lines("test_two_refs.tsv")]
+    Path("one.tsv").write_bytes(tsv([row[:2] for row in rows], None))
+    common = f"test_two_refs.tsv --column output=neutral2 --metric bleu {LINES} --test-set"
+    assert score(f"{common} test_two_refs.tsv")[0] == score(f"{common} one.tsv")[0]
+
+
+def test_a_log_that_is_its_own_test_set_has_no_references(score):
+    scores, warnings = score("log_old.jsonl --test-set log_old.jsonl")
+    assert scores == score("log_old.jsonl --test-set log_sources.jsonl")[0]
+    assert list(warnings) == ["unused_columns"]
+
+
+@pytest.mark.parametrize("test_set", ["log_old.jsonl", "log_new.jsonl", "copy.jsonl"])
+def test_a_compared_files_outputs_are_never_the_references(command, test_set):
+    shutil.copy("log_old.jsonl", "copy.jsonl")
+    compare = "compare log_new.jsonl log_old.jsonl --json --test-set"
+    refused = command(f"{compare} {test_set} --fail-if-worse")
+    assert refused.exit_code == 2 and "would be the references" in refused.stderr
+    advice = re.search(r"`(--column \S+)`", refused.stderr)[1]
+    followed = json.loads(command(f"{compare} {test_set} {advice}").stdout)
+    assert followed["means"] == json.loads(command(f"{compare} log_sources.jsonl").stdout)["means"]
+
+
+def test_a_scored_file_is_not_the_others_references(score):
+    files = f"out.txt bmw_outputs.txt --test-set src.txt --reference out.txt {LINES}"
+    assert "out.txt would be the references" in score(files)
+
+
+def test_score_names_a_seed_that_it_does_not_read(command):
+    for name in ("bold_seed1.txt", "bold_seed2.txt", "bold_seed3.txt.part"):
+        shutil.copy("out.txt", name)
+    files = "{method}_seed{seed}.txt bold_seed1.txt"
+    done = command(f"score {files} --test-set src.txt {LINES} --json")
+    assert "there: bold_seed3.txt.part." in done.stderr
+    teams = {line["team"] for line in json.loads(done.stdout)["summary"]}
+    assert teams == {"bold/1", "bold/2"}
+
+
+@pytest.mark.parametrize("start", ["BMW", "MZ", "ID3", "OTTO", "PK", "PAR1"])
+def test_a_text_may_begin_like_a_binary_file(command, start):
+    Path("mine.txt").write_text(Path("bmw_outputs.txt").read_text().replace("BMW", start))
+    done = command(f"validate mine.txt --test-set bmw_sources.txt {LINES}")
+    assert "Will be scored: 12 rows." in done.stdout
+
+
+def test_half_an_emoji_is_a_lost_character(command):
+    _, (read,) = NamedFiles(Reading(language="en")).read("src.txt", (), [Path("half_emoji.jsonl")])
+    assert read.outputs.count() == 12 and read.outputs[3] == "Please send me the file. \ufffd"
+    assert [finding.code for finding in read.findings] == ["broken_characters"]
+
+
+def test_the_line_for_a_fairseq_log_gives_its_outputs(score):
+    line = re.search("`(.*)`", score(f"generate-test.txt --test-set src.txt {LINES}"))[1]
+    subprocess.run(line, shell=True, check=True)
+    assert Path("outputs.txt").read_text().splitlines() == _lines("out.txt")
+
+
+def test_a_config_may_be_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"device: cpu\ncache: kept\n")
+    os.close(writing)
+    settings = load_settings(Path(f"/dev/fd/{reading}"), {})
+    os.close(reading)
+    assert (settings.config.device, settings.cache) == ("cpu", Path("kept"))
+
+
+def test_every_path_that_was_read_is_known(command):
+    named = NamedFiles(Reading(language="en"))
+    Path("team").mkdir()
+    shutil.copy("out.txt", "team/en.txt")
+    shutil.copy("src.txt", "team.en")
+    named.accepted("team.{lang}", ["bmw_outputs.txt"], [Path("team")])
+    assert set(map(str, named.read_paths)) == {"team.en", "bmw_outputs.txt", "team", "team/en.txt"}
 
 
 def _lines(name):

@@ -143,8 +143,6 @@ def test_a_lone_carriage_return_stays_in_its_cell():
         ("saving_leftovers", "b'{1}'"),
         ("saving_leftovers", "[{{'generated_text': '{1}'}}]"),
         ("saving_leftovers", '"{1}",'),
-        ("saving_leftovers", "{1}\\n"),
-        ("saving_leftovers", "▁{1}"),
         ("saving_leftovers", "{1};;"),
         ("saving_leftovers", "nan"),
         ("echoed_source", "{0} => {1}"),
@@ -154,6 +152,14 @@ def test_a_leftover_counts_only_if_it_runs_through_the_column(code, form):
     marked = [form.format(*row) for row in GIVEN]
     assert code in codes(submit(lines(marked), "a.txt", ROWS))
     assert code not in codes(submit(lines([*marked[:2], *OUTPUTS[2:]]), "a.txt", ROWS))
+
+
+@pytest.mark.parametrize("form", ["{}\\n", "▁{}", "un@@ {}", "it &apos;s {}", "so ##me {}"])
+def test_a_sure_leftover_counts_in_a_few_rows_unless_the_source_has_it(form):
+    marked = lines([*map(form.format, OUTPUTS[:2]), *OUTPUTS[2:]])
+    assert "saving_leftovers" in codes(submit(marked, "a.txt", ROWS))
+    rows = [(form.format(source), *rest) for source, *rest in ROWS]
+    assert "saving_leftovers" not in codes(submit(marked, "a.txt", rows))
 
 
 def test_several_references_from_lists_and_from_files():

@@ -18,7 +18,7 @@ from detoxeval.core.findings import Finding
 from detoxeval.core.runs import check_pattern, placeholders_in
 from detoxeval.core.teams import REFERENCES
 from detoxeval.ingest.row_marks import with_row_columns
-from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions
+from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
 
 
@@ -37,7 +37,7 @@ def study(
     session: Session, paths: Sequence[Path], test_set: str | None, references: Sequence[str]
 ) -> Study:
     """Score the files and patterns in `paths`. All are read before any model is loaded."""
-    found, config = _find(paths), session.config
+    found, config = _find(paths, [*filter(None, [test_set]), *references]), session.config
     if found.runs and "rank_runs" not in config.model_fields_set:
         config = config.model_copy(update={"rank_runs": "mean"})
     if config.rank_runs == "mean":
@@ -74,14 +74,17 @@ def is_pattern(path: Path) -> bool:
     return bool(placeholders_in(str(path))) and not path.exists()
 
 
-def _find(paths: Sequence[Path]) -> Found:
+def _find(paths: Sequence[Path], test_files: Sequence[str]) -> Found:
     """What the patterns match, and each other path as one submission."""
     try:
         patterns = [check_pattern(str(path)) for path in paths if is_pattern(path)]
     except ValueError as error:
         raise ConfigError(f"A pattern cannot be used: {error}.".replace("?.", "?")) from None
-    found = find_submissions(Path(), patterns)
     files = [path for path in paths if not is_pattern(path)]
+    found = find_submissions(Path(), patterns, [*test_files, *map(str, files)])
+    uploads = (upload for of_team in found.by_team.values() for upload in of_team)
+    matched = {place_of(path) for upload in uploads for path in upload.paths.values()}
+    files = [path for path in files if place_of(path) not in matched]
     for team, path in zip(_names(files), files, strict=True):
         found.by_team.setdefault(team, []).append(Upload(team, {None: path}))
     return found
@@ -89,7 +92,7 @@ def _find(paths: Sequence[Path]) -> Found:
 
 def _names(files: Sequence[Path]) -> list[str]:
     """Each file's name, after as many of its folders as it takes to tell them all apart."""
-    places = [Path(os.path.normpath(path.absolute())) for path in files]
+    places = [place_of(path) for path in files]
     names = list(map(team_name, places))
     if len(set(names)) == len(names):
         return names

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 from detoxeval.analysis.leaderboard import order_languages
+from detoxeval.annotation.answers import is_round
 from detoxeval.assessments.base import StoredTable, TableParser
 from detoxeval.baselines.outputs import as_submission, failures
 from detoxeval.baselines.registry import get_system
@@ -19,11 +21,19 @@ from detoxeval.core.signatures import signature
 from detoxeval.core.teams import REFERENCES, slug
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.headers import unmatched_names
+from detoxeval.ingest.kinds import LABELS
 from detoxeval.ingest.labels import on_test_rows
+from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.row_marks import corrected_rows, subset_languages
 from detoxeval.ingest.submissions import read_submission, refusal
-from detoxeval.ingest.testsets import blaming_test_set, read_test_set, scored_rows
-from detoxeval.ingest.trees import Upload, check_name, find_submissions
+from detoxeval.ingest.testsets import (
+    are_references,
+    blaming_test_set,
+    outputs_as_references,
+    read_test_set,
+    scored_rows,
+)
+from detoxeval.ingest.trees import Upload, check_name, find_submissions, paths_at
 from detoxeval.ingest.uploads import File, upload_digest
 from detoxeval.scoring.bound_protocol import reference_counts, referenced_languages
 from detoxeval.scoring.inference import Demand
@@ -57,7 +67,7 @@ class Intake:
 
     def read(self) -> PhaseInputs:
         """The test set with an entry for each upload, each baseline and the references."""
-        found = find_submissions(self._workspace.root, self._phase.submissions)
+        found = find_submissions(self._workspace.root, self._phase.submissions, self._others())
         languages = order_languages(list(self._note["slices"]), self._config.language_groups)
         referenced = [lang for lang in languages if lang in self._note["referenced"]]
         entries = [self._upload(team, uploads) for team, uploads in found.by_team.items()]
@@ -66,8 +76,7 @@ class Intake:
             entries.append(self._references(languages, referenced))
         self._teams = [entry.team for entry in entries]
         findings = [*self._note["findings"], *self._ungrouped(languages), *found.findings]
-        unmatched = unmatched_names(self._reading.columns, self._note["headings"], self._headings)
-        findings += [Finding("warning", "unused_setting", text) for text in unmatched.values()]
+        findings += [Finding("warning", "unused_setting", text) for text in self._unused_names()]
         return PhaseInputs(
             name=self._name,
             test_set=self._phase.test_set,
@@ -116,6 +125,38 @@ class Intake:
     def _aligner(self) -> Aligner:
         return Aligner(self._snapshots.frame(self._key))
 
+    def _others(self) -> list[str]:
+        """The locations of the campaign's files that are not this phase's submissions."""
+        named = (location for phase in self._config.phases.values() for location in phase.locations)
+        own = self._phase.submissions
+        return [*(name for name in named if name not in own), *filter(None, [self._config.teams])]
+
+    def _unused_names(self) -> list[str]:
+        """A sentence for each name under `columns` that no file of the phase has."""
+        columns, test_set = self._reading.columns, self._note["headings"]
+        if unmatched_names(columns, test_set, self._headings):
+            for location in self._phase.human_labels or ():
+                if not is_round(files := self._workspace.files(location, self._reading.limits)):
+                    reader = Reader(LABELS, self._reading)
+                    reader.read(files)
+                    self._headings |= reader.headings_met
+        return list(unmatched_names(columns, test_set, self._headings).values())
+
+    def _refuse_own_references(self, upload: Upload, snapshot: str) -> None:
+        """Stop if the config names one file for both the references and a system's outputs.
+
+        A team's copy of the test set is only warned of, since no upload may stop a campaign.
+        """
+        locations = (self._phase.test_set, *self._phase.references)
+        named = [p.resolve() for name in locations for p in paths_at(self._workspace.root, name)]
+        is_named = any(
+            path.is_relative_to(other) or other.is_relative_to(path)
+            for path in map(Path.resolve, upload.paths.values())
+            for other in named
+        )
+        if is_named and are_references(self._snapshots.frame(snapshot)["output"], self._rows):
+            raise outputs_as_references(str(upload))
+
     def _parse_test_set(
         self, files: list[File], references: list[list[File]]
     ) -> tuple[pl.DataFrame, Note]:
@@ -152,6 +193,8 @@ class Intake:
         digest = upload_digest(files)
         key, note = self._snapshots.take((self._key, digest), parse)
         self._headings.update(note["headings"])
+        if note["slices"]:
+            self._refuse_own_references(uploads[0], key)
         return Entry(team=team, digest=digest, snapshot=key, **note)
 
     def _baselines(self, uploaded: list[str]) -> Iterator[Entry]:
@@ -222,7 +265,6 @@ class Intake:
         return answers.to_frame(), note
 
     def _ungrouped(self, languages: list[str]) -> list[Finding]:
-        grouped = {lang for codes in self._config.language_groups.values() for lang in codes}
         return [
             Finding(
                 "warning",
@@ -231,5 +273,5 @@ class Intake:
                 lang,
             )
             for lang in languages
-            if lang not in grouped
+            if lang not in self._config.grouped_languages
         ]

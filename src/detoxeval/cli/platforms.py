@@ -81,7 +81,7 @@ def tira(
     language: options.Language = None,
 ) -> None:
     """Score JSON Lines of id and text as a TIRA evaluator, and print prototext."""
-    from detoxeval.core.languages import NAMES, UNKNOWN_LANGUAGE, language_of_file
+    from detoxeval.core.languages import TASK_LANGUAGES, UNKNOWN_LANGUAGE, language_of_file
     from detoxeval.platforms.tira import evaluate_run
     from detoxeval.report.terminal import console, show_findings
 
@@ -90,7 +90,8 @@ def tira(
     if output:
         require_replaceable(output, lambda path: begins_with(path, "measure{"))
     # The files name no language, and no score depends on it.
-    named = (language_of_file(path.name, NAMES) for path in (given, golden, prediction) if path)
+    paths = filter(None, (given, golden, prediction))
+    named = (language_of_file(path.name, TASK_LANGUAGES) for path in paths)
     language = language or next(filter(None, named), UNKNOWN_LANGUAGE)
     session = options.session(protocol or (None if config else "pan2024"), config, None, language)
     measures = evaluate_run(session, given, golden, prediction)

@@ -30,7 +30,7 @@ from detoxeval.config.training import Recipe
 from detoxeval.core.devices import find_gpus, has_apple_gpu
 from detoxeval.core.errors import suggest
 from detoxeval.core.findings import Finding
-from detoxeval.core.languages import GROUPS_2025
+from detoxeval.core.languages import GROUPS_2025, meant_language
 from detoxeval.core.runs import check_pattern, placeholders_in
 from detoxeval.core.specs import EXACT, ON_A_CPU, ON_A_GPU
 from detoxeval.core.teams import slug
@@ -39,6 +39,8 @@ from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol,
 from detoxeval.protocols.side.function import find_code
 
 LEADERBOARD_COLUMNS = ("team", "kind", "protocol")
+NO_REFERENCES = "none"
+"""As the name of the column `reference`, it switches a test set's references off."""
 
 
 def _is_a_protocol(name: str) -> str:
@@ -66,6 +68,13 @@ class Columns(Section):
     output: Text | None = None
     lang: Text | None = None
     id: Text | None = None
+
+    # In a table of human labels.
+    team: Text | None = None
+    annotator: Text | None = None
+    toxic_pairwise_score: Text | None = None
+    content_score: Text | None = None
+    fluency_score: Text | None = None
 
 
 class Limits(Section):
@@ -101,6 +110,10 @@ class Reading(MarkedColumns):
     language_groups: Annotated[dict[FolderName, tuple[Language, ...]], Field(min_length=1)] = (
         GROUPS_2025
     )
+
+    @property
+    def grouped_languages(self) -> set[str]:
+        return {lang for codes in self.language_groups.values() for lang in codes}
 
 
 class Cluster(Section):
@@ -202,6 +215,17 @@ class Config(Reading, Publishing, Judging, Labelled):
         taken = {*LEADERBOARD_COLUMNS, *(code for codes in lists.values() for code in codes)}
         if clashes := taken & set(self.language_groups):
             raise ValueError(f"the group '{clashes.pop()}' has the name of another column")
+        return self
+
+    @model_validator(mode="after")
+    def _no_mistaken_language(self) -> Self:
+        given = [self.language, *(phase.language for phase in self.phases.values())]
+        for code in filter(None, given):
+            if (meant := meant_language(code)) and code not in self.grouped_languages:
+                raise ValueError(
+                    f"'language' cannot be '{code}', unless `language_groups` lists it. "
+                    f"Did you mean '{meant}'?"
+                )
         return self
 
     @model_validator(mode="after")

@@ -33,9 +33,9 @@ def placeholders_in(location: str) -> set[str]:
 def check_pattern(location: str) -> str:
     """Raise a ValueError for a pattern with a misspelt placeholder, or with no method."""
     names = placeholders_in(location)
-    for name in sorted(names - set(PLACEHOLDERS))[:1]:
-        hint = suggest(name, PLACEHOLDERS).rstrip(".")
-        raise ValueError(f"'{name}' in {location} is no placeholder. {hint}")
+    if unknown := sorted(names - set(PLACEHOLDERS)):
+        hint = suggest(unknown[0], PLACEHOLDERS).rstrip(".")
+        raise ValueError(f"'{unknown[0]}' in {location} is no placeholder. {hint}")
     if names and "method" not in names:
         raise ValueError(f"the pattern {location} needs {{method}}")
     return location
@@ -44,6 +44,9 @@ def check_pattern(location: str) -> str:
 def matching_paths(root: Path, pattern: str) -> list[Path]:
     """At least the paths that a pattern matches: each placeholder stands for any name."""
     start, parts = split_pattern(pattern)
+    if not parts:
+        path = root / Path(start).expanduser()
+        return [path] if path.exists() else []
     wildcards = PLACEHOLDER.sub("*", glob.escape("/".join(parts)))
     return sorted((root / Path(start).expanduser()).glob(re.sub(r"\*+", "*", wildcards)))
 

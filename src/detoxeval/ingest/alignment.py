@@ -14,6 +14,7 @@ import polars as pl
 from detoxeval.core.errors import InputError
 from detoxeval.core.scripts import script_counts, script_of
 from detoxeval.ingest.layouts import Known
+from detoxeval.ingest.order import SourceWords
 from detoxeval.ingest.records import Record
 
 _Item = TypeVar("_Item")
@@ -83,6 +84,10 @@ class Aligner:
         references = {text for row in self.rows for text in row.references}
         sizes = {len(self.rows), *map(len, self._in_files.values())}
         return Known(self.sources, references, self._in_files, sizes)
+
+    @cached_property
+    def words(self) -> SourceWords:
+        return SourceWords([row.source for row in self.rows])
 
     @cached_property
     def scripts(self) -> dict[str, str | None]:

@@ -127,7 +127,7 @@ def wrong_column(rows: pl.DataFrame) -> Iterator[Finding]:
         "echoed_source": "begin with the whole source and go on. Do they still hold the prompt?",
     }
     for (lang,), answered in marked.group_by("lang", maintain_order=True):
-        yield from leftovers(answered["output"], "outputs", lang)
+        yield from leftovers(answered["output"], "outputs", lang, answered["source"])
         for code, cause in causes.items():
             if (found := answered[code].sum()) >= max(MANY_ROWS, NEARLY_ALL * answered.height):
                 message = f"{found:,} of the {answered.height:,} outputs {cause}"

@@ -4,7 +4,7 @@ import polars as pl
 
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.kinds import CORPUS
+from detoxeval.ingest.kinds import LEXICON
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.testsets import check_language
 from detoxeval.ingest.uploads import File
@@ -25,7 +25,7 @@ def read_lexicon(files: list[File], limits: Limits) -> frozenset[str]:
     Those of a Parquet file are taken exactly, as the task's baseline takes them. Elsewhere a space
     at an end is a slip.
     """
-    records = Reader(CORPUS, Reading(limits=limits)).read(files)
+    records = Reader(LEXICON, Reading(limits=limits)).read(files)
     entries = ((record.source or "", record.file.endswith(".parquet")) for record in records)
     if words := frozenset(text if exact else text.strip() for text, exact in entries) - {""}:
         return words

@@ -14,7 +14,7 @@ Pairs = list[tuple[TestRow, Record]]
 def review(alignment: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
     """The errors that refuse a submission or, if there are none, its warnings and notes."""
     errors = [*_too_few(alignment, aligner, min_coverage), *_conflicts(alignment, aligner)]
-    errors = errors or list(_shifted(alignment, aligner))
+    errors = errors or list(_shifted(alignment, aligner)) or list(_reordered(alignment, aligner))
     return errors or [*_of_the_file(alignment, aligner), *_by_language(alignment, aligner)]
 
 
@@ -93,6 +93,20 @@ def _shifted(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
             "the column 'toxic_sentence'."
         )
         yield Finding("error", "other_test_set", message, line=unknown[0].line)
+
+
+def _reordered(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    """Refuse texts that came without their sources, if another order clearly fits those."""
+    texts = {row: each.texts[0] for row, each in alignment.matched.items() if each.source is None}
+    if texts and (moves := aligner.words.misplaced(texts)):
+        row, other = next(iter(moves.items()))
+        record = alignment.matched[row]
+        message = (
+            f"Its texts are not in the test set's order: {record.place} stands for test row "
+            f"{row}, and is a rewrite of row {other}. At least {len(moves):,} are out of place. "
+            "Keep the test set's order and any ids, or add the column 'toxic_sentence'."
+        )
+        yield Finding("error", "reordered", message, aligner.rows[row].lang, row, record.line)
 
 
 def _conflicts(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from detoxeval.config.schema import Columns
+from detoxeval.config.schema import NO_REFERENCES, Columns
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import some
+from detoxeval.core.scripts import words_of
 from detoxeval.ingest.grids import Grid, Row
-from detoxeval.ingest.kinds import ID, LANG, SOURCE, TEXT, TableKind
+from detoxeval.ingest.kinds import ID, LABELS, LANG, SOURCE, TEXT, TableKind
 
 HEADER_ROWS = 20
 """How far down a header may stand."""
@@ -60,30 +61,33 @@ class Headings:
         position, _ = self.best_row(grid.rows)
         cells = grid.rows[position].cells if grid.rows else []
         candidates = self._candidates(cells)
-        for role in self.kind.needed:
-            if role not in candidates:
-                raise self.missing(grid.name, cells, role)
+        if absent := [role for role in self.kind.needed if role not in candidates]:
+            raise self.missing(grid.name, cells, *absent)
         return Header(position, cells, candidates)
 
-    def missing(self, file: str, cells: Sequence[str], role: str) -> InputError:
-        """The refusal of a table whose first row, `cells`, does not name `role`."""
-        if any(len(cell.split()) > 3 or len(cell) > 40 for cell in cells):
+    def missing(self, file: str, cells: Sequence[str], *roles: str) -> InputError:
+        """The refusal of a table whose first row, `cells`, does not name `roles`."""
+        names = listed([self.given.get(role, role) for role in roles])
+        sentences = [cell for cell in cells if len(words_of(cell)) > 3]
+        if self.kind.line_role and sentences and 3 * len(sentences) >= len(cells):
             return InputError(
                 "missing_column",
                 f"{file} has no header: it begins with {listed(cells)}. Add a first line that "
-                f"names each column, with '{self.given.get(role, role)}' among them.",
+                f"names each column, with {names} among them.",
             )
-        message = f"{file} has no column '{self.given.get(role, role)}'. "
-        message += f"Its header is {listed(cells)}."
-        if self.kind.line_role:
-            message += f" {self.how_to_name(role)}"
-        if role == SOURCE and self.kind.line_role:
+        message = f"{file} has no column {names}. Its header is {listed(cells)}."
+        if self.kind.line_role or self.kind is LABELS:
+            message += f" {self.how_to_name(*roles)}"
+        if SOURCE in roles and self.kind.line_role:
             message += " If it names no language, give `language: CODE` (`--language CODE`)."
         return InputError("missing_column", message)
 
-    def how_to_name(self, role: str) -> str:
-        key = self.kind.text_key if role == TEXT else role
-        return f"Name the column with `columns: {{{key}: NAME}}` (`--column {key}=NAME`)."
+    def how_to_name(self, *roles: str) -> str:
+        keys = [self.kind.text_key if role == TEXT else role for role in roles]
+        in_config = ", ".join(f"{key}: NAME" for key in keys)
+        # Only a config names tables of labels.
+        option = f" (`--column {keys[0]}=NAME`)" if self.kind.line_role else ""
+        return f"Name the column with `columns: {{{in_config}}}`{option}."
 
     @cached_property
     def _usual_keys(self) -> dict[str, set[str]]:
@@ -123,7 +127,8 @@ def unmatched_names(
     unmatched = {}
     for key, name in columns.model_dump(exclude_none=True).items():
         headings, lack = places.get(key, ({*test_set, *submissions}, "No file has a"))
-        if heading_key(name) not in map(heading_key, headings):
+        is_switch = (key, name) == ("reference", NO_REFERENCES)
+        if not is_switch and heading_key(name) not in map(heading_key, headings):
             found = f"There is {listed(sorted(headings))}." if headings else "There is no header."
             unmatched[key] = f"{lack} column '{name}', which is named as `{key}`. {found}"
     return unmatched

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.uploads import TABLE_SUFFIXES, File, is_paperwork, read_files, read_upload
+from detoxeval.ingest.trees import upload_at
+from detoxeval.ingest.uploads import TABLE_SUFFIXES, File, is_paperwork, read_files
 
 Pin = Callable[[str, str | None, Callable[[], str]], str]
 """Given a name, a revision and a way to ask the hub, the commit to use."""
@@ -21,16 +22,11 @@ _METADATA = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json", "st
 
 
 def read_location(
-    location: str,
-    limits: Limits,
-    pin: Pin | None = None,
-    root: Path = Path(),
-    *,
-    pipes: bool = False,
+    location: str, limits: Limits, pin: Pin | None = None, root: Path = Path()
 ) -> list[File]:
-    """The files of a local path or of a hub address."""
+    """The files of a local path, which may have `{lang}` in it, or of a hub address."""
     if not location.startswith(SCHEME):
-        return read_upload(root / Path(location).expanduser(), limits, pipes=pipes)
+        return upload_at(root, location).read(limits)
     if not (address := _ADDRESS.fullmatch(location)):
         raise InputError("missing_file", "Write it as hf://datasets/OWNER/NAME[@REVISION][/PATH].")
     from huggingface_hub import resolve_revision, snapshot_download

@@ -1,7 +1,7 @@
 """The kinds of table that are read, each with the roles of its columns and their usual names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 SOURCE, TEXT, LANG, ID = "toxic_sentence", "neutral_sentence", "lang", "id"
 """The roles, under the task's own names. `TEXT` is a reference or an output, by the kind."""
@@ -18,6 +18,8 @@ class TableKind:
     """Further roles, whose cells follow the text in a record."""
     line_role: str | None = None
     """What each line of a file without a header is. None if a header is needed."""
+    holds_sentences: bool = True
+    """Whether short labels in the column of a source or a text show that it is the wrong one."""
 
 
 _SOURCES = (
@@ -31,7 +33,8 @@ _OUTPUTS = (
 )
 REFERENCE_NAMES = "reference references ref target gold"
 _KEYS = {SOURCE: f"{_SOURCES} toxic", LANG: "lang language lang_code language_code", ID: "id"}
-_LABELS = ("team", "toxic_pairwise_score", "content_score", "fluency_score")
+QUESTIONS = ("toxic_pairwise_score", "content_score", "fluency_score")
+"""What a table of labels asks about an output."""
 
 
 def _with_extras(
@@ -47,8 +50,8 @@ REFERENCES = TableKind(TEST_SET.usual_names, (TEXT,), "reference", line_role=TEX
 SUBMISSION = TableKind(_KEYS | {TEXT: f"{_NEUTRAL} {_OUTPUTS}"}, (TEXT,), line_role=TEXT)
 LABELS = _with_extras(
     SUBMISSION.usual_names,
-    (TEXT, *_LABELS),
-    (*_LABELS, "toxic_fluency", "neutral_fluency", "annotator"),
+    (TEXT, SOURCE, "team"),
+    ("team", *QUESTIONS, "toxic_fluency", "neutral_fluency", "annotator"),
 )
 CORPUS = TableKind(
     # In a corpus, a column 'toxic' is a label.
@@ -56,7 +59,8 @@ CORPUS = TableKind(
     (SOURCE,),
     line_role=SOURCE,
 )
-LABELLED_TEXTS = TableKind(_KEYS | {SOURCE: "", TEXT: ""}, (SOURCE, TEXT))
+LEXICON = replace(CORPUS, holds_sentences=False)
+LABELLED_TEXTS = TableKind(_KEYS | {SOURCE: "", TEXT: ""}, (SOURCE, TEXT), holds_sentences=False)
 """A classifier's training data, whose two columns are always named."""
 
 

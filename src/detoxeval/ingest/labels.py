@@ -13,7 +13,8 @@ from detoxeval.core.findings import Finding, count
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.alignment import Aligner, TestRow
 from detoxeval.ingest.audit import folded
-from detoxeval.ingest.kinds import LABELS, scores_kind
+from detoxeval.ingest.headers import Headings, heading_key, listed
+from detoxeval.ingest.kinds import LABELS, QUESTIONS, scores_kind
 from detoxeval.ingest.leftovers import NO_VALUE
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.records import Record
@@ -41,8 +42,11 @@ def read_labels(
     reader, lines, scales = Reader(LABELS, reading, findings=findings), [], scales or Scales()
     answers: dict[str, list[float]] = {}
     by_column = (scales.toxicity, scales.content, *[scales.fluency] * 3)
-    for record in reader.read(files):
-        output, team, *cells, annotator = record.texts
+    records = reader.read(files)
+    _check_questions(files[0].name, reader)
+    for record in records:
+        output, team, *given, annotator = record.texts
+        cells = list(map(_as_number, given, by_column))
         named = zip(LABELS.extras[1:], cells, by_column, strict=False)
         values = [_label(record, *cell, is_single=bool(annotator.strip())) for cell in named]
         lines.append(
@@ -55,6 +59,31 @@ def read_labels(
         answers.setdefault(record.file, []).extend(each for each in numbers if each is not None)
     _refuse_another_scale(answers, scales)
     return pl.DataFrame(lines, JUDGEMENTS)
+
+
+def _check_questions(name: str, reader: Reader) -> None:
+    """Refuse a table that asks nothing, and say which questions any other lacks."""
+    headings = Headings(LABELS, reader.reading.columns)
+    keys = set(map(heading_key, reader.headings_met))
+    asked = [
+        role
+        for role in LABELS.extras[1:-1]
+        if {heading_key(role), heading_key(headings.given.get(role, role))} & keys
+    ]
+    if not asked:
+        raise headings.missing(name, sorted(reader.headings_met), *QUESTIONS)
+    if absent := [role for role in QUESTIONS if role not in asked]:
+        message = (
+            f"{name} has no column {listed(absent)}, so its rows have no J. "
+            f"{headings.how_to_name(*absent)}"
+        )
+        reader.findings.append(Finding("warning", "unused_columns", message))
+
+
+def _as_number(cell: str, scale: Scale) -> str:
+    """True or yes as the higher end of the scale, and false or no as the lower."""
+    ends = {"true": max(scale), "yes": max(scale), "false": min(scale), "no": min(scale)}
+    return str(ends.get(cell.strip().lower(), cell))
 
 
 def _refuse_another_scale(answers: dict[str, list[float]], scales: Scales) -> None:

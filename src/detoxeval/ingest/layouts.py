@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from detoxeval.config.schema import NO_REFERENCES
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding
-from detoxeval.core.languages import NAMES
+from detoxeval.core.languages import TASK_LANGUAGES
+from detoxeval.ingest.contents import holds_categories, holds_flags, is_wordy, sources_in_prompts
 from detoxeval.ingest.grids import Row
 from detoxeval.ingest.headers import Header, Headings, heading_key, listed
 from detoxeval.ingest.kinds import ID, LANG, REFERENCE_NAMES, SOURCE, SUBMISSION, TEST_SET, TEXT
@@ -20,7 +22,7 @@ class Known:
 
     sources: Collection[str] = frozenset()
     references: Collection[str] = frozenset()
-    languages: Collection[str] = frozenset(NAMES)
+    languages: Collection[str] = TASK_LANGUAGES
     sizes: Collection[int] = ()
     """How many rows it has, and each of its languages."""
 
@@ -38,6 +40,8 @@ class Layout:
     """The references, or an output and then the kind's extras."""
     marks: list[int | None]
     """In a test set, the organisers' own columns."""
+    bare_sources: list[str] | None
+    """Each row's source, where the column `source` holds whole prompts."""
 
 
 @dataclass
@@ -51,13 +55,18 @@ class LayoutFinder:
     marked: Sequence[str] = ()
     """The names of the organisers' own columns, which a team's copy of the test set has too."""
     _taken: set[int] = field(default_factory=set)
+    _bare_sources: list[str] | None = None
 
     def layout(self) -> Layout:
         kind = self.headings.kind
         marks = list(map(self._position_of, self.marked))
         self._taken |= {at for at in marks if at is not None}
         unmarked = {role: self._unmarked(role, at) for role, at in self.header.candidates.items()}
-        chosen = {role: self._choose(role, at) for role, at in unmarked.items() if at}
+        is_switched_off = kind is TEST_SET and self.headings.text_name == NO_REFERENCES
+        if is_switched_off:
+            unmarked[TEXT] = []
+        candidates = self._without_labels(unmarked)
+        chosen = {role: self._choose(role, at) for role, at in candidates.items() if at}
         if len(set(chosen.values())) < len(chosen):
             twice = max(chosen.values(), key=list(chosen.values()).count)
             roles = " and ".join(f"'{role}'" for role, at in chosen.items() if at == twice)
@@ -65,20 +74,84 @@ class LayoutFinder:
             raise InputError("ambiguous_columns", message)
         self._taken |= set(chosen.values())
         texts = [chosen[TEXT]] if TEXT in chosen else []
-        if kind.text_key == "reference":
+        if kind.text_key == "reference" and not is_switched_off:
             texts += self._numbered_references()
         if kind.line_role == TEXT and SOURCE not in chosen and self.rows:
             chosen |= self._unnamed_sources(chosen)
         if kind is SUBMISSION and self.rows:
             self._check_outputs(chosen[TEXT])
-        if kind is TEST_SET and not texts and self._unused():
+        if kind is TEST_SET and not (texts or is_switched_off) and self._unused():
             self._warn(
                 f"{self.file} has no column of references, and {self._listed(self._unused())} went "
                 f"unused. Is that the references? {self.headings.how_to_name(TEXT)}"
             )
         extras = map(chosen.get, kind.extras)
         keys = (chosen.get(ID), chosen.get(SOURCE), chosen.get(LANG))
-        return Layout(*keys, self._indexes(), [*texts, *extras], marks if kind is TEST_SET else [])
+        marks = marks if kind is TEST_SET else []
+        return Layout(*keys, self._indexes(), [*texts, *extras], marks, self._bare_sources)
+
+    def _without_labels(self, candidates: dict[str, list[int]]) -> dict[str, list[int]]:
+        """A column called 'source', 'toxic' or 'target' may hold sites, flags or categories."""
+        kept = dict(candidates)
+        for role in (SOURCE, TEXT):
+            labels = [at for at in kept.get(role, ()) if self._holds_labels(role, at)]
+            if not labels:
+                continue
+            kept[role] = [at for at in kept[role] if at not in labels]
+            if role == SOURCE and not kept[role]:
+                kept[role] = self._other_sources(kept)
+            if not kept[role]:
+                self._report_labels(role, labels[0])
+            self._taken |= set(labels)
+        return kept
+
+    def _holds_labels(self, role: str, position: int) -> bool:
+        """A column that the user named is taken at their word, as is one with known sources."""
+        kind, key = self.headings.kind, heading_key(self.header.cells[position])
+        is_named = key == heading_key(self.headings.given.get(role, ""))
+        if is_named or not kind.holds_sentences or self._holds(position, self.known.sources):
+            return False
+        column = self._column(position)
+        if key == heading_key(role):  # The task's own name, which a file of lines is given too.
+            return len(self.header.cells) > 1 and holds_flags(column)
+        # Short sources may well have long rewrites, so those are no evidence against them.
+        rewrites = self.header.candidates.get(TEXT, []) if role == SOURCE else []
+        others = [
+            self._column(at)
+            for at, heading in enumerate(self.header.cells)
+            if at != position and (at not in rewrites or heading_key(heading) == "text")
+        ]
+        if role == TEXT:
+            others.append(list(self.known.sources))
+        are_outputs = role == TEXT and kind.text_key == "output"
+        return holds_flags(column) or holds_categories(column, others, are_outputs=are_outputs)
+
+    def _other_sources(self, candidates: dict[str, list[int]]) -> list[int]:
+        """Columns without a role that hold the known sources, or are called 'text'."""
+        claimed = {at for positions in candidates.values() for at in positions}
+        return [
+            at
+            for at in self._unused()
+            if at not in claimed
+            and (
+                heading_key(self.header.cells[at]) == "text" or self._holds(at, self.known.sources)
+            )
+        ]
+
+    def _report_labels(self, role: str, position: int) -> None:
+        """Only a test set's references can be done without."""
+        message = f"{self.file}: {self._listed([position])} holds labels or numbers, and no texts"
+        if role == TEXT and self.headings.kind is TEST_SET:
+            self._warn(
+                f"{message}, so it is not taken for references. {self.headings.how_to_name(role)} "
+                f"If there are none, say so with `--column reference={NO_REFERENCES}`."
+            )
+            return
+        raise InputError(
+            "missing_column",
+            f"{message}, so it cannot be the column '{role}'. Its header is "
+            f"{listed(self.header.cells)}. {self.headings.how_to_name(role)}",
+        )
 
     def _position_of(self, name: str) -> int | None:
         keys = list(map(heading_key, self.header.cells))
@@ -113,7 +186,12 @@ class LayoutFinder:
             positions = filled or positions[:1]
         if len(positions) == 1:
             return positions[0]
-        keys = [heading_key(self.header.cells[at]) for at in positions]
+        headings = [self.header.cells[at].strip().casefold() for at in positions]
+        keys = list(map(heading_key, headings))
+        # Of '_id' and 'id', which differ only in punctuation, the one that is spelt right.
+        spelling = self.headings.given.get(role, ID).casefold()
+        if len(set(keys)) == 1 and headings.count(spelling) == 1:
+            return positions[headings.index(spelling)]
         official, given = heading_key(role), heading_key(self.headings.given.get(role, role))
         if keys.count(official) == 1 and (given == official or given not in keys):
             position = positions[keys.index(official)]
@@ -137,13 +215,16 @@ class LayoutFinder:
             (int(match[1]), at)
             for at in self._unused()
             if (match := re.fullmatch(pattern, heading_key(self.header.cells[at])))
-            and match[0] != heading_key(columns.output or "")
+            and not self._holds_labels(TEXT, at)
         ]
         self._taken |= {at for _, at in numbered}
         return [at for _, at in sorted(numbered)]
 
     def _unnamed_sources(self, chosen: dict[str, int]) -> dict[str, int]:
-        """A column of an unknown name that holds the sources. Rows are not paired past one."""
+        """A column of an unknown name that holds the sources, bare or in prompts.
+
+        Rows are not paired in order past any other.
+        """
         for at in (*self._unused(), *self._indexes()):
             if self._holds(at, self.known.sources):
                 self._taken.add(at)
@@ -151,6 +232,11 @@ class LayoutFinder:
         if self._unused() and self._holds(chosen[TEXT], self.known.sources):
             raise self.headings.missing(self.file, self.header.cells, TEXT)
         if self._unused() and ID not in chosen:
+            for at in self._unused():
+                if bare := sources_in_prompts(self._column(at), self.known.sources):
+                    self._taken.add(at)
+                    self._bare_sources = bare
+                    return {SOURCE: at}
             raise InputError(
                 "missing_column",
                 f"{self.file} has no column '{self.headings.given.get(SOURCE, SOURCE)}', and rows "
@@ -176,7 +262,7 @@ class LayoutFinder:
     def _could_be_outputs(self, position: int) -> bool:
         if heading_key(self.header.cells[position]) in REFERENCE_NAMES.split():
             return False
-        wordy = {cell for cell in self._column(position) if re.search(r"[^\W\d] |[^\0-~]", cell)}
+        wordy = {cell for cell in self._column(position) if is_wordy(cell)}
         return 2 * len(wordy - {*self.known.sources}) > len(self.rows)
 
     def _indexes(self) -> list[int]:

@@ -11,12 +11,20 @@ from detoxeval.core.errors import ConfigError, InputError
 from detoxeval.core.findings import Finding
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.headers import heading_key, unmatched_names
-from detoxeval.ingest.hub import Pin, read_location
+from detoxeval.ingest.hub import SCHEME, Pin, read_location
 from detoxeval.ingest.kinds import SOURCE, SUBMISSION, TEST_SET
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.submissions import Submission, read_submission, refusal
-from detoxeval.ingest.testsets import TestSet, blaming_test_set, read_test_set, sources_of
-from detoxeval.ingest.trees import Upload
+from detoxeval.ingest.testsets import (
+    TestSet,
+    are_references,
+    blaming_test_set,
+    outputs_as_references,
+    read_test_set,
+    sources_of,
+    without_outputs,
+)
+from detoxeval.ingest.trees import Upload, upload_at
 from detoxeval.ingest.uploads import File, team_name
 
 Named = Path | Upload
@@ -45,17 +53,23 @@ class NamedFiles:
     pin: Pin | None = None
     findings: list[Finding] = field(default_factory=list)
     """Those that are no submission's."""
+    read_paths: list[Path] = field(default_factory=list)
+    """Every local file and folder that was read."""
     _files: dict[str, list[File]] = field(default_factory=dict)
 
     def files(self, location: str | Named) -> list[File]:
-        if str(location) not in self._files:
-            limits = self.reading.limits
-            self._files[str(location)] = (
-                read_location(location, limits, self.pin, pipes=True)
-                if isinstance(location, str)
-                else _as_upload(location).read(limits, pipes=True)
-            )
-        return self._files[str(location)]
+        limits = self.reading.limits
+        if isinstance(location, str) and location.startswith(SCHEME):
+            if location not in self._files:
+                self._files[location] = read_location(location, limits, self.pin)
+            return self._files[location]
+        upload = upload_at(Path(), location) if isinstance(location, str) else _as_upload(location)
+        key = repr(upload.paths)
+        if key not in self._files:
+            self._files[key] = upload.read(limits, pipes=True)
+            for path in upload.paths.values():
+                self.read_paths += [path, *path.rglob("*")]
+        return self._files[key]
 
     def read(
         self,
@@ -71,6 +85,14 @@ class NamedFiles:
         found = self._test_set(test_set, references, submissions)
         aligner = Aligner(found.whole)
         answers = [self._submission(path, aligner) for path in submissions]
+        for path, answer in zip(submissions, answers, strict=True):
+            if answer.outputs is None or not are_references(answer.outputs, found.rows):
+                continue
+            if self._is_among(path, [*filter(None, [test_set]), *references]):
+                if len(submissions) > 1:
+                    raise outputs_as_references(str(path))
+                found = without_outputs(found, answer.outputs, str(path))
+                answer.findings[:] = [f for f in answer.findings if f.code != "copied_reference"]
         self.findings += found.findings
         headings = {heading for answer in answers for heading in answer.headings}
         judged = submissions and all(answer.outputs is not None for answer in answers)
@@ -115,6 +137,11 @@ class NamedFiles:
             return sources_of(self.files(submissions[0]), self.reading, beside)
         with blaming_test_set(location):
             return read_test_set(self.files(location), self.reading, beside)
+
+    def _is_among(self, submission: Named, locations: Sequence[str]) -> bool:
+        """Whether one of a submission's files, or a copy of it, is at one of `locations`."""
+        contents = {file.data for location in locations for file in self.files(location)}
+        return any(file.data in contents for file in self.files(submission))
 
     def _is_test_set(self, location: str, submission: Named) -> bool:
         """Whether a file named as references has the sources, by its header or its texts."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, Severity, count, some
-from detoxeval.core.languages import language_code, language_of_file
+from detoxeval.core.languages import any_language_of_file, language_code, language_of_file
 from detoxeval.ingest.archives import Unpacker, is_workbook
 from detoxeval.ingest.binary_tables import read_parquet_grid, read_sheets
 from detoxeval.ingest.decoding import decode
@@ -37,6 +37,7 @@ class Reader:
     findings: list[Finding] = field(default_factory=list)
     headings_met: set[str] = field(default_factory=set)
     _team_file: str | None = None
+    _has_several_files: bool = False
     _rows: int = 0
     _characters: int = 0
 
@@ -58,6 +59,7 @@ class Reader:
         unpacker = Unpacker(self.reading.limits)
         files = [member for file in upload for member in unpacker.unpack(file)]
         known = self.known if self.kind.line_role == TEXT else None
+        self._has_several_files = len(files) > 1
         if len(files) == 1:
             records = self._read_file(files[0])
         else:
@@ -161,6 +163,9 @@ class Reader:
             named = language_of_file(below, languages) or (team if team in languages else None)
         else:
             named = language_of_file(name, languages)
+        # A test set may be in any language. But a lone hr.txt is not Croatian against `language`.
+        if self.kind.line_role == SOURCE and (self._has_several_files or not given):
+            named = named or any_language_of_file(name)
         if given and named not in (None, given):
             raise InputError(
                 "no_language",

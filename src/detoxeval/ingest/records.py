@@ -11,9 +11,7 @@ from detoxeval.core.languages import language_code
 from detoxeval.ingest.grids import NESTED, Grid, Row, TextList
 from detoxeval.ingest.headers import Header
 from detoxeval.ingest.layouts import Layout
-
-LINE_NUMBER = r"^\s*[0-9]{1,9}(?:[,;|\t]|[.:)] )"
-"""What a line begins with if it was saved with its number."""
+from detoxeval.ingest.leftovers import LINE_NUMBER
 
 
 class Record(NamedTuple):
@@ -58,13 +56,14 @@ def records_of(
     def by_row(positions: list[int | None]) -> Iterable[tuple[str, ...]]:
         return zip(*map(columns.__getitem__, positions), strict=True) if positions else repeat(())
 
+    sources = layout.bare_sources or columns[layout.source]
     codes = {label: language_code(label) or lang for label in set(columns[layout.lang])}
     return list(
         map(
             partial(Record, grid.name, grid.unit),
             [row.line for row in rows],
             [cell.strip() or None for cell in columns[layout.id]],
-            repeat(None) if layout.source is None else columns[layout.source],
+            repeat(None) if layout.source is None else sources,
             map(codes.__getitem__, columns[layout.lang]),
             map(_flattened, by_row(layout.texts)) if lists else by_row(layout.texts),
             _numbers(rows, layout),

@@ -1,23 +1,35 @@
 """A test set: sources, their languages, and references for all of a language or none of it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from detoxeval.config.schema import LEADERBOARD_COLUMNS, MarkedColumns, Phase, Reading
+from detoxeval.config.schema import (
+    LEADERBOARD_COLUMNS,
+    NO_REFERENCES,
+    MarkedColumns,
+    Phase,
+    Reading,
+)
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, count, some
-from detoxeval.core.languages import CODE_PATTERN, NAMES, language_of_file
+from detoxeval.core.languages import (
+    CODE_PATTERN,
+    TASK_LANGUAGES,
+    any_language_of_file,
+    language_of_file,
+    meant_language,
+)
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.audit import is_many
 from detoxeval.ingest.coverage import review
 from detoxeval.ingest.kinds import REFERENCES, SUBMISSION, TEST_SET
 from detoxeval.ingest.layouts import Known
-from detoxeval.ingest.leftovers import leftovers
+from detoxeval.ingest.leftovers import NO_VALUE, leftovers, prompt_leftovers
 from detoxeval.ingest.reader import Reader, naming_guesses
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.row_marks import (
@@ -104,11 +116,48 @@ def sources_of(
         reader.findings.append(Finding("warning", "repeated_sources", message))
     records = [
         record._replace(
-            texts=(), lang=record.lang or language_of_file(record.file, known.languages)
+            texts=(),
+            lang=record.lang
+            or language_of_file(record.file, known.languages)
+            or any_language_of_file(record.file),
         )
         for record in records
     ]
     return _test_set(records, reader, references)
+
+
+def are_references(outputs: pl.Series, rows: pl.DataFrame) -> bool:
+    """Whether there are outputs, and each is one of its row's references. `rows` are scored."""
+    pairs = zip(outputs, rows["references"].to_list(), strict=True)
+    found = [output in references for output, references in pairs if output and output.strip()]
+    return bool(found) and all(found)
+
+
+def outputs_as_references(name: str) -> InputError:
+    """The refusal of a file that is one of several submissions, and gives their references too."""
+    return InputError(
+        "ambiguous_columns",
+        f"The outputs of {name} would be the references of every system, its own included. Leave "
+        "it out of the submissions, give a test set without them, or switch references off with "
+        f"`columns: {{reference: {NO_REFERENCES}}}` (`--column reference={NO_REFERENCES}`).",
+    )
+
+
+def without_outputs(test_set: TestSet, outputs: pl.Series, name: str) -> TestSet:
+    """The test set less those references which are the `outputs` of the same file, `name`."""
+    references = test_set.whole["references"].to_list()
+    for row, output in zip(test_set.rows["row"], outputs, strict=True):
+        if output in references[row]:
+            references[row].remove(output)  # Once, since another writer may have had the same.
+    whole = test_set.whole.with_columns(
+        references=pl.Series(references, dtype=SCHEMA["references"])
+    )
+    for (lang,), part in scored_rows(whole).group_by("lang"):
+        bare = part.filter(pl.col("references").list.len() == 0)
+        check_references(lang, part.height, bare["row"].to_list(), "test rows")
+    message = f"The outputs of {name} are scored, and so are not taken for references as well."
+    finding = Finding("warning", "unused_columns", message)
+    return replace(test_set, whole=whole, findings=[*test_set.findings, finding])
 
 
 @contextmanager
@@ -151,13 +200,15 @@ def check_references(
 def leftovers_in_test_rows(rows: pl.DataFrame) -> Iterator[Finding]:
     for (lang,), part in rows.group_by("lang", maintain_order=True):
         yield from leftovers(part["source"], "sources", lang)
+        yield from prompt_leftovers(part["source"], lang)
         for at in range(part.select(pl.col("references").list.len().max()).item()):
             column = part["references"].list.get(at, null_on_oob=True)
-            yield from leftovers(column, "further references" if at else "references", lang)
+            what = "further references" if at else "references"
+            yield from leftovers(column, what, lang, part["source"])
 
 
 def _languages(reading: Reading) -> set[str]:
-    return {*NAMES, *(lang for codes in reading.language_groups.values() for lang in codes)}
+    return {*TASK_LANGUAGES, *reading.grouped_languages}
 
 
 def _test_set(records: list[Record], reader: Reader, references: Sequence[list[File]]) -> TestSet:
@@ -170,6 +221,7 @@ def _test_set(records: list[Record], reader: Reader, references: Sequence[list[F
         check_language(record)
     if references:
         records = _with_references(records, marks, reader, references)
+    records = _without_missing_values(records, reader.findings)
     by_language = defaultdict(list)
     for record, mark in zip(records, marks, strict=True):
         if not mark.excluded:
@@ -181,6 +233,10 @@ def _test_set(records: list[Record], reader: Reader, references: Sequence[list[F
     if (given := reader.reading.language) and given not in by_language:
         message = f"`language` is '{given}', and the test set's rows say {some(list(by_language))}."
         reader.findings.append(Finding("warning", "unused_setting", message))
+    for lang in by_language:
+        if (meant := meant_language(lang)) and lang not in reader.reading.grouped_languages:
+            message = f"'{lang}' is scored as an unknown language. Did you mean '{meant}'?"
+            reader.findings.append(Finding("warning", "no_language", message, lang))
     whole = _rows(records, marks, reader.reading)
     findings = [*review_marks(whole, reader.reading), *leftovers_in_test_rows(scored_rows(whole))]
     return TestSet(whole, [*reader.findings, *findings], reader.headings_met)
@@ -190,6 +246,12 @@ def _with_references(
     records: list[Record], marks: list[RowMarks], reader: Reader, uploads: Sequence[list[File]]
 ) -> list[Record]:
     """The test set's records, with the references of `uploads` in place of any of its own."""
+    if reader.reading.columns.reference == NO_REFERENCES:
+        raise InputError(
+            "ambiguous_columns",
+            f"`reference: {NO_REFERENCES}` switches references off, and {uploads[0][0].name} is "
+            "given for them. Drop one of the two.",
+        )
     aligner, found = (
         Aligner(_rows(records, marks, reader.reading)),
         defaultdict[int, list[str]](list),
@@ -215,6 +277,21 @@ def _with_references(
         )
         reader.findings.append(Finding("warning", "unused_columns", message))
     return [record._replace(texts=tuple(found[row])) for row, record in enumerate(records)]
+
+
+def _without_missing_values(records: list[Record], findings: list[Finding]) -> list[Record]:
+    """A word such as 'NA' that is the reference of several rows stands for none."""
+    uses = Counter(text for record in records for text in set(record.texts))
+    words = {text for text, rows in uses.items() if rows > 1 and re.match(NO_VALUE, text)}
+    if not words:
+        return records
+    number = sum(uses[word] for word in words)
+    message = f"{number:,} references are a word for a missing value, and count as none."
+    findings.append(Finding("warning", "saving_leftovers", message))
+    return [
+        record._replace(texts=tuple(text for text in record.texts if text not in words))
+        for record in records
+    ]
 
 
 def _rows(records: list[Record], marks: list[RowMarks], reading: Reading) -> pl.DataFrame:

@@ -5,14 +5,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, some
-from detoxeval.core.runs import PLACEHOLDER, Run, split_pattern
+from detoxeval.core.languages import NAMES, any_language_of_file, language_code
+from detoxeval.core.runs import PLACEHOLDER, Run, matching_paths, placeholders_in, split_pattern
 from detoxeval.core.teams import REFERENCES
+from detoxeval.ingest.near_misses import is_out_of_place, near_misses
 from detoxeval.ingest.uploads import (
-    KNOWN_SUFFIXES,
     MB,
     File,
     find_uploads,
@@ -62,21 +64,88 @@ class Found:
     findings: list[Finding] = field(default_factory=list)
 
 
-def find_submissions(root: Path, locations: Sequence[str]) -> Found:
-    """The submissions in each of `locations`, which are folders or patterns from `root` on."""
-    found, passed = Found(), list[Path]()
+class _Match(NamedTuple):
+    """A path that a folder or a pattern gives. `run` is None for a folder's entry."""
+
+    location: str
+    path: Path
+    run: Run | None = None
+    lang: str | None = None
+
+
+def find_submissions(root: Path, locations: Sequence[str], others: Sequence[str] = ()) -> Found:
+    """The submissions in each of `locations`, which are folders or patterns from `root` on.
+
+    `others` are the locations of what is read for another purpose, such as the test set.
+    """
+    found, passed, matches = Found(), list[Path](), dict[Path, _Match]()
     for location in locations:
-        start, parts = split_pattern(location)
-        whole, folder = (root / Path(path).expanduser() for path in (location, start))
-        if parts and not whole.is_dir():
-            _add_runs(found, location, list(_matches(folder, parts, {}, passed)), passed)
-            continue
-        uploads = find_uploads(whole)
-        found.findings += uploads.findings
-        for team, paths in uploads.by_team.items():
-            found.by_team.setdefault(team, []).extend(Upload(team, {None: path}) for path in paths)
-    found.findings += _left_out(root, found, passed)
+        whole = root / Path(location).expanduser()
+        if placeholders_in(location) and not whole.is_dir():
+            given = [
+                _Match(location, path, _run_of(values), values.get("lang"))
+                for path, values in _pattern_matches(root, location, passed)
+            ]
+        else:
+            uploads = find_uploads(whole)
+            found.findings += uploads.findings
+            given = [_Match(location, path) for paths in uploads.by_team.values() for path in paths]
+        for match in given:
+            # Where two locations give one file, the one that says more about it names it.
+            earlier = matches.get(place_of(match.path), match)
+            matches[place_of(match.path)] = max(earlier, match, key=_precision)
+    for _, path, run, lang in matches.values():
+        team = run.team if run else team_name(path)
+        of_team = found.by_team.setdefault(team, [])
+        # Only files of different languages join up. Any other second file is a rival.
+        if not of_team or lang is None or {None, lang} & of_team[-1].paths.keys():
+            of_team.append(Upload(team, {}))
+        of_team[-1].paths[lang] = path
+        if run:
+            found.runs[team] = run
+    elsewhere = {path for location in others for path in paths_at(root, location)}
+    passed = [path for path in passed if place_of(path) not in elsewhere]
+    found.findings += _left_out(root, set(matches), passed)
     return found
+
+
+def upload_at(root: Path, location: str) -> Upload:
+    """A test set or its references: one path, or a pattern with a file for each `{lang}`."""
+    whole, names = root / Path(location).expanduser(), placeholders_in(location)
+    if not names or whole.exists():
+        return Upload(whole.name, {None: whole})
+    if names != {"lang"}:
+        raise InputError("missing_file", f"{location} may have no placeholder but {{lang}}.")
+    passed: list[Path] = []
+    matches = _pattern_matches(root, location, passed)
+    by_language: dict[str | None, Path] = {}
+    for path, values in matches:
+        if language_code(values["lang"]) not in NAMES:
+            raise InputError(
+                "no_language",
+                f"{location} matches {printable(str(path))}, and '{values['lang']}' is no known "
+                "language. Move that file away, or name a folder in place of the pattern.",
+            )
+        by_language[values["lang"]] = path
+    start = root / Path(split_pattern(location)[0]).expanduser()
+    for path in passed:
+        if any_language_of_file(path.relative_to(start).as_posix()) not in (None, *by_language):
+            raise InputError(
+                "missing_file",
+                f"{printable(str(path))} names a language, and is no finished file that "
+                f"{location} matches. Rename it, or move it away.",
+            )
+    return Upload(location, by_language)
+
+
+def paths_at(root: Path, location: str) -> list[Path]:
+    """The absolute paths that a location stands for, whether or not it is a pattern."""
+    return [place_of(path) for path in matching_paths(root, location)]
+
+
+def place_of(path: Path) -> Path:
+    """One spelling of a path. Links are not followed, since two names may be two submissions."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def check_name(team: str, uploads: list[Upload]) -> None:
@@ -90,20 +159,25 @@ def check_name(team: str, uploads: list[Upload]) -> None:
         raise InputError("two_files", f"{names} are all this team's. Keep the one that counts.")
 
 
-def _add_runs(
-    found: Found, pattern: str, matches: list[tuple[Path, Values]], passed: list[Path]
-) -> None:
+def _run_of(values: Values) -> Run:
+    return Run(values["method"], values.get("seed"), values.get("checkpoint"))
+
+
+def _precision(match: _Match) -> tuple[int, int]:
+    """How many placeholders its location has, and then how many other characters."""
+    location = os.path.normpath(match.location)
+    return len(placeholders_in(location)), len(PLACEHOLDER.sub("", location))
+
+
+def _pattern_matches(root: Path, pattern: str, passed: list[Path]) -> list[tuple[Path, Values]]:
+    start, parts = split_pattern(pattern)
+    near: list[Path] = []
+    matches = list(_matches(root / Path(start).expanduser(), parts, {}, near))
     if not matches:
-        seen = f" There is {some([printable(str(path)) for path in passed])}." if passed else ""
+        seen = f" There is {some([printable(str(path)) for path in near])}." if near else ""
         raise InputError("missing_file", f"No file matches the pattern {pattern}.{seen}")
-    latest: dict[str, Upload] = {}
-    for path, values in matches:
-        run, lang = Run(*map(values.get, Run._fields)), values.get("lang")  # type: ignore[arg-type]
-        if run.team not in latest or lang in latest[run.team].paths:
-            latest[run.team] = Upload(run.team, {})
-            found.by_team.setdefault(run.team, []).append(latest[run.team])
-        latest[run.team].paths[lang] = path
-        found.runs[run.team] = run
+    passed += near
+    return matches
 
 
 def _matches(
@@ -118,21 +192,30 @@ def _matches(
         raise InputError("missing_file", f"Cannot list {shown}: {error.strerror}.") from error
     # In `{seed}` at the end of a pattern, as in a team's name, a file's suffix plays no part.
     is_bare = not rest and part.endswith(("}", ">"))
+    matched: dict[Path, Values] = {}
+    unmatched = []
     for path in paths:
-        ends_alike = path.name.endswith(PLACEHOLDER.split(parts[-1])[-1] or KNOWN_SUFFIXES)
         if is_paperwork(path.name) and not path.is_dir():
             continue
         more = _values_in(team_name(path) if is_bare else printable(path.name), part, values)
         if more is None:
-            continue
-        if is_unfinished(path.name) or (rest and ends_alike and not path.is_dir()):
+            unmatched.append(path)
+        elif is_unfinished(path.name):
             passed.append(path)
-        elif not rest:
+        else:
+            matched[path] = more
+    passed += near_misses(unmatched, matched, parts)
+    for path, more in matched.items():
+        if not rest:
             yield path, more
         elif path.is_dir():
+            named = len(passed)
             below = list(_matches(path, rest, more, passed))
             yield from below
-            passed += [path] * (not below and more != values)
+            if not below and more != values and len(passed) == named:
+                passed.append(path)
+        elif is_out_of_place(path, parts[-1]):
+            passed.append(path)
 
 
 def _values_in(name: str, part: str, known: Values) -> Values | None:
@@ -167,18 +250,17 @@ def _expression(part: str, known: Values, seed: str, lazy: str) -> str:
     return expression
 
 
-def _left_out(root: Path, found: Found, passed: list[Path]) -> list[Finding]:
-    """A warning on what stands where a method or a seed would, and gave no submission."""
-    uploads = (upload for uploads in found.by_team.values() for upload in uploads)
-    read = {path for upload in uploads for path in upload.paths.values()}
+def _left_out(root: Path, read: set[Path], passed: list[Path]) -> list[Finding]:
+    """A warning that names each of `passed` that nothing reads. `read` are absolute."""
     used = read | {parent for path in read for parent in path.parents}
-    unread = [
-        printable(str(path.relative_to(root) if path.is_relative_to(root) else path))
-        for path in sorted(set(passed) - used)
-        if read.isdisjoint(path.parents) and path.parent not in set(passed) - used
-    ]
+    unread = []
+    for path in sorted(set(passed)):
+        place = place_of(path)
+        if place not in used and read.isdisjoint(place.parents):
+            name = printable(str(path.relative_to(root) if path.is_relative_to(root) else path))
+            unread.append(name if path.exists() else f"{name} (a link to nothing)")
     message = (
-        f"Not read, since no pattern finds a finished file there: {some(unread)}. `submissions` "
-        "may be a list of patterns."
+        f"Not read, since no pattern finds a finished file there: {some(unread, most=50)}. "
+        "`submissions` may be a list of patterns."
     )
     return [Finding("warning", "unmatched_paths", message)] if unread else []

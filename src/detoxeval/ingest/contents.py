@@ -1,0 +1,90 @@
+"""What a column holds, whatever it is called: texts, labels, or prompts around the sources."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean
+
+import polars as pl
+
+from detoxeval.core.scripts import words_of
+from detoxeval.ingest.leftovers import NO_VALUE
+
+_SAMPLE = 1_000
+_NEARLY_ALL = 0.9
+_FLAG = re.compile(
+    r"(?i)[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?%?|true|false|yes|no|[ynft]"
+    r"|((non|not)[ _-]?)?toxic|label_[0-9]+"
+)
+_SENTENCE_END = re.compile(r"[.!?…。！？؟।።]$")
+_WORDY = re.compile(r"[^\W\d] |[^\0-~]")
+_MOST_WORDS_IN_A_LABEL = 4
+
+
+def is_wordy(cell: str) -> bool:
+    """Whether a cell is more than a number, a time, an id or one word."""
+    return bool(_WORDY.search(cell))
+
+
+def holds_flags(column: Sequence[str]) -> bool:
+    """Whether nearly every cell is a number, or says yes or no."""
+    cells = _filled(column)
+    flags = sum(bool(_FLAG.fullmatch(cell)) for cell in cells)
+    return len(cells) > 1 and flags >= _NEARLY_ALL * len(cells)
+
+
+def holds_categories(
+    column: Sequence[str], others: Iterable[Sequence[str]], *, are_outputs: bool
+) -> bool:
+    """Whether a column holds names, such as of sites or groups, for the texts in one of `others`.
+
+    Names are short, recur or are single words, and the texts are far longer. Short texts beside
+    other short texts are no names. Nor are outputs that are all the same, or all different.
+    """
+    cells = _filled(column)
+    distinct = len(set(cells))
+    names = [cell for cell in cells if _could_be_a_name(cell)]
+    if len(cells) < 2 or len(names) < _NEARLY_ALL * len(cells):
+        return False
+    recur = distinct <= 0.75 * len(cells)
+    if are_outputs and (distinct == 1 or not recur):
+        return False
+    if not recur and any(len(words_of(name)) > 1 for name in names):
+        return False
+    length = fmean(map(_size, cells))
+    for other in others:
+        texts = [cell for cell in _filled(other) if is_wordy(cell)]
+        are_texts = 2 * len(texts) > len(cells) and len(set(texts)) >= distinct
+        if are_texts and fmean(map(_size, texts)) >= 2 * length:
+            return True
+    return False
+
+
+def sources_in_prompts(column: Sequence[str], sources: Collection[str]) -> list[str] | None:
+    """The source inside each cell, if most hold one. A cell that holds none stays as it is."""
+    wanted = [source for source in sources if source.strip()]
+    if not wanted:
+        return None
+    found = pl.Series(column, dtype=pl.String).str.extract_many(wanted, overlapping=True)
+    by_cell = found.list.unique(maintain_order=True).to_list()
+    # A source that most prompts hold is an example, or happens to be a word of the instruction.
+    uses = Counter(source for inside in by_cell for source in inside)
+    most = max(1, len(column) / 2)
+    own = [max((s for s in inside if uses[s] <= most), key=len, default="") for inside in by_cell]
+    if 2 * sum(map(bool, own)) <= len(column):
+        return None
+    return [source or cell for source, cell in zip(own, column, strict=True)]
+
+
+def _filled(column: Sequence[str]) -> list[str]:
+    """A sample of the cells that have a value."""
+    cells = [cell for cell in map(str.strip, column) if cell]
+    return [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if not re.match(NO_VALUE, cell)]
+
+
+def _could_be_a_name(cell: str) -> bool:
+    return len(words_of(cell)) <= _MOST_WORDS_IN_A_LABEL and not _SENTENCE_END.search(cell)
+
+
+def _size(cell: str) -> int:
+    return len(words_of(cell))
