@@ -318,14 +318,5 @@ def test_a_config_may_be_a_pipe():
     assert (settings.config.device, settings.cache) == ("cpu", Path("kept"))
 
 
-def test_every_path_that_was_read_is_known(command):
-    named = NamedFiles(Reading(language="en"))
-    Path("team").mkdir()
-    shutil.copy("out.txt", "team/en.txt")
-    shutil.copy("src.txt", "team.en")
-    named.accepted("team.{lang}", ["bmw_outputs.txt"], [Path("team")])
-    assert set(map(str, named.read_paths)) == {"team.en", "bmw_outputs.txt", "team", "team/en.txt"}
-
-
 def _lines(name):
     return (CASES / name).read_text().splitlines()

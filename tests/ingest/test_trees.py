@@ -89,6 +89,14 @@ def test_a_near_miss_is_named(find, name):
     assert f"there: f/{name}." in finding.message
 
 
+@pytest.mark.parametrize("name", ["bold_seed2 (1).txt", "bold_seed2 - Copy.txt"])
+def test_a_copy_of_a_file_is_no_further_seed(find, tmp_path, name):
+    find(SEEDS, FLAT)
+    (tmp_path / "f" / name).touch()
+    found = find(SEEDS, FLAT)
+    assert list(found.by_team) == ["bold/1", "bold/2"] and name in found.findings[0].message
+
+
 def test_other_files_beside_the_runs_draw_no_warning(find):
     others = "f/bold_seed1.log f/bold_seed2.json f/config.json f/notes.txt f/plot3.png"
     assert find(f"{SEEDS} {others}", FLAT).findings == []

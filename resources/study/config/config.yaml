@@ -16,4 +16,4 @@ rank_runs: mean
 statistics: {baseline: delete}
 metrics:
   bleu:
-  kept: {function: "my_metrics:words_kept"}
+  kept: {function: "my_metrics:words_kept", depends: []}

@@ -5,16 +5,17 @@ from pathlib import Path
 from detoxeval.baselines.registry import local_inputs
 from detoxeval.config.schema import Config
 from detoxeval.core.runs import placeholders_in
-from detoxeval.ingest.trees import find_submissions
+from detoxeval.ingest.trees import find_submissions, paths_at
 
 
 def task_data(root: Path, config: Config) -> list[Path]:
     """The test sets, references, submissions and labels, as resolved files and folders."""
     paths = []
     for phase in config.phases.values():
-        named = (name for name in phase.locations if not placeholders_in(name))
-        paths += [root / Path(name).expanduser() for name in named]
-        # A pattern finds these, and in a folder one may be a link to anywhere.
+        patterns = set(filter(placeholders_in, phase.submissions))
+        named = (name for name in phase.locations if name not in patterns)
+        paths += [path for name in named for path in paths_at(root, name)]
+        # Those that the patterns really find. In a folder too, one may be a link to anywhere.
         by_team = find_submissions(root, phase.submissions).by_team
         uploads = (upload for uploads in by_team.values() for upload in uploads)
         paths += [path for upload in uploads for path in upload.paths.values()]

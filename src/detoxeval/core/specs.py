@@ -30,7 +30,7 @@ class ModelSpec:
     adapter: str | None = None
     neutral_label: int | None = 0
     """The label of a classifier whose probability is read. None if its names are to say."""
-    aspect: str | None = None
+    aspect: str | None = field(default=None, compare=False)
     """What a classifier's labels are about, 'toxicity' or 'fluency', if one of them is read."""
     is_replaced: bool = field(default=False, compare=False)
     """Whether a user chose the model or its label, so that the labels' names are looked at."""

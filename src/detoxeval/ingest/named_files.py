@@ -53,8 +53,6 @@ class NamedFiles:
     pin: Pin | None = None
     findings: list[Finding] = field(default_factory=list)
     """Those that are no submission's."""
-    read_paths: list[Path] = field(default_factory=list)
-    """Every local file and folder that was read."""
     _files: dict[str, list[File]] = field(default_factory=dict)
 
     def files(self, location: str | Named) -> list[File]:
@@ -67,8 +65,6 @@ class NamedFiles:
         key = repr(upload.paths)
         if key not in self._files:
             self._files[key] = upload.read(limits, pipes=True)
-            for path in upload.paths.values():
-                self.read_paths += [path, *path.rglob("*")]
         return self._files[key]
 
     def read(

@@ -200,7 +200,7 @@ def _matches(
         more = _values_in(team_name(path) if is_bare else printable(path.name), part, values)
         if more is None:
             unmatched.append(path)
-        elif is_unfinished(path.name):
+        elif is_unfinished(path.name) or _names_a_copy(more):
             passed.append(path)
         else:
             matched[path] = more
@@ -216,6 +216,12 @@ def _matches(
                 passed.append(path)
         elif is_out_of_place(path, parts[-1]):
             passed.append(path)
+
+
+def _names_a_copy(values: Values) -> bool:
+    """Whether a seed or a checkpoint ends as a browser or a file manager ends a copy's name."""
+    repeats = (values.get(name, "") for name in ("seed", "checkpoint"))
+    return any(re.search(r"(?i)\(\d+\)$|[ _-]copy( \d+)?$", value) for value in repeats)
 
 
 def _values_in(name: str, part: str, known: Values) -> Values | None:

@@ -224,8 +224,7 @@ def _label(spec: ModelSpec, weights: ModelFiles) -> int:
     """The label that a protocol reads. In a model of the user's choice, the names have a say."""
     if not (spec.aspect and spec.is_replaced):
         return spec.neutral_label or 0
-    key = f"models.{spec.aspect}.neutral_label"
-    return good_label(weights.fetch(), spec.aspect, spec.neutral_label, spec.name, key)
+    return good_label(weights.fetch(), spec.aspect, spec.neutral_label, spec.name, "neutral_label")
 
 
 def _tokenizer_part(parts: Mapping[str, _Part]) -> _Part:

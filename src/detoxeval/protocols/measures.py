@@ -1,6 +1,5 @@
 """The measures that the task's protocols are written in."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,13 +19,12 @@ class Neutrality(Measure):
 def neutrality(model: ModelSpec, *texts: str) -> Measure:
     """The measure `p_<text>`: the classifier's probability that the text is neutral."""
     measure = label_chance("toxicity", model, *texts)
-    return Neutrality(measure.name, measure.columns, measure.model, measure.reads)
+    return Neutrality(measure.name, measure.columns, model, measure.reads)
 
 
 def label_chance(role: str, model: ModelSpec, *texts: str) -> Measure:
     """The measure `p_<text>`: the probability of the label of a polite or a fluent text."""
-    reads: dict[str, tuple[str, ...]] = {text: (text,) for text in texts}
-    return Measure(role, partial(_label_chance, role), replace(model, aspect=role), reads)
+    return Measure(role, partial(_label_chance, role), model, {text: (text,) for text in texts})
 
 
 def pair_score(model: ModelSpec) -> Measure:

@@ -119,11 +119,20 @@ class ConfiguredProtocol:
         specs = {}
         for role, measure in self.measures.items():
             if measure.model:
-                specs[role] = spec = apply_choice(measure.model, self.choices.get(role, {}))
+                default = replace(measure.model, aspect=self._labelled_aspect(measure))
+                specs[role] = spec = apply_choice(default, self.choices.get(role, {}))
                 if spec.kind == "classifier" and not isinstance(measure, Neutrality):
                     # Its formula may turn a small error into a jump anywhere.
                     specs[role] = replace(spec, precision=EXACT)
         return specs
+
+    def _labelled_aspect(self, measure: Measure) -> Aspect | None:
+        """What a measure's classifier is about, if a polite or a fluent label is read from it."""
+        if measure.model and measure.model.kind == "classifier":
+            for metric in self.metrics.values():
+                if metric.measure is measure and metric.aspect in ("toxicity", "fluency"):
+                    return metric.aspect
+        return None
 
     @property
     def needs_references(self) -> bool:
@@ -214,7 +223,8 @@ def apply_choice(default: ModelSpec, choice: Mapping[str, Any]) -> ModelSpec:
         default, is_another = ModelSpec(choice["kind"], default.name, aspect=default.aspect), True
     if is_another:
         # Another model brings its own tokenizer. An XCOMET-lite checkpoint has none to bring.
-        default = replace(default, revision=None, tokenizer=None, adapter=None, neutral_label=None)
+        label = None if default.aspect else default.neutral_label
+        default = replace(default, revision=None, tokenizer=None, adapter=None, neutral_label=label)
     return replace(default, is_replaced=is_another or "neutral_label" in choice, **choice)
 
 

@@ -188,7 +188,7 @@ def _labels(
         # Toxicity is the chance of any label but the polite one.
         opposite = role == "toxicity"
         key = f"metamorphic.models.{role}.{'neutral_label' if opposite else 'label'}"
-        given = choice.get("neutral_label", spec.neutral_label)
+        given = choice.get("neutral_label") if spec.is_replaced else spec.neutral_label
         label = good_label(folder, role, given, model.name, key)
     elif label is None:
         label = _label_rated_alone(role, names)
