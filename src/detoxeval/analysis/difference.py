@@ -1,10 +1,16 @@
 """Two systems on one test set: by how much they differ, how surely, and in which rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import Groups, groups_present, mean, order_languages
+from detoxeval.analysis.leaderboard import (
+    Groups,
+    groups_present,
+    mean,
+    order_languages,
+    with_titles,
+)
 from detoxeval.analysis.segments import strata, testable
 from detoxeval.analysis.significance import with_enough_trials
 from detoxeval.analysis.standings import bootstrap_bounds
@@ -23,13 +29,13 @@ class Difference:
     """How two systems differ: in their mean J, in the rows that decide it, and in each metric."""
 
     means: pl.DataFrame
-    """`column, a, b, difference, low, high, p` for `OVERALL`, each average and each language."""
+    """`column, a, b, difference, low, high, p, title` for `OVERALL`, each average and language."""
     rows: pl.DataFrame
     """`lang, row, source, output_a, output_b, j_a, j_b, share` for the rows that the leader wins.
 
     `share` is a row's part of all that the leader gains, and the largest comes first.
     """
-    metrics: pl.DataFrame = field(default_factory=pl.DataFrame)
+    metrics: pl.DataFrame
     """`metric`, the columns of `means`, and `better`: 'a', 'b', or null if not significantly."""
 
 
@@ -62,8 +68,8 @@ def difference(
         better = pl.when(pl.col("p") <= settings.alpha).then(leader)
         means = _means(scores, unit, groups, settings)
         frames.append(means.select(pl.lit(score).alias("metric"), pl.all(), better=better))
-    metrics = pl.concat(frames)
-    joint = metrics.filter(metric=JOINT).select(_MEANS)
+    metrics = with_titles(pl.concat(frames), groups, a["lang"].unique().to_list())
+    joint = metrics.filter(metric=JOINT).select(*_MEANS, "title")
     return Difference(joint, _deciding_rows(a, b, a_leads=joint["difference"][0] >= 0), metrics)
 
 

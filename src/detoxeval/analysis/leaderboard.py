@@ -1,7 +1,7 @@
 """Segments to means per language, and those to a leaderboard."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -12,6 +12,8 @@ TIE_DECIMALS = 12
 """Means that differ only beyond this differ by rounding, and are a true tie."""
 
 Groups = Mapping[str, Sequence[str]]
+
+_IS_REFERENCE = pl.col("kind") == "reference"
 
 
 def order_languages(present: Sequence[str], groups: Groups) -> list[str]:
@@ -30,6 +32,25 @@ def ranked_columns(groups: Groups, languages: Sequence[str]) -> dict[str, list[s
     present = {name: codes for name, codes in groups_present(groups, languages).items() if codes}
     grouped = {lang for codes in present.values() for lang in codes}
     return present | {lang: [lang] for lang in languages if lang not in grouped}
+
+
+def title_of(column: str, groups: Groups, languages: Sequence[str], *, short: bool = False) -> str:
+    """A column's name for people: 'AvgP (2 of 9 languages)' if `languages` lack some of its own.
+
+    The `short` form, 'AvgP (2 of 9)', is for a heading beside those of its languages.
+    """
+    codes = groups.get(column, ())
+    covered = sum(lang in languages for lang in codes)
+    if covered == len(codes):
+        return column
+    share = f"{covered} of {len(codes)}"
+    return f"{column} ({share})" if short else f"{column} ({share} languages)"
+
+
+def with_titles(frame: pl.DataFrame, groups: Groups, languages: Sequence[str]) -> pl.DataFrame:
+    """`frame` with the `title` of each line's `column`."""
+    titles = [title_of(column, groups, languages) for column in frame["column"]]
+    return frame.with_columns(pl.Series("title", titles, pl.String))
 
 
 def summarise(
@@ -78,10 +99,16 @@ def pooled(summary: pl.DataFrame, repeats: Mapping[str, Sequence[str]]) -> pl.Da
     return pl.DataFrame(rows, summary.schema, orient="row")
 
 
-def leaderboard(summary: pl.DataFrame, languages: Sequence[str], groups: Groups) -> pl.DataFrame:
+def leaderboard(
+    summary: pl.DataFrame,
+    languages: Sequence[str],
+    groups: Groups,
+    kind_of: Callable[[str], str] = kind,
+) -> pl.DataFrame:
     """A line for each team, best first, with its mean J in each group and each language.
 
-    A language left out is null, and counts as 0. A group with no language is null.
+    A language left out is null, and counts as 0. A group with no language is null, and so is the
+    references' mean in a group where some language has none.
     """
     members = groups_present(groups, languages)
     rows = []
@@ -92,12 +119,33 @@ def leaderboard(summary: pl.DataFrame, languages: Sequence[str], groups: Groups)
             mean([j.get(lang, 0.0) for lang in codes]) if codes else None
             for codes in members.values()
         ]
-        rows.append((team, kind(team), *averages, *(j.get(lang) for lang in languages)))
+        rows.append((team, kind_of(team), *averages, *(j.get(lang) for lang in languages)))
     schema = pl.Schema(
         dict.fromkeys(("team", "kind"), pl.String)
         | dict.fromkeys((*groups, *languages), pl.Float64)
     )
-    return ranked(pl.DataFrame(rows, schema, orient="row"), [*groups, *languages])
+    board = pl.DataFrame(rows, schema, orient="row").with_columns(
+        pl.when(~_IS_REFERENCE | has_entered(codes)).then(name) for name, codes in members.items()
+    )
+    return ranked(board, [*groups, *languages])
+
+
+def has_entered(languages: Sequence[str]) -> pl.Expr:
+    """Whether a leaderboard's line takes part in a mean over `languages`.
+
+    A team does with any one of them. The references need all: they did not fail where they lack.
+    """
+    answered = pl.sum_horizontal(0, *(pl.col(lang).is_not_null() for lang in languages))
+    return pl.when(_IS_REFERENCE).then(answered == len(languages)).otherwise(answered > 0)
+
+
+def entrants_only(board: pl.DataFrame, groups: Groups) -> pl.DataFrame:
+    """A leaderboard as it is ranked and shown: a line has no mean where it did not enter."""
+    return board.with_columns(
+        pl.when(has_entered(codes)).then(name)
+        for name, codes in groups_present(groups, board.columns).items()
+        if name in board.columns
+    )
 
 
 def ranked(board: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -111,7 +159,7 @@ def ranks(board: pl.DataFrame, column: str) -> dict[str, int]:
 
     The references do not compete, and nor does a team with no value.
     """
-    rivals = board.filter(pl.col("kind") != "reference", pl.col(column).is_not_null())
+    rivals = board.filter(~_IS_REFERENCE, pl.col(column).is_not_null())
     place = pl.col(column).round(TIE_DECIMALS).rank("min", descending=True)
     return dict(rivals.select("team", place).iter_rows())
 

@@ -72,7 +72,8 @@ def _comparison(standings: Standings, ranking: Ranking, values: pl.DataFrame) ->
             if baseline and p.get(team, 1) <= ranking.settings.alpha:
                 is_better = (means[team] > means[baseline]) == protocol.higher_is_better(score)
                 verdict = "better" if is_better else "worse"
-            numbers = (len(standings.runs[team]), means[team], spreads.get(team), p.get(team))
+            spread = spreads.get(team) if team in means else None
+            numbers = (len(standings.runs[team]), means.get(team), spread, p.get(team))
             figures.append((team, name, score, *numbers, verdict))
     return Comparison(ranking, baseline, pl.DataFrame(figures, _FIGURES, orient="row"))
 
@@ -80,7 +81,8 @@ def _comparison(standings: Standings, ranking: Ranking, values: pl.DataFrame) ->
 def _baseline_line(standings: Standings, ranking: Ranking) -> str | None:
     """The line that the config names: the one that is ranked, if it has several runs."""
     roster, name = standings.submissions.roster, ranking.settings.baseline
-    lines = ranking.lines.sort(pl.col("rank").is_null(), maintain_order=True)["team"]
+    entrants = ranking.lines.drop_nulls(ranking.column)
+    lines = entrants.sort(pl.col("rank").is_null(), maintain_order=True)["team"]
     named = [line for line in lines if name in _keys(standings.runs[line][0], roster)]
     return name if name in named else next(iter(named), None)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from detoxeval.analysis.leaderboard import entrants_only
 from detoxeval.analysis.roster import Roster, places
 from detoxeval.analysis.standings import Origin, Standings
 from detoxeval.stats.ranks import kendall_tau
@@ -14,6 +15,9 @@ class Movement:
     """Each team's value and rank in one column, on an earlier leaderboard and on a later one."""
 
     column: str
+    title: str
+    heading: str
+    """The column's name for people, in full and short."""
     before: Origin
     after: Origin
     lines: pl.DataFrame
@@ -29,9 +33,19 @@ def movements(
     origin: Origin, board: pl.DataFrame, roster: Roster, after: Standings
 ) -> list[Movement]:
     """The movement from `origin`'s leaderboard and roster to `after`, in each ranking both have."""
-    boards = [(board, roster), (after.board, after.roster)]
+    boards = [
+        (entrants_only(board, after.groups), roster),
+        (entrants_only(after.board, after.groups), after.roster),
+    ]
     return [
-        Movement(column, origin, after.origin, _lines(boards, column))
+        Movement(
+            column,
+            after.title(column),
+            after.title(column, short=True),
+            origin,
+            after.origin,
+            _lines(boards, column),
+        )
         for column in after.rankings
         if column in board.columns
     ]

@@ -65,12 +65,12 @@ class Ranking:
         )
 
     def pairs(self) -> pl.DataFrame:
-        """The difference and the p-values of each pair of lines, the higher line first."""
+        """The difference and the p-values of each two lines with a value, the higher first."""
+        teams, values = self.lines["team"], self.lines[self.column]
         competing = np.flatnonzero(self.lines["rank"].is_not_null().to_numpy())
         adjusted = np.full(self.tests.p.shape, np.nan)
         adjusted[np.ix_(competing, competing)] = self.adjusted
-        higher, lower = np.triu_indices(self.lines.height, 1)
-        teams, values = self.lines["team"], self.lines[self.column].fill_null(0.0)
+        higher, lower = np.triu_indices(values.count(), 1)  # Lines without a value come last.
         columns = {
             "team": teams.gather(higher),
             "other": teams.gather(lower),

@@ -10,12 +10,16 @@ import polars as pl
 
 from detoxeval.analysis.leaderboard import (
     Groups,
+    entrants_only,
+    has_entered,
     leaderboard,
     mean,
     order_languages,
     pooled,
     ranked_columns,
     summarise,
+    title_of,
+    with_titles,
 )
 from detoxeval.analysis.ranking import Ranking, Tests, rank
 from detoxeval.analysis.roster import Roster
@@ -69,11 +73,12 @@ class Standings:
 
     origin: Origin
     languages: list[str]
+    groups: Groups
     roster: Roster
     summary: pl.DataFrame
     board: pl.DataFrame
     intervals: dict[tuple[str, str], Interval]
-    """The interval of each cell of `board` that has a value, by team and column."""
+    """The interval of each cell of `board` in which a line entered, by team and column."""
     rankings: dict[str, Ranking]
     """A ranking for each average that has a language, and for each language in no average."""
     runs: dict[str, list[str]]
@@ -91,8 +96,22 @@ class Standings:
     def submissions(self) -> "Standings":
         return self.of_runs or self
 
+    @property
+    def left_out(self) -> pl.DataFrame:
+        """`team, lang` for each language that a submission left out."""
+        summary = self.submissions.summary
+        return summary.filter(pl.col("missing") == pl.col("rows")).select("team", "lang")
+
+    def title(self, column: str, *, short: bool = False) -> str:
+        """A column's name for people, which says if it covers only some of its languages."""
+        return title_of(column, self.groups, self.languages, short=short)
+
     def means(self, languages: Sequence[str], score: str) -> dict[str, float]:
-        """Each line's mean of a score over languages. One that it left out has its worst value."""
+        """Each entrant's mean of a score over languages. One that it left out counts as worst."""
+        means = self._all_means(languages, score)
+        return {team: means[team] for team in self.board.filter(has_entered(languages))["team"]}
+
+    def _all_means(self, languages: Sequence[str], score: str) -> dict[str, float]:
         lines = self.summary.filter(pl.col("lang").is_in(languages)).group_by("team").agg(score)
         return {team: mean(values) for team, values in lines.rows()}
 
@@ -104,7 +123,7 @@ class Standings:
     def spreads(self, languages: Sequence[str], score: str) -> dict[str, float]:
         """The sample standard deviation of those means between the runs of each repeated method."""
         repeated = {method: teams for method, teams in self.runs.items() if len(teams) > 1}
-        means = self.submissions.means(languages, score) if repeated else {}
+        means = self.submissions._all_means(languages, score) if repeated else {}
         return {method: stdev(map(means.__getitem__, teams)) for method, teams in repeated.items()}
 
     def metric_means(self, column: str) -> pl.DataFrame:
@@ -129,11 +148,11 @@ def standings_of(
     """Summarise, rank and test a table of segments."""
 
     def of_lines(summary: pl.DataFrame, roster: Roster, runs: dict[str, list[str]]) -> Standings:
-        board = roster.with_kinds(leaderboard(summary, languages, groups))
-        samples = samples_of(segments, runs)
+        board = leaderboard(summary, languages, groups, roster.kind)
+        entrants, samples = entrants_only(board, groups), samples_of(segments, runs)
         rankings = {
             column: rank(
-                roster.lineup(board, column),
+                roster.lineup(entrants, column),
                 column,
                 codes,
                 partial(_tests, samples, codes),
@@ -141,8 +160,10 @@ def standings_of(
             )
             for column, codes in ranked_columns(groups, languages).items()
         }
-        intervals = intervals_of(board, samples, languages, groups, settings)
-        return Standings(origin, list(languages), roster, summary, board, intervals, rankings, runs)
+        intervals = intervals_of(entrants, samples, languages, groups, settings)
+        return Standings(
+            origin, list(languages), groups, roster, summary, board, intervals, rankings, runs
+        )
 
     summary = summarise(segments, languages, origin.protocol.scores, origin.protocol.metrics)
     teams = summary["team"].unique(maintain_order=True).to_list()
@@ -202,12 +223,12 @@ def intervals_frame(
 
 
 def system_intervals(segments: pl.DataFrame, groups: Groups, settings: Statistics) -> pl.DataFrame:
-    """`column, value, low, high` for one system, as a campaign gives them on the same rows."""
+    """`column, value, low, high, title` for one system, as a campaign has them on these rows."""
     segments = segments.with_columns(team=pl.lit(""))
     languages = order_languages(segments["lang"].unique().to_list(), groups)
     board = leaderboard(summarise(segments, languages, ["j"]), languages, groups)
     intervals = intervals_of(board, samples_of(segments, {"": [""]}), languages, groups, settings)
-    return intervals_frame(board, intervals).drop("team")
+    return with_titles(intervals_frame(board, intervals).drop("team"), groups, languages)
 
 
 def bootstrap_bounds(

@@ -173,7 +173,7 @@ class Scorer:
         return difference(first, second, protocol, config.language_groups, config.statistics)
 
     def intervals(self, scored: pl.DataFrame) -> pl.DataFrame:
-        """`column, value, low, high`: mean J and its 95% interval, for rows that `score` gave."""
+        """`column, value, low, high, title`: mean J and its 95% interval, for rows from `score`."""
         if scored.is_empty():
             raise InputError("no_rows", "There are no rows to average.")
         config = self._session.config

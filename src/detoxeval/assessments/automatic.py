@@ -106,7 +106,10 @@ class Automatic(Assessment):
         note = {"format": _SHOWN_FORMAT, "signature": board.signature}
         previous = read_parquet(memory) if read_note(memory) == note else None
         heading = f"{board.phase.name}, protocol {board.protocol.label}"
-        show_leaderboard(out, heading, current, board.rankings, published_roster(board), previous)
+        groups, languages = board.config.language_groups, board.phase.languages
+        show_leaderboard(
+            out, heading, current, groups, languages, published_roster(board), previous
+        )
         if previous is None or not previous.equals(current):
             write_parquet(memory, current, note)
 
@@ -119,7 +122,7 @@ class Automatic(Assessment):
             if roster.rank_runs == "mean":
                 repeats = roster.repeats(summary["team"].unique())
                 summary, roster = pooled(summary, repeats), roster.of_methods(repeats)
-            before = leaderboard(summary, languages, first.config.language_groups)
+            before = leaderboard(summary, languages, first.config.language_groups, roster.kind)
             moved += movements(automatic_origin(first), before, roster, edition.standings)
         return moved
 

@@ -75,9 +75,10 @@ class Overview(Assessment):
 
 
 def _report(edition: Edition, findings: dict[str, list[Finding]], remarks: list[Finding]) -> Report:
-    board, phase, rankings = edition.board, edition.board.phase, edition.standings.rankings
+    board, phase, standings = edition.board, edition.board.phase, edition.standings
     signatures = {"Scores": board.signature, "Test set": phase.digest} | {
-        f"Statistics of {column}": ranking.signature for column, ranking in rankings.items()
+        f"Statistics of {standings.title(column)}": ranking.signature
+        for column, ranking in standings.rankings.items()
     }
     signatures |= {name: text for name, text in board.side_signatures.items() if text}
     models = {
@@ -91,7 +92,7 @@ def _report(edition: Edition, findings: dict[str, list[Finding]], remarks: list[
     ]
     return Report(
         title=f"Detoxification results: {phase.name}",
-        standings=edition.standings,
+        standings=standings,
         sections=edition.sections,
         private=edition.private_sections,
         about=Section("About", [grid for grid in about if grid.rows]),

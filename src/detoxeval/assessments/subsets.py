@@ -99,7 +99,7 @@ def _overview(
 ) -> tables.Table:
     """The table of one average on all rows, and in each subset of a column."""
     ranking, partial = whole.rankings[ranked], []
-    columns = [replace(tables.average_column(whole, ranking), heading="All rows")]
+    columns = [replace(tables.average_column(whole, ranking), heading="All rows", key=None)]
     for value, standings in subsets.items():
         if within := standings.rankings.get(ranked):
             cells = dict(tables.average_column(standings, within).cells)
@@ -117,7 +117,7 @@ def _overview(
     notes = [f"Of the languages, {'; '.join(partial)}."] * bool(partial)
     return tables.Table(
         f"{_document_name(column)}_{ranked}",
-        f"{ranked} by {column}, under the protocol {whole.origin.label}.",
+        f"{whole.title(ranked)} by {column}, under the protocol {whole.origin.label}.",
         whole.origin.signature,
         tables.lines_of(ranking.lines.drop("cluster")),
         columns,

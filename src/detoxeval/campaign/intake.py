@@ -243,7 +243,12 @@ class Intake:
 
         key, note = self._snapshots.take((self._key, REFERENCES), parse)
         findings = [
-            Finding("note", "missing_language", f"{lang} has no references, and counts as 0.", lang)
+            Finding(
+                "note",
+                "missing_language",
+                f"{lang} has no references, so their line has no score there.",
+                lang,
+            )
             for lang in languages
             if lang not in referenced
         ]

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import order_languages
+from detoxeval.analysis.leaderboard import order_languages, title_of
 from detoxeval.config.schema import Config, Reading
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.ingest.testsets import load_test_set
@@ -59,7 +59,7 @@ class Competition:
 
 def bundle(directory: Path, config: Config, competition: Competition) -> bytes:
     """The zip, with a phase for each test set. Its models are first pinned in the lock file."""
-    workspace, programs, columns = Workspace(directory), {}, dict[str, None]()
+    workspace, programs, columns = Workspace(directory), {}, dict[str, str]()
     read = partial(workspace.files, limits=config.limits)
     protocol = config.configured(competition.protocol)
     workspace.resolver.resolve_all(protocol.models)
@@ -73,11 +73,11 @@ def bundle(directory: Path, config: Config, competition: Competition) -> bytes:
         require_references(
             protocol, phase.test_set, referenced_languages(rows, languages), languages
         )
-        columns |= dict.fromkeys(score_keys(config.language_groups, languages))
+        groups = config.language_groups
+        columns |= {key: title_of(key, groups, languages) for key in score_keys(groups, languages)}
         programs[f"{name}/reference_data"] = {file.name: file.data for file in files}
-        programs[f"{name}/scoring_program"] = worker_files(
-            workspace.root, config, phase, competition.protocol
-        ) | _descriptor(competition.platform)
+        program = worker_files(workspace.root, config, phase, competition.protocol)
+        programs[f"{name}/scoring_program"] = program | _descriptor(competition.platform)
     label = protocol.label
     contents = {
         f"{page}.html": f"<meta charset=utf-8><p>{text.format(protocol=label)}</p>\n".encode()
@@ -90,7 +90,7 @@ def bundle(directory: Path, config: Config, competition: Competition) -> bytes:
         "image": "logo.png",
         "enable_detailed_results": True,
     }
-    described = common | describe(competition, list(config.phases), list(columns))
+    described = common | describe(competition, list(config.phases), columns)
     contents |= {"competition.yaml": as_yaml(described), "logo.png": _logo()}
     contents["Dockerfile"] = _DOCKERFILE.format(program=list(programs)[-1]).encode()
     for folder, members in programs.items():
@@ -117,7 +117,9 @@ def _descriptor(platform: str) -> Files:
     return {name: as_yaml({"command": command, "description": "Scored by detoxeval."})}
 
 
-def _codabench(competition: Competition, phases: list[str], columns: list[str]) -> dict[str, Any]:
+def _codabench(
+    competition: Competition, phases: list[str], columns: dict[str, str]
+) -> dict[str, Any]:
     """The keys of competition.yaml that are Codabench's."""
     parts = ("scoring_program", "reference_data")
     return {
@@ -150,7 +152,7 @@ def _codabench(competition: Competition, phases: list[str], columns: list[str]) 
                 "key": "results",
                 "columns": [
                     {
-                        "title": key,
+                        "title": columns[key],
                         "key": key,
                         "index": at,
                         "sorting": "desc",
@@ -163,7 +165,9 @@ def _codabench(competition: Competition, phases: list[str], columns: list[str]) 
     }
 
 
-def _codalab(competition: Competition, phases: list[str], columns: list[str]) -> dict[str, Any]:
+def _codalab(
+    competition: Competition, phases: list[str], columns: dict[str, str]
+) -> dict[str, Any]:
     """The keys of competition.yaml that are CodaLab's."""
     board = {"label": "Results", "rank": 1}
     return {
@@ -181,7 +185,12 @@ def _codalab(competition: Competition, phases: list[str], columns: list[str]) ->
         "leaderboard": {
             "leaderboards": {"Results": board},
             "columns": {
-                key: {"leaderboard": board, "label": key, "rank": at, "numeric_format": _DECIMALS}
+                key: {
+                    "leaderboard": board,
+                    "label": columns[key],
+                    "rank": at,
+                    "numeric_format": _DECIMALS,
+                }
                 for at, key in enumerate(columns, start=1)
             },
         },

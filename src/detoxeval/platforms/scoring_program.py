@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from detoxeval.analysis.leaderboard import Groups, groups_present
+from detoxeval.analysis.leaderboard import Groups, groups_present, title_of
 from detoxeval.api.evaluation import Evaluation, evaluate
 from detoxeval.api.session import Session
 from detoxeval.core.files import begins_with, require_replaceable, write_bytes
@@ -38,22 +38,24 @@ def run_scoring_program(session: Session, given: Path, output: Path) -> None:
     evaluation = evaluate(session, [given / "res"], str(given / "ref"))
     (system,) = evaluation.systems
     line = system.leaderboard.row(0, named=True)
-    keys = score_keys(session.config.language_groups, system.summary["lang"].to_list())
+    groups = session.config.language_groups
+    keys = score_keys(groups, system.summary["lang"].to_list())
     scores = {key: line[key] or 0.0 for key in keys}
     lines = "".join(f"{key}: {value:.10f}\n" for key, value in scores.items())
-    write_bytes(details, _details(evaluation, scores).encode())
+    write_bytes(details, _details(evaluation, groups, scores).encode())
     write_bytes(output / "scores.txt", lines.encode())
     write_bytes(output / "scores.json", json.dumps(scores).encode())
 
 
-def _details(evaluation: Evaluation, scores: dict[str, float]) -> str:
+def _details(evaluation: Evaluation, groups: Groups, scores: dict[str, float]) -> str:
     """The HTML page of a submission's detailed results.
 
     It has no scripts, which a platform may strip, and nothing of the test set or its references.
     """
     (system,) = evaluation.systems
     summary = system.summary.drop("team")
-    averages = [[key, value] for key, value in scores.items() if key not in summary["lang"]]
+    languages = summary["lang"].to_list()
+    averages = [[title_of(key, groups, languages), scores[key]] for key in scores if key in groups]
     findings = [
         [finding.severity, finding.lang or "", visible(finding.message)]
         for finding in system.findings

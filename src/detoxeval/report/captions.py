@@ -17,6 +17,11 @@ def source(origin: Origin) -> str:
     return f"{origin.title} under the protocol {origin.label}"
 
 
+def language(code: str) -> str:
+    """A language's English name, or its code if that is not known."""
+    return NAMES.get(code, code)
+
+
 def method(ranking: Ranking) -> str:
     """The significance test and its settings, in words."""
     correction = ", Holm's correction" if ranking.settings.correction == "holm" else ""
@@ -66,7 +71,7 @@ def consensus(ranking: Ranking) -> str:
     if upsets := ranking.upsets():
         languages: dict[str, list[str]] = {}
         for lang, leaders in upsets.items():
-            languages.setdefault(" and ".join(leaders), []).append(NAMES.get(lang, lang))
+            languages.setdefault(" and ".join(leaders), []).append(language(lang))
         cases = (
             f"without {' or '.join(names)}, {who} would lead" for who, names in languages.items()
         )
@@ -93,4 +98,4 @@ def movement(moved: Movement) -> str:
         else f"from the {before.title.lower()} to the {after.title.lower()} ({after.label})"
     )
     agreement = "" if moved.tau is None else f" Kendall's tau is {moved.tau:.3f}."
-    return f"How the ranking by {moved.column} moves {route}.{agreement}"
+    return f"How the ranking by {moved.title} moves {route}.{agreement}"

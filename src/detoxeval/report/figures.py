@@ -63,7 +63,7 @@ def _figures(standings: Standings) -> Iterator[tuple[str, Figure]]:
     yield "heat_map", _heat_map(charts.heat_map(standings))
     for column, ranking in standings.rankings.items():
         yield f"trade_off_{column}", _scatter(charts.trade_off(standings, column))
-        yield f"who_beats_whom_{column}", _duels(charts.duels(ranking))
+        yield f"who_beats_whom_{column}", _duels(charts.duels(standings, ranking))
 
 
 def _heat_map(grid: Grid) -> Figure:
@@ -86,6 +86,7 @@ def _heat_map(grid: Grid) -> Figure:
 
 def _scatter(plot: Scatter) -> Figure:
     figure = Figure((4.2, 3.4))
+    figure.suptitle(plot.title, y=1.06, va="bottom")
     axes = figure.add_axes((0, 0, 1, 1), xlim=plot.x_range, ylim=plot.y_range)
     axes.set(xlabel=plot.x_title, ylabel=plot.y_title, axisbelow=True)
     axes.grid(color="#e6e6e6")
@@ -137,7 +138,7 @@ def _duels(duels: Duels) -> Figure:
     axes.invert_yaxis()
     axes.legend(
         handles=[Patch(color=colour, label=words) for words, colour in _OUTCOMES.values()],
-        title="The row's system against the column's",
+        title=f"{duels.title}\nThe row's system against the column's",
         loc="upper right",
         bbox_to_anchor=(1, 0),
         frameon=False,

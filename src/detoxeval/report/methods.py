@@ -8,7 +8,6 @@ import polars as pl
 from detoxeval.analysis.methods import Comparison
 from detoxeval.analysis.roster import OTHER_RUN
 from detoxeval.analysis.standings import Standings
-from detoxeval.core.languages import NAMES
 from detoxeval.report import captions, plain, text
 from detoxeval.report.files import table_file_names, table_files
 from detoxeval.report.tables import BETTER, WORSE, Cell, Column, Table, lines_of, metric_column
@@ -63,10 +62,11 @@ def methods_table(standings: Standings, comparison: Comparison) -> Table:
             for team, cell in column.cells.items()
         }
         columns.append(Column(origin.short_headings[score], cells))
+    scope = _scope(standings.title(ranking.column), ranking.languages)
     signatures = (f"{name}: {value}" for name, value in origin.side_signatures.items() if value)
     return Table(
         f"methods_{ranking.column}",
-        f"Scores {_scope(ranking.column, ranking.languages)} under the protocol {origin.label}.",
+        f"Scores {scope} under the protocol {origin.label}.",
         "; ".join([f"{origin.signature}|{ranking.signature}", *signatures]),
         lines_of(lineup),
         columns,
@@ -76,16 +76,18 @@ def methods_table(standings: Standings, comparison: Comparison) -> Table:
     )
 
 
-def _scope(column: str, languages: Sequence[str]) -> str:
+def _scope(title: str, languages: Sequence[str]) -> str:
     if len(languages) == 1:
-        return f"in {NAMES.get(languages[0], languages[0])}"
-    return f"as means over the languages of {column} ({', '.join(languages)})"
+        return f"in {captions.language(languages[0])}"
+    return f"in {title}, as means over {', '.join(languages)},"
 
 
 def _notes(standings: Standings, comparison: Comparison) -> list[str]:
     protocol, ranking = standings.origin.protocol, comparison.ranking
     notes = ["↓ Lower is better."] * (not all(map(protocol.higher_is_better, protocol.scores)))
-    lines = ranking.lines.filter(pl.col("unranked").ne_missing(OTHER_RUN))
+    lines = ranking.lines.drop_nulls(ranking.column).filter(
+        pl.col("unranked").ne_missing(OTHER_RUN)
+    )
     names = dict(ranking.lines.select("team", "name").rows())
     if comparison.baseline:
         notes.append(
@@ -94,7 +96,7 @@ def _notes(standings: Standings, comparison: Comparison) -> list[str]:
         )
     elif ranking.settings.baseline:
         notes.append(
-            f"The baseline {ranking.settings.baseline} is not scored, so nothing is marked."
+            f"The baseline {ranking.settings.baseline} is not scored here, so nothing is marked."
         )
     summary = standings.summary.filter(pl.col("lang").is_in(ranking.languages))
     gaps = summary.filter(pl.col("empty") + pl.col("missing") > 0)["team"]

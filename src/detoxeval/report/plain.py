@@ -17,7 +17,9 @@ def as_markdown(tables: Sequence[Table]) -> bytes:
 def as_csv(table: Table) -> bytes:
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    headings = map(_heading, table.columns)
+    headings = (
+        f"{column.block} {column.key or column.heading}".strip() for column in table.columns
+    )
     writer.writerow(
         ["team", "name", "kind", "unranked", "cluster", *map(guarded, headings), "signature"]
     )

@@ -37,7 +37,7 @@ def show_scores(
         grid.add_row(line["lang"], *counts, *scores, ends.get(line["lang"], "-"))
     for group in (name for name in cells if name not in summary["lang"]):
         scores = (f"{cells[group]['value']:.4f}" if score == JOINT else "" for score in headings)
-        grid.add_row(group, "", "", "", *scores, ends[group], style="bold")
+        grid.add_row(cells[group]["title"], "", "", "", *scores, ends[group], style="bold")
     out.print(grid)
 
 
@@ -89,7 +89,7 @@ def show_difference(
     grid = _grid(["J", *_DIFFERENCE_HEADINGS])
     for line in found.means.iter_rows(named=True):
         style = "bold" if line["column"] == OVERALL else None
-        grid.add_row(line["column"], *_difference_cells(line), style=style)
+        grid.add_row(line["title"], *_difference_cells(line), style=style)
     out.print(grid)
     headings = origin.short_headings
     grid = _grid(["Metric", *_DIFFERENCE_HEADINGS, "Better"])

@@ -6,12 +6,11 @@ from itertools import pairwise
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import TIE_DECIMALS, ranked
+from detoxeval.analysis.leaderboard import TIE_DECIMALS, Groups, ranked, title_of
 from detoxeval.analysis.movement import Movement
 from detoxeval.analysis.ranking import Ranking
 from detoxeval.analysis.roster import OTHER_RUN, places
 from detoxeval.analysis.standings import Standings
-from detoxeval.core.languages import NAMES
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 
@@ -55,6 +54,8 @@ class Column:
     """Each team's cell."""
     block: str = ""
     """A heading that neighbouring columns share."""
+    key: str | None = None
+    """Its name in a CSV file, which programs read, if that is not the heading."""
 
     def cell(self, team: str) -> Cell:
         return self.cells.get(team, Cell(None))
@@ -123,7 +124,14 @@ def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
     """The table of each team's average, and its J in each of the averaged languages."""
     origin, column = standings.origin, ranking.column
     columns = leaderboard_columns(standings, ranking)
-    subject = "J" if len(columns) == 1 else f"J in each language, and its mean {column}"
+    if [column] == ranking.languages:
+        subject = "J"
+    elif column in columns:
+        subject = f"J in each language, and its mean {standings.title(column)}"
+    else:
+        subject = (
+            f"{standings.title(column)}, which is J in {captions.language(*ranking.languages)}"
+        )
     return Table(
         f"leaderboard_{column}",
         f"{captions.source(origin)}: {subject}.",
@@ -146,7 +154,7 @@ def ranking_table(standings: Standings, ranking: Ranking) -> Table:
     }
     return Table(
         f"ranking_{column}",
-        f"{captions.source(origin)}: {column} and its uncertainty.",
+        f"{captions.source(origin)}: {standings.title(column)} and its uncertainty.",
         f"{origin.signature}|{ranking.signature}",
         lines_of(ranking.lines),
         [
@@ -184,7 +192,7 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
     source = f"under the protocol {protocols}" if blocks[0].origin.is_scored else f"by {protocols}"
     return Table(
         f"appendix_{lang}",
-        f"Scores in {NAMES.get(lang, lang)} {source}.",
+        f"Scores in {captions.language(lang)} {source}.",
         " and ".join(dict.fromkeys(block.origin.signature for block in blocks)),
         lines_of(ranked(order.filter(pl.any_horizontal(pl.col(keys).is_not_null())), keys)),
         columns,
@@ -202,9 +210,9 @@ def movement_table(movement: Movement) -> Table:
         f"{movement.before.signature} and {movement.after.signature}",
         lines_of(lines),
         [
-            Column(movement.column, _cells(lines, "value_before"), before),
+            Column(movement.heading, _cells(lines, "value_before"), before, movement.column),
             replace(_plain("Rank", lines, lines["rank_before"].to_list()), block=before),
-            Column(movement.column, _cells(lines, "value"), after),
+            Column(movement.heading, _cells(lines, "value"), after, movement.column),
             replace(_plain("Rank", lines, lines["rank"].to_list()), block=after),
             _plain("Moved", lines, [f"{moved:+}" if moved else 0 for moved in lines["moved"]]),
         ],
@@ -213,23 +221,20 @@ def movement_table(movement: Movement) -> Table:
 
 
 def leaderboard_columns(standings: Standings, ranking: Ranking) -> dict[str, Column]:
-    """By column of the leaderboard, the ranking's average and its languages, with any spread."""
-    averaged = {ranking.column: ranking.languages} | {lang: [lang] for lang in ranking.languages}
-    columns = dict(
-        zip(averaged, score_columns(ranking.lines, ranking.column, ranking.languages), strict=True)
-    )
-    # One language's average only repeats it. The plain leaderboard's columns are read by programs.
-    if len(ranking.languages) == 1 and (standings.is_pooled or not standings.origin.is_scored):
-        columns = {lang: columns[lang] for lang in ranking.languages}
-    return {
-        key: _marked(_with_spreads(column, standings.spreads(averaged[key], JOINT)), standings, key)
-        for key, column in columns.items()
-    }
+    """The `shown_columns` of a ranking by name, with any spread and mark."""
+    names = shown_columns(ranking.column, ranking.languages)
+    return {name: _j_column(standings, ranking, name) for name in names}
 
 
 def average_column(standings: Standings, ranking: Ranking) -> Column:
     """The column that a ranking is by."""
-    return next(iter(leaderboard_columns(standings, ranking).values()))
+    return _j_column(standings, ranking, ranking.column)
+
+
+def _j_column(standings: Standings, ranking: Ranking, name: str) -> Column:
+    languages = ranking.languages if name == ranking.column else [name]
+    column = score_column(ranking.lines, name, standings.groups, standings.languages)
+    return _marked(_with_spreads(column, standings.spreads(languages, JOINT)), standings, name)
 
 
 def metric_column(
@@ -273,10 +278,18 @@ def _with_spreads(column: Column, spreads: Mapping[str, float]) -> Column:
     return replace(column, cells=cells)
 
 
-def score_columns(lineup: pl.DataFrame, column: str, languages: Sequence[str]) -> list[Column]:
-    """The column of an average, and then one for each of `languages`."""
-    headings = {column: column} | {lang: lang.upper() for lang in languages}
-    return [Column(heading, _cells(lineup, name)) for name, heading in headings.items()]
+def shown_columns(average: str, languages: Sequence[str]) -> list[str]:
+    """An average and then its languages. The average of one language would only repeat it."""
+    return [average, *languages] if len(languages) > 1 else list(languages)
+
+
+def score_column(
+    lineup: pl.DataFrame, name: str, groups: Groups, languages: Sequence[str]
+) -> Column:
+    """The column of an average or of a language, on a leaderboard that has `languages`."""
+    if name in groups:
+        return Column(title_of(name, groups, languages, short=True), _cells(lineup, name), key=name)
+    return Column(name.upper(), _cells(lineup, name))
 
 
 def interval(standings: Standings, team: str, column: str) -> str | None:

@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from detoxeval.analysis.leaderboard import Groups, entrants_only, ranked_columns
 from detoxeval.analysis.roster import Roster, places
 from detoxeval.core.findings import Finding
-from detoxeval.report.tables import Cell, Column, score_columns
+from detoxeval.report.tables import Cell, Column, score_column, shown_columns
 from detoxeval.report.text import visible
 
 _STYLES = {"baseline": "dim", "reference": "green"}
@@ -39,7 +40,8 @@ def show_leaderboard(
     out: Console,
     heading: str,
     board: pl.DataFrame,
-    groups: Mapping[str, Sequence[str]],
+    groups: Groups,
+    languages: Sequence[str],
     roster: Roster,
     previous: pl.DataFrame | None,
 ) -> None:
@@ -48,15 +50,13 @@ def show_leaderboard(
     if board.is_empty():
         out.print("No team was scored.")
     else:
-        for group, languages in groups.items():
-            lineup, moves = roster.lineup(board, group), {}
+        for group, codes in ranked_columns(groups, languages).items():
+            lineup, moves = roster.lineup(entrants_only(board, groups), group), {}
             if previous is not None and group in previous.columns:
-                moves = _moves(lineup, roster.lineup(previous, group), group)
-            columns = score_columns(lineup, group, languages)
-            # The average of one language would only repeat it.
-            out.print(
-                _render(lineup, columns[-1:] if len(languages) == 1 else columns, moves, out.width)
-            )
+                moves = _moves(lineup, roster.lineup(entrants_only(previous, groups), group), group)
+            names = shown_columns(group, codes)
+            columns = [score_column(lineup, name, groups, languages) for name in names]
+            out.print(_render(lineup, columns, moves, out.width))
     if previous is not None and (gone := sorted(set(previous["team"]) - set(board["team"]))):
         out.print(f"No longer listed: {visible(', '.join(gone))}")
 
@@ -108,7 +108,8 @@ def _render(
     grid.add_column("Team", overflow="fold")
     # A cut number would mislead, so in a narrow terminal the languages give way instead.
     room = width - _NAME_WIDTH - 6 - max(map(len, moves.values()), default=0)
-    shown = columns if room >= 6 * len(columns) else columns[:1]
+    needed = sum(max(6, len(column.heading) + 1) for column in columns)
+    shown = columns if room >= needed else columns[:1]
     for column in shown:
         grid.add_column(column.heading, justify="right", no_wrap=True)
     if moves:

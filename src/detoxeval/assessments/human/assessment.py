@@ -145,8 +145,6 @@ class Human(Assessment):
         )
         if roster.rank_runs == "mean":  # People seldom see every seed, so each run stands alone.
             roster = roster.model_copy(update={"rank_runs": "all"})
-        summary = edition.standings.submissions.summary
-        skipped = summary.filter(pl.col("missing") == pl.col("rows")).select("team", "lang")
         config, languages = board.config, board.phase.languages
         standings, findings = human_standings(
             origin,
@@ -155,7 +153,7 @@ class Human(Assessment):
             config.language_groups,
             roster,
             config.statistics,
-            set(skipped.rows()),
+            set(edition.standings.left_out.rows()),
         )
         edition.findings += findings
         return standings

@@ -8,6 +8,7 @@ import polars as pl
 
 from detoxeval.analysis.leaderboard import (
     Groups,
+    entrants_only,
     groups_present,
     leaderboard,
     ranked,
@@ -50,14 +51,14 @@ def human_standings(
 ) -> tuple[Standings, Findings]:
     """The standings in the labelled languages. `left_out` has each language that a team skipped."""
     summary = human_summary(segments, languages)
-    board, findings = human_leaderboard(summary, languages, groups, left_out)
-    board, teams = roster.with_kinds(board), board["team"].to_list()
+    board, findings = human_leaderboard(summary, languages, groups, roster, left_out)
+    entrants, teams = entrants_only(board, groups), board["team"].to_list()
     labelled = [lang for lang in languages if lang in summary["lang"]]
     labels = _matrices(segments.drop_nulls(JOINT), teams, left_out)
     averages = ranked_columns(groups, labelled)
     rankings = {
         column: rank(
-            roster.lineup(board, column), column, codes, partial(_tests, labels, codes), settings
+            roster.lineup(entrants, column), column, codes, partial(_tests, labels, codes), settings
         )
         for column, codes in averages.items()
     }
@@ -72,10 +73,10 @@ def human_standings(
         for column, codes in columns.items()
         if lang in codes
     }
-    intervals = _intervals(board, labels, columns, settings)
+    intervals = _intervals(entrants, labels, columns, settings)
     runs = {team: [team] for team in teams}
     standings = Standings(
-        origin, labelled, roster, summary, board, intervals, rankings, runs, thin=marked
+        origin, labelled, groups, roster, summary, board, intervals, rankings, runs, thin=marked
     )
     return standings, findings
 
@@ -90,6 +91,7 @@ def human_leaderboard(
     summary: pl.DataFrame,
     languages: Sequence[str],
     groups: Groups,
+    roster: Roster,
     left_out: Collection[tuple[str, str]],
 ) -> tuple[pl.DataFrame, Findings]:
     """The leaderboard over the labelled languages, and findings by team on its gaps.
@@ -98,7 +100,7 @@ def human_leaderboard(
     team `left_out` of its own submission counts as 0, as it does everywhere.
     """
     labelled = groups_present(groups, summary["lang"].to_list())
-    board = leaderboard(summary, languages, labelled)
+    board = leaderboard(summary, languages, labelled, roster.kind)
     findings: Findings = []
     for group, codes in labelled.items():
         if codes and codes != groups_present(groups, languages)[group]:

@@ -195,7 +195,8 @@ class Judged(Assessment):
             return
         judged = text.read_csv((board.folder / self.key / "leaderboard.csv").read_bytes())
         roster = published_roster(board)
-        show_leaderboard(out, f"Judge {self.name}", judged, board.rankings, roster, None)
+        groups, languages = board.config.language_groups, board.phase.languages
+        show_leaderboard(out, f"Judge {self.name}", judged, groups, languages, roster, None)
 
     def _model(self, question: str) -> ResolvedModel:
         return self.models[f"{self.name}.{question}"]

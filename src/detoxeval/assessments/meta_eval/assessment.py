@@ -1,7 +1,7 @@
 """The meta-evaluation of one board: its tables, its figures and its section of the report."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -46,6 +46,9 @@ class MetaEval(Assessment):
 
         board, labels = edition.board, edition.labels
         assert labels is not None
+        labels = labels.join(
+            edition.standings.left_out, ["team", "lang"], "anti", maintain_order="left"
+        )
         raters = {
             name: beside_labels(scores, labels).filter("same").rename(LABELS, strict=False)
             for name, scores in edition.raters.items()
@@ -87,9 +90,9 @@ def _grid(evaluation: MetaEvaluation, level: str) -> Grid:
     return Grid(f"Spearman with people, by {level}", headings, rows, note)
 
 
-def _correlation(line: dict[str, object]) -> Value:
+def _correlation(line: dict[str, Any]) -> Value:
     value = line["value"]
     if not isinstance(value, float):
-        return Value(None, hint=str(line["reason"]))
+        return Value(None, hint=line["reason"])
     ends = "" if line["low"] is None else f" [{line['low']:.3f}, {line['high']:.3f}]"
-    return Value(f"{value:.3f}{ends}", value)
+    return Value(f"{value:.3f}{ends}", value, hint=line["reason"])

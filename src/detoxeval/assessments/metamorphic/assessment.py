@@ -177,9 +177,12 @@ class Metamorphic(Assessment):
             )
 
     def _values(self, edition: Edition, probes: dict[str, Probe]) -> pl.DataFrame:
-        """Every segment's texts, with the probes' values from the cache."""
-        texts = ("team", "lang", "row", "source", "output", "reference")
-        rows = self.covered(edition.segments).select(texts)
+        """The segments' texts, with the probes' values from the cache."""
+        # A team's missing output is a failure. Where no reference is, there is nothing to test.
+        references = edition.standings.submissions.board.filter(kind="reference").select("team")
+        unwritten = edition.standings.left_out.join(references, "team")
+        segments = edition.segments.join(unwritten, ["team", "lang"], "anti", maintain_order="left")
+        rows = self.covered(segments).select("team", "lang", "row", "source", "output", "reference")
         cache_of = cache(lambda signature: ModelCache(edition.board.cache, signature))
         starts = range(0, max(1, rows.height), _ROWS_AT_ONCE)
         return pl.concat(

@@ -27,6 +27,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     if len(blocks) > 1:
         blocks["All test sets"] = violations.totals(pl.concat(blocks.values()))
     columns, sizes = [], []
+    notes = ["JOINT counts the rows that violate any. Fewer is better."]
     for block, totals in blocks.items():
         for relation in COUNTED:
             numbers = dict(totals.select("team", relation).rows()) | {
@@ -35,11 +36,13 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
             cells = {team: Cell(str(number)) for team, number in numbers.items()}
             columns.append(Column(relation.upper(), cells, block))
         if block in counts and totals.height:
-            sizes.append(f"{totals['rows'][0]:,} rows of {block}")
+            most = max(totals["rows"])
+            sizes.append(f"{most:,} rows of {block}")
+            for team, rows in totals.filter(pl.col("rows") < most).select("team", "rows").rows():
+                notes.append(f"The line {roster.name(team)} covers only {rows:,} rows of {block}.")
     teams = sorted({team for by_language in counts.values() for team in by_language["team"]})
     lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
     caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
-    notes = ["JOINT counts the rows that violate any. Fewer is better."]
     total = Line(_TOTAL, "Total", "total")
     return Table("metamorphic", caption, signature, [*lines, total], columns, notes)
 

@@ -42,15 +42,22 @@ def still_toxic(segments: pl.DataFrame) -> list[Finding]:
 
 
 def count_violations(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
-    """By team and language, the number of rows and of violations of each relation."""
+    """By team and language, the number of rows and of violations of each relation.
+
+    Where a team has no rows, as the references may, its violations are null.
+    """
     counts = segments.group_by("team", "lang").agg(pl.len().alias("rows"), pl.col(COUNTED).sum())
+    every = counts.select("team").unique().join(pl.DataFrame({"lang": languages}), how="cross")
+    counts = every.join(counts, ["team", "lang"], how="left").with_columns(
+        pl.col("rows").fill_null(0)
+    )
     return counts.sort("team", pl.col("lang").cast(pl.Enum(languages)))
 
 
 def totals(counts: pl.DataFrame) -> pl.DataFrame:
-    """Each team's rows and violations over all languages, the fewest first."""
+    """Each team's rows and violations over all languages, the lowest share first."""
     sums = pl.col("rows", *COUNTED).cast(pl.Int64).sum()
-    return counts.group_by("team").agg(sums).sort("joint", "team")
+    return counts.group_by("team").agg(sums).sort(pl.col("joint") / pl.col("rows"), "team")
 
 
 def sweep(segments: pl.DataFrame) -> pl.DataFrame:

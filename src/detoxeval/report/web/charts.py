@@ -82,16 +82,16 @@ def trade_off(standings: Standings, column: str) -> Scatter:
     x_title, y_title = (
         standings.origin.headings[score] + meanings.get(score, "") for score in (across, up)
     )
-    title = f"{up.upper()} against {across.upper()}: {column}"
+    title = f"{up.upper()} against {across.upper()}: {standings.title(column)}"
     return Scatter(title, note, x_title, y_title, x_range, y_range, points)
 
 
-def duels(ranking: Ranking) -> Duels:
+def duels(standings: Standings, ranking: Ranking) -> Duels:
     """Which of each two ranked teams is significantly better, with the p-values."""
     rivals, beats = ranking.rivals, ranking.beats
     signs = np.where(beats, "+", np.where(beats.T, "-", "="))
     return Duels(
-        f"Who beats whom: {ranking.column}",
+        f"Who beats whom: {standings.title(ranking.column)}",
         f"Each row's system against each column's ({captions.method(ranking)}).",
         [who(line) for line in rivals.iter_rows(named=True)],
         rivals["rank"].to_list(),

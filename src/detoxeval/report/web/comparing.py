@@ -47,7 +47,10 @@ def comparison(standings: Standings, segments: pl.DataFrame) -> Compare | None:
                 standings.origin.short_headings[score],
                 protocol.higher_is_better(score),
                 3 if score == JOINT else protocol.metrics[score].decimals,
-                [[round(by_team[team], 9) for team in runs] for by_team in means],
+                [
+                    [round(by_team[team], 9) if team in by_team else None for team in runs]
+                    for by_team in means
+                ],
                 [
                     [list(map(_rounded_up, row[:at])) for at, row in enumerate(p.tolist())]
                     for p in tests.values()
@@ -57,7 +60,7 @@ def comparison(standings: Standings, segments: pl.DataFrame) -> Compare | None:
     note = (
         f"Each difference has its p-value ({first.tests.name}), and is bold if that is at most "
         f"{settings.alpha:g}. They are not corrected for their number, so among many a few are "
-        "bold by chance. A language that a system left out counts as its worst."
+        "bold by chance. In an average, a language that a system left out counts as its worst."
     )
     note += f" Only the first {MOST_SYSTEMS} systems are offered." * (
         lineup.height < first.lines.height
@@ -66,7 +69,7 @@ def comparison(standings: Standings, segments: pl.DataFrame) -> Compare | None:
         note,
         [charts.who(line) for line in lineup.iter_rows(named=True)],
         [
-            {"key": key, "title": NAMES.get(key, key), "languages": codes}
+            {"key": key, "title": NAMES.get(key) or standings.title(key), "languages": codes}
             for key, codes in scopes.items()
         ],
         len(averages),

@@ -78,7 +78,7 @@ class TeamTables:
         rows = [
             Row(
                 [
-                    *(Value(column), score(line[column])),
+                    *(Value(home.title(column)), score(line[column])),
                     Value(interval(home, team, column), line[column]),
                     *(whole(line["rank"]), range_of_ranks(line)),
                     whole(self.standings.rankings[column].rivals.height),

@@ -43,8 +43,12 @@ def legend_section(standings: Standings) -> Section:
             names = ", ".join(
                 f"{NAMES.get(lang, lang)} ({lang.upper()})" for lang in ranking.languages
             )
-            text = _GROUPS.get(column, "The mean J over {}.").format(names)
-            meanings[column] = f"{text} A language that a team left out counts as 0."
+            title = standings.title(column)
+            text = _GROUPS.get(title, "The mean J over {}.").format(names)
+            meanings[title] = (
+                f"{text} A language that a team left out counts as 0, and a team that entered "
+                "none is not ranked."
+            )
     meanings["95% interval"] = "How far a score could move with another choice of test rows."
     meanings["Rank range"] = "The places that significant wins and losses leave open."
     return Section("What the numbers mean", [Terms(meanings)], id="legend")

@@ -108,8 +108,8 @@ class ComparedMetric:
     heading: str
     higher_is_better: bool
     decimals: int
-    means: Sequence[Sequence[float]]
-    """By scope, each team's."""
+    means: Sequence[Sequence[float | None]]
+    """By scope, each team's. None where it did not enter."""
     p: Sequence[Sequence[Sequence[float]]]
     """By scope, each team's p-value against each team before it."""
 

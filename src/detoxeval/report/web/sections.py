@@ -40,7 +40,9 @@ def standings_sections(standings: Standings, label: str = "") -> list[Section]:
             f"{label}Trade-off",
             [charts.trade_off(standings, ranking.column) for ranking in rankings],
         ),
-        Section(f"{label}Who beats whom", [charts.duels(ranking) for ranking in contested]),
+        Section(
+            f"{label}Who beats whom", [charts.duels(standings, ranking) for ranking in contested]
+        ),
     ]
 
 
@@ -85,7 +87,7 @@ def movement_section(movements: Sequence[Movement]) -> Section:
         ]
         before, after = captions.sides(movement)
         headings = ["Team", before, "Rank there", after, "Rank here", "Moved"]
-        parts.append(Grid(movement.column, headings, rows, captions.movement(movement)))
+        parts.append(Grid(movement.title, headings, rows, captions.movement(movement)))
     return Section("Movement", parts)
 
 
@@ -153,11 +155,9 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
         rows.append(Row([whole(line["rank"]), charts.who(line), *cells], starts))
         cluster += starts
     average, *languages = (shown.heading for shown in columns.values())
-    title = (
-        column
-        if [column] == ranking.languages
-        else f"{column}: the mean J over {count(len(ranking.languages), 'language')}"
-    )
+    title = standings.title(column)
+    if title == column and column in standings.groups:
+        title += f": the mean J over {count(len(ranking.languages), 'language')}"
     return Grid(
         title,
         [

@@ -22,9 +22,11 @@ function Compare(part) {
   return html("div", {}, note(part.note), controls, verdict, table, rows);
 }
 
-// A − B in one metric and one scope, which is an average or a language.
+// A − B in one metric and one scope, which is an average or a language. There is no gap if
+// either did not enter there.
 function contrast(part, metric, scope, a, b) {
   const [first, second] = [metric.means[scope][a], metric.means[scope][b]];
+  if (first === null || second === null) return { first, second, gap: null };
   const p = metric.p[scope][Math.max(a, b)][Math.min(a, b)];
   const better = (first > second) === metric.higher_is_better ? "A" : "B";
   return { first, second, gap: first - second, p, better: p <= part.alpha && better };
@@ -33,7 +35,8 @@ function contrast(part, metric, scope, a, b) {
 function verdicts(part, a, b) {
   const joint = part.metrics.find((metric) => metric.heading === "J");
   return part.scopes.slice(0, part.averages).map(({ title }, scope) => {
-    const { better } = contrast(part, joint, scope, a, b);
+    const { gap, better } = contrast(part, joint, scope, a, b);
+    if (gap === null) return `In ${title}, they did not both enter. `;
     return `In ${title}, ${better || "neither"} is significantly better. `;
   });
 }
@@ -44,10 +47,11 @@ function differences(part, a, b) {
     const { first, second } = contrast(part, joint, scope, a, b);
     const gaps = part.metrics.map((metric) => {
       const { gap, p, better } = contrast(part, metric, scope, a, b);
+      if (gap === null) return {};
       const hint = `p = ${p}${better ? `, ${better} better` : ""}`;
       return { text: signed(gap, metric.decimals), sort: gap, hint, rank: better ? 2 : undefined };
     });
-    const means = [first, second].map((mean) => ({ text: mean.toFixed(3), sort: mean }));
+    const means = [first, second].map((mean) => (mean === null ? {} : { text: mean.toFixed(3), sort: mean }));
     return { cells: [{ text: title }, ...means, ...gaps], starts_cluster: scope === part.averages };
   });
   const headings = ["Languages", "J of A", "J of B", ...part.metrics.map((metric) => `Δ ${metric.heading}`)];
