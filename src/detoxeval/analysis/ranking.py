@@ -28,6 +28,8 @@ class Tests:
     rows: Matrix | None = None
     """Where teams have different rows: each pair's difference in those that both have, and their
     number."""
+    signature: str = ""
+    """What it adds to the settings' signature."""
 
 
 Tester = Callable[[list[str], Statistics], Tests]
@@ -61,7 +63,7 @@ class Ranking:
         used = self.settings
         return (
             f"seed:{used.seed}|resamples:{used.resamples}|trials:{used.trials}"
-            f"|alpha:{used.alpha:g}|correction:{used.correction}"
+            f"|alpha:{used.alpha:g}|correction:{used.correction}{self.tests.signature}"
         )
 
     def pairs(self) -> pl.DataFrame:

@@ -179,9 +179,10 @@ def _tests(
     samples: Mapping[str, Sample], languages: list[str], teams: list[str], settings: Statistics
 ) -> Tests:
     in_order = [samples[team] for team in teams]
-    over_runs = any(len(run_means(sample)) > 1 for sample in in_order)
-    name = "t-test over rows and runs" if over_runs else "paired permutation test"
-    return Tests(name, pairwise_p(in_order, languages, settings))
+    p = pairwise_p(in_order, languages, settings)
+    if any(len(run_means(sample)) > 1 for sample in in_order):
+        return Tests("t-test over rows and runs", p, signature="|runs:banerjee")
+    return Tests("paired permutation test", p)
 
 
 def intervals_of(
@@ -227,6 +228,7 @@ def system_intervals(segments: pl.DataFrame, groups: Groups, settings: Statistic
     segments = segments.with_columns(team=pl.lit(""))
     languages = order_languages(segments["lang"].unique().to_list(), groups)
     board = leaderboard(summarise(segments, languages, ["j"]), languages, groups)
+    board = entrants_only(board, groups)
     intervals = intervals_of(board, samples_of(segments, {"": [""]}), languages, groups, settings)
     return with_titles(intervals_frame(board, intervals).drop("team"), groups, languages)
 

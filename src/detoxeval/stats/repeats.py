@@ -2,9 +2,10 @@
 
 All methods answer the same rows, so rows are paired. Seeds are not: seed 1 of one method has
 nothing to do with seed 1 of another. The variance of a difference is estimated in parts, as in a
-two-way analysis of variance with random effects, and read against Student's t.
+two-way analysis of variance with random effects, and each is read against its own Student's t.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -16,29 +17,45 @@ Sample = Mapping[str, Matrix]
 """One method's scores: by stratum, a matrix of rows × runs."""
 
 _ROUNDING = 1e-12
+_LEAST_P = 1e-12
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean or a difference of means, its standard error, and that error's degrees of freedom."""
+    """A mean or a difference of means, with the parts of its variance."""
 
     value: float
-    error: float
-    freedom: float
+    variances: Matrix
+    freedoms: Matrix
+    """Each part's degrees of freedom."""
 
     @property
     def p(self) -> float:
-        """The two-sided p-value of the hypothesis that the true value is 0."""
-        from scipy.special import stdtr
+        """The two-sided p-value: the least level at which the interval leaves out 0."""
+        from scipy.optimize import brentq
 
-        return float(2 * stdtr(self.freedom, -abs(self.value) / self.error))
+        def excess(log_level: float) -> float:
+            return self._reach(math.exp(log_level)) - abs(self.value)
+
+        least = math.log(_LEAST_P)
+        if excess(least) <= 0:
+            return _LEAST_P
+        return math.exp(brentq(excess, least, 0)) if excess(0) < 0 else 1.0
 
     @property
     def interval(self) -> tuple[float, float]:
+        reach = self._reach(1 - LEVEL)
+        return self.value - reach, self.value + reach
+
+    def _reach(self, level: float) -> float:
+        """Half the width of Banerjee's interval, √(Σ t² × variance), with each part's own t.
+
+        It errs at most at the rate `level`, whatever the true variances. Welch's test, which has
+        one t for all parts, errs twice as often if the method with fewer runs varies more.
+        """
         from scipy.special import stdtrit
 
-        reach = float(stdtrit(self.freedom, (1 + LEVEL) / 2)) * self.error
-        return self.value - reach, self.value + reach
+        return math.sqrt(np.sum(stdtrit(self.freedoms, level / 2) ** 2 * self.variances))
 
 
 def run_means(sample: Sample) -> Matrix:
@@ -67,18 +84,13 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
         for name, scores in first.items()
     }
     repeated = [(sample, run_means(sample)) for sample in samples if varies(sample)]
-    of_runs = np.array([means.var(ddof=1) / len(means) for _, means in repeated])
+    of_runs = [means.var(ddof=1) / len(means) for _, means in repeated]
     of_rows = sum(gap.var(ddof=1) / len(gap) for gap in gaps.values() if len(gap) > 1)
     of_rows = max(0.0, of_rows / len(gaps) ** 2 - sum(_noise(sample) for sample, _ in repeated))
-    variance = of_runs.sum() + of_rows
     row_freedom = max(1, sum(len(gap) - 1 for gap in gaps.values()))
     freedoms = [*(len(means) - 1 for _, means in repeated), row_freedom]
-    # Satterthwaite weighs each part's degrees of freedom by its squared share of the variance.
-    # With the runs of only one method that errs up to 8% of the time, so the plain share is used.
-    shares = np.array([*of_runs, of_rows]) / variance
-    freedom = 1 / np.sum(shares ** (2 if len(repeated) == 2 else 1) / freedoms)
     value = np.mean([gap.mean() for gap in gaps.values()])
-    return Estimate(float(value), float(np.sqrt(variance)), float(freedom))
+    return Estimate(float(value), np.array([*of_runs, of_rows]), np.array(freedoms, float))
 
 
 def _noise(sample: Sample) -> float:
