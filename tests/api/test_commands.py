@@ -60,7 +60,7 @@ def test_the_command_the_api_and_a_campaign_give_the_same_intervals(call, scored
         assert json.loads(printed[printed.index("{\n") :])["intervals"] == ends
         rows = scored.table("segments.parquet").filter(team=team)
         ours = scorer.score(*rows.select("source", "output", "reference", "lang"))
-        assert scorer.intervals(ours).equals(expected)
+        assert scorer.intervals(ours).drop("title").equals(expected)
     low, high = ends["AvgP"]
     assert low < high and f"[{low:.4f}, {high:.4f}]" in call(
         "score", "scored/submissions/gamma.tsv"
@@ -74,7 +74,7 @@ def test_compare_gives_the_workflows_p_and_loads_each_model_once(call, scored, t
     ((team, other, gap, p),) = pair.select("team", "other", "difference", "p").rows()
     text = call("compare", *(f"scored/submissions/{name}.tsv" for name in (team, other)))
     line = next(line for line in text.splitlines() if "AvgP" in line).split()
-    assert (line[3], line[-1]) == (f"{gap:+.4f}", f"{p:.4f}")
+    assert (line[-4], line[-1]) == (f"{gap:+.4f}", f"{p:.4f}")
     assert text.count("of the gain") == 5 and loads(tmp_path) == 3
 
 
@@ -178,7 +178,8 @@ def test_check_is_a_gate_at_exactly_its_limit(call, scored):
     assert "12 of 12 rows (100.0%) violate JOINT, and 11 may" in text
     assert text.count("likely error: nothing replaced") == 2
     assert "and 0 may" in call(*copier, code=1)
-    assert "Passed" in call(*copier, "--max-violations", "12")
+    assert "Passed" in call(*copier, "--max-violations", "100%")
+    assert "cannot fail" in call(*copier, "--max-violations", "12", code=2)
     assert "Passed" in call(*copier, "--max-violations", "0%", "--relation", "sim")
     assert "such as 5%" in call(*copier, "--max-violations", "0.05", code=2)
 

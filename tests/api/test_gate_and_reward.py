@@ -46,6 +46,21 @@ def test_a_margin_tolerates_a_loss_up_to_its_size(compare):
     assert json.loads(tolerant.stdout)["worse"] is False
 
 
+@pytest.mark.parametrize(("rows", "code"), [(1, 2), (5, 2), (6, 0)])
+def test_a_gate_on_too_few_rows_is_an_error(compare, scored, rows, code):
+    scored.write("test.tsv", tsv(ROWS[:rows]))
+    scored.submit("alpha", answers(ROWS[:rows], "alpha"))
+    scored.submit("worse", answers(ROWS[:rows], "alpha"))
+    gated = compare("worse", "alpha", "--fail-if-worse", code=code)
+    assert ("cannot fail" in gated.stderr) == (code == 2)
+    assert ("too_few_rows" in compare("worse", "alpha").stderr) == (code == 2)
+
+
+def test_a_margin_beyond_all_that_could_be_lost_is_an_error(compare):
+    refused = compare("alpha", "worse", "--fail-if-worse", "--margin", "0.6", code=2)
+    assert "cannot fail" in refused.stderr and "Passed" not in refused.stdout
+
+
 def test_an_error_is_never_taken_for_a_verdict(compare, monkeypatch):
     assert "Cannot read" in compare("absent", "alpha", "--fail-if-worse", code=2).stderr
     assert "lets all pass" in compare("worse", "alpha", "--json", "--margin", "5", code=2).stderr

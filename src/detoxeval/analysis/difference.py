@@ -47,7 +47,7 @@ class Gate:
     p: float
     failed: bool
     can_fail: bool
-    """False if there are too few rows for any difference to be significant."""
+    """False if A would pass even with a J of 0 in every row."""
 
 
 def difference(
@@ -76,12 +76,16 @@ def difference(
 def gate(a: pl.DataFrame, b: pl.DataFrame, margin: float, settings: Statistics) -> Gate:
     """Give A the margin in every row, and test whether it is still significantly worse."""
     settings = with_enough_trials(settings, 1)
-    scores = strata(_labelled(a.with_columns(pl.col(JOINT) + margin), b), ["a", "b"])
-    p = float(permutation_p(scores, settings.trials, settings.seed)[0, 1])
-    is_behind = mean([mean((j[:, 0] - j[:, 1]).tolist()) for j in scores.values()]) < 0
-    # Of the 2 ** rows ways to swap, two are as extreme as a loss in every row.
-    can_fail = 0.5 ** (a.height - 1) <= settings.alpha
-    return Gate(margin, p, is_behind and p <= settings.alpha, can_fail)
+
+    def test(j: pl.Expr) -> tuple[float, bool]:
+        scores = strata(_labelled(a.with_columns(j + margin), b), ["a", "b"])
+        p = float(permutation_p(scores, settings.trials, settings.seed)[0, 1])
+        lead = mean([mean((pair[:, 0] - pair[:, 1]).tolist()) for pair in scores.values()])
+        return p, lead < 0 and p <= settings.alpha
+
+    p, failed = test(pl.col(JOINT))
+    _, worst_fails = test(pl.col(JOINT) * 0)
+    return Gate(margin, p, failed, can_fail=failed or worst_fails)
 
 
 def _labelled(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:

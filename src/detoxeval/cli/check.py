@@ -116,6 +116,11 @@ def check(
 def _allowed(limit: str, rows: int) -> int:
     """How many rows may violate the relation, given --max-violations as a number or a share."""
     if re.fullmatch(r"[0-9]+", limit):
+        if int(limit) >= rows:
+            raise DetoxevalError(
+                f"This check cannot fail: --max-violations is {limit}, and there are only {rows:,} "
+                "rows. Give a share such as 5%, or 100% to count the violations and no more."
+            )
         return int(limit)
     if (share := re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", limit)) and Fraction(share[1]) <= 100:
         return int(Fraction(share[1]) * rows / 100)

@@ -49,7 +49,8 @@ def compare(
     from detoxeval.report.terminal import console, show_findings
     from detoxeval.report.text import visible
 
-    with options.verdict_needed() if fail_if_worse or as_json else nullcontext():
+    is_gate = fail_if_worse or margin > 0
+    with options.verdict_needed() if is_gate or as_json else nullcontext():
         if not margin < 1:
             raise DetoxevalError(f"--margin is a loss of J, such as 0.01. {margin} lets all pass.")
         keys = options.metric_keys(metric)
@@ -60,7 +61,13 @@ def compare(
         found = difference(first, second, session.protocol, groups, statistics)
         verdict = gate(first, second, margin, statistics)
         if not verdict.can_fail:
-            message = f"In only {count(first.height, 'row')}, no difference can be significant."
+            message = (
+                f"Even with a J of 0 in all {count(first.height, 'row')}, A would not be "
+                f"significantly worse than B, whose J is {found.means['b'][0]:.4f}."
+            )
+            if is_gate:
+                remedy = "more rows, a better B or a smaller --margin"
+                raise DetoxevalError(f"This test cannot fail. {message} It needs {remedy}.")
             evaluation.findings.append(Finding("warning", "too_few_rows", message))
 
         out, errors = console(), console(stderr=True)
@@ -77,7 +84,7 @@ def compare(
             show_difference(out, evaluation.origin, found, statistics, rows)
             out.print()
             show_signatures(out, evaluation.origin)
-            if fail_if_worse or margin:
+            if is_gate:
                 show_gate(out, verdict)
     if fail_if_worse and verdict.failed:
         raise typer.Exit(1)
