@@ -137,7 +137,7 @@ def test_a_freeze_is_kept_and_shows_what_changed_since(scored):
         "-> absent",
     ):
         assert change in text
-    assert "alpha, AvgP: 0." in text
+    assert "alpha, AvgP (2 of 9 languages): 0." in text
     assert (frozen / "results/leaderboard.csv").read_text() == board
     (frozen / "results/summary.csv").write_text("edited")
     assert "since the freeze: results/summary.csv" in freeze("--diff", code=1)

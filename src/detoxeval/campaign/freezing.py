@@ -1,5 +1,6 @@
 """A copy of the published results that no run touches, with the hash of every file."""
 
+import io
 import json
 import re
 import shutil
@@ -7,6 +8,8 @@ import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+
+import polars as pl
 
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign.boards import Boards
@@ -23,6 +26,8 @@ from detoxeval.workspace.records import read_record
 
 FORMAT = 1
 MANIFEST = "freeze.json"
+TEXTS = "test_rows.parquet"
+"""Beside a copy's results, which hold only the first of a row's references."""
 
 
 def freeze(root: Path, name: str) -> Path:
@@ -33,10 +38,11 @@ def freeze(root: Path, name: str) -> Path:
             f"{target.absolute()} exists, and is never overwritten. Compare with it by --diff, "
             "or give another name."
         )
-    plan = current_plan(root)
+    workspace = Workspace(root)
+    plan = current_plan(workspace)
     staging, hashes = root / layout.FROZEN / f".{uuid.uuid4().hex}", {}
     try:
-        for copy, data in _contents(plan):
+        for copy, data in _contents(workspace, plan):
             write_bytes(staging / copy, data, durable=True)
             hashes[copy.as_posix()] = digest(data)
         manifest = {
@@ -54,9 +60,9 @@ def freeze(root: Path, name: str) -> Path:
     return target
 
 
-def current_plan(root: Path) -> Plan:
+def current_plan(workspace: Workspace) -> Plan:
     """The plan of a campaign that is up to date. No other may pass for final, or for unchanged."""
-    plan = plan_run(Boards(Workspace(root), read_campaign(root)), Request(afresh=False)).plan
+    plan = plan_run(Boards(workspace, read_campaign(workspace.root)), Request(afresh=False)).plan
     if behind := [
         str(layout.RESULTS / at) for at, board in plan.boards.items() if not board.current
     ]:
@@ -91,6 +97,11 @@ def open_frozen(root: Path, name: str) -> tuple[Path, list[str]]:
     return folder / layout.RESULTS, prefixes
 
 
+def texts_of(workspace: Workspace, board: Board) -> pl.DataFrame:
+    """`row, lang, source, references` for each of a board's scored test rows."""
+    return board.phase.test_rows(workspace.snapshots).select("row", "lang", "source", "references")
+
+
 def _folder(root: Path, name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise DetoxevalError(
@@ -100,16 +111,19 @@ def _folder(root: Path, name: str) -> Path:
     return root / layout.FROZEN / name
 
 
-def _contents(plan: Plan) -> Iterator[tuple[Path, bytes]]:
+def _contents(workspace: Workspace, plan: Plan) -> Iterator[tuple[Path, bytes]]:
     """Each file of the copy, with its path there."""
     for path in (layout.CONFIG, layout.LOCK):
         if (plan.root / path).is_file():
             yield path, (plan.root / path).read_bytes()
     if plan.config.teams:
-        sheet = Workspace(plan.root).path(plan.config.teams)
+        sheet = workspace.path(plan.config.teams)
         yield Path("teams", sheet.name), sheet.read_bytes()
     for planned in plan.boards.values():
         yield from _recorded(planned.board, layout.RUN_RECORD)
+        texts = io.BytesIO()
+        texts_of(workspace, planned.board).write_parquet(texts)
+        yield layout.RESULTS / planned.board.prefix / TEXTS, texts.getvalue()
     for offer in plan.offers:
         board, assessment = plan.boards[offer.prefix].board, offer.assessment
         if isinstance(assessment, Drawing) and assessment.is_current(board):
