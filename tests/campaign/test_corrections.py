@@ -164,7 +164,7 @@ def test_a_status_may_hold_in_one_phase(scored):
 
     assert [beta("dev"), beta("test")] == [("The Betas", None), ("The Betas", "late")]
     scored.write("teams.csv", b"team,status\nbeta,late\n")
-    assert "Late in every phase: beta" in scored.update().text and beta("dev")[1] == "late"
+    assert "beta is late, but not whether in dev or test" in scored.update(code=1).text
     scored.write("teams.csv", b"team,status,phase\nbeta,late,test\nalpha,late,tset\n")
     assert "line 3: 'phase' cannot be 'tset'. Did you mean 'test'?" in scored.update(code=1).text
     scored.write("teams.csv", b"team,name,status,phase\nbeta,B,,\nBETA,,late,test\n")
@@ -185,3 +185,14 @@ def test_an_excluded_row_may_lose_its_source_and_nobody_is_blamed(campaign):
     campaign.configure(exclude="bad")
     campaign.update()
     assert warnings(campaign) == set()
+
+
+def test_a_late_team_of_only_one_phase_needs_no_phase(scored):
+    scored.write("final/gamma.tsv", tsv(answers(make_rows(), "gamma")))
+    scored.write("teams.csv", b"team,status\ngamma,late\n")
+    dev, test = ({"test_set": "test.tsv", "submissions": at} for at in ("submissions", "final"))
+    phases = {"dev": dev, "test": test}
+    scored.configure(test_set=None, submissions=None, test_sets=phases, teams="teams.csv")
+    scored.update()
+    ranking = scored.table("test/pan2025/statistics/ranking.csv")
+    assert set(ranking.filter(team="gamma")["unranked"]) == {"late"}

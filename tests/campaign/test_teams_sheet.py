@@ -55,6 +55,7 @@ def test_a_workbook(tmp_path):
         ("team,staus\nalpha,late", "line 1: there is no column 'staus'. Did you mean 'status'"),
         ("team,name,Name\nalpha,A,B", "two columns are 'name'"),
         ("team,status\nalpha,lat", "line 2: 'status' cannot be 'lat'. Did you mean 'late'"),
+        ("alpha,late\nteam,status\n2025,", "line 1: a team stands above the header"),
         ("team,status\n,late", "line 2: 'team' is empty"),
         ("team,status\nalpha,\nalpha,late", "line 3: 'alpha' is listed already"),
         ("team,status\nbeta_team,late", "line 2: .* Did you mean 'Beta Team'"),

@@ -28,6 +28,9 @@ class Boards:
         teams = sorted({entry.team for phase in phases for entry in phase.entries.values()})
         runs = {team: run for phase in phases for team, run in phase.runs.items()}
         sheet = load_roster(config, workspace.root, teams, runs)
+        sheet.require_phase_of_late(
+            {phase.name: [entry.team for entry in phase.scored.values()] for phase in phases}
+        )
         side_metrics = config.side_metrics(workspace.root)
         self.boards = [
             Board(

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,21 @@ class Sheet:
     def roster_in(self, phase: str) -> Roster:
         return self.by_phase.get(phase, self.roster)
 
+    def require_phase_of_late(self, entered: Mapping[str, Collection[str]]) -> None:
+        """Refuse a `late` that names no phase, of a team that has `entered` several."""
+        late_in: dict[str, list[str]] = {}
+        for phase, teams in entered.items():
+            for team in teams:
+                if self.roster.status(team) == self.roster_in(phase).status(team) == "late":
+                    late_in.setdefault(team, []).append(phase)
+        for team, phases in late_in.items():
+            if len(phases) > 1:
+                raise InputError(
+                    "teams_sheet",
+                    f"The teams sheet says that {team} is late, but not whether in "
+                    f"{' or '.join(phases)}. Say which in a column 'phase', with a row for each.",
+                )
+
 
 def load_roster(config: Config, root: Path, teams: list[str], runs: dict[str, Run]) -> Sheet:
     """The roster of the submissions `teams`, from any teams sheet and the `runs` of any pattern."""
@@ -100,6 +115,7 @@ def read_teams_sheet(
     findings: list[Finding] = []
     grid = _grid(file, teams, limits, findings)
     header = _HEADINGS.find(grid).position
+    _refuse_teams_above(grid, header, teams)
     columns = _columns(grid, header, phases, findings)
     # macOS stores a file's name decomposed, and a spreadsheet does not.
     known = {_composed(team): team for team in sorted(teams)}
@@ -129,14 +145,6 @@ def read_teams_sheet(
         teams,
         once=not any(phase for _, phase in given),
     )
-    late = [
-        team for (team, phase), row in given.items() if not phase and row.get("status") == "late"
-    ]
-    if late and len(phases) > 1:
-        message = (
-            f"Late in every phase: {some(late)}. A column 'phase' can say {' or '.join(phases)}."
-        )
-        findings.append(Finding("warning", "late_in_every_phase", message))
 
     def roster_in(phase: str | None) -> Roster:
         entrants = {
@@ -168,6 +176,16 @@ def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Fin
         names = " and ".join(sheet.name for sheet in tables)
         raise InputError("teams_sheet", f"{names} could each be the teams sheet. Keep one.")
     return (tables or sheets)[0]
+
+
+def _refuse_teams_above(grid: Grid, position: int, teams: Collection[str]) -> None:
+    """Refuse a sheet that was sorted with its header, whose first rows would pass for a title."""
+    names = {_loosely(_composed(team)) for team in teams}
+    for row in grid.rows[:position]:
+        if len(row.cells) > 1 and any(_loosely(_composed(cell)) in names for cell in row.cells):
+            place = f"{grid.name}, {grid.unit} {row.line}"
+            message = f"{place}: a team stands above the header. Move the header to the top."
+            raise InputError("teams_sheet", message)
 
 
 def _column(heading: str) -> str | None:
