@@ -12,11 +12,14 @@ from detoxeval.ingest.labels import JUDGEMENTS
 from detoxeval.stats.products import paired_products, product_shifts
 
 
-def judgements(slips, items, seed=0, constant=()):
-    """Each item goes to three annotators, who give the share `slips` of their answers at random."""
+def judgements(slips, items, seed=0, constant=(), shares=(0.15, 0.2, 0.65)):
+    """Each item goes to three annotators, who give the share `slips` of their answers at random.
+
+    `shares` say how often the true label is 0, 0.5 and 1.
+    """
     chance, lines = np.random.default_rng(seed), []
     for item in range(items):
-        truth = chance.choice([0, 0.5, 1], 3, p=[0.15, 0.2, 0.65])
+        truth = chance.choice([0, 0.5, 1], 3, p=shares)
         for who in chance.permutation(len(slips))[:3]:
             said = np.where(chance.random(3) < slips[who], chance.choice([0, 0.5, 1], 3), truth)
             said = np.ones(3) if who in constant else said
@@ -40,6 +43,14 @@ def test_without_controls_the_random_and_the_constant_are_found_and_hardly_anyon
         found += quality.annotators(given, ())["suspect"].to_numpy() / 50
     print(found.round(2))
     assert found[:4].max() <= 0.02 and found[4:].min() >= 0.95
+
+
+@pytest.mark.parametrize("shares", [(0, 0, 1), (0.01, 0.02, 0.97)])
+@pytest.mark.parametrize("last", [1, 0.03])
+def test_where_answers_vary_little_only_the_random_annotator_is_accused(shares, last):
+    for seed in range(10):
+        given = judgements([0.03, 0.03, 0.03, last], 60, seed, shares=shares)
+        assert list(quality.annotators(given, ())["suspect"]) == [False, False, False, last == 1]
 
 
 def test_the_test_of_products_is_scipys_exact_one():

@@ -9,6 +9,9 @@ from detoxeval.core.findings import Finding, count, some
 FEWEST_SHARED, FEWEST_CHECKS = 30, 8
 """With fewer answers than these, an annotator's agreement and controls draw no finding."""
 LEAST_AGREEMENT, LEAST_RIGHT = 0.1, 0.7
+LEAST_DISTANCE = 0.1
+"""Under this mean squared distance, an annotator nearly always says what the others say."""
+_STANDARD_ERRORS = 2.5
 
 _QUESTIONS = {
     "sta": "toxicity",
@@ -16,7 +19,8 @@ _QUESTIONS = {
     **dict.fromkeys(("fl", "source_fluency", "output_fluency"), "fluency"),
 }
 _UNIT = ("lang", "question", "item", "label")
-_value = pl.col("value")
+_value, _theirs = pl.col("value"), pl.col("theirs")
+_distance = (_value - _theirs) ** 2
 
 
 def single_answers(judgements: pl.DataFrame) -> pl.DataFrame:
@@ -52,7 +56,7 @@ def agreement(answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def annotators(judgements: pl.DataFrame, left_out: Collection[str]) -> pl.DataFrame:
-    """Each annotator's progress, agreement with those who are not left out, and controls."""
+    """Each annotator's progress, controls, and agreement with those who can be trusted."""
     named = judgements.drop_nulls("annotator")
     is_done = pl.all_horizontal(pl.col("sta", "sim", "fl").is_not_null())
     by_item = (
@@ -66,17 +70,21 @@ def annotators(judgements: pl.DataFrame, left_out: Collection[str]) -> pl.DataFr
         checks=pl.col("checks").sum(),
         right=pl.col("right").sum(),
     )
-    table = table.join(_with_others(single_answers(judgements), left_out), "annotator", how="left")
     share = pl.when(pl.col("checks") > 0).then(pl.col("right") / pl.col("checks"))
-    judged = pl.when(pl.col("shared") >= FEWEST_SHARED).then("agreement")
-    # Where people agree well, someone can be far behind them and still be above chance.
-    least = pl.max_horizontal(LEAST_AGREEMENT, judged.median() / 3)
-    suspect = (judged < least) | ((pl.col("checks") >= FEWEST_CHECKS) & (share < LEAST_RIGHT))
+    failing = table.filter(pl.col("checks") >= FEWEST_CHECKS, share < LEAST_RIGHT)
+    suspects, pairs = set(failing["annotator"]), _pairs(single_answers(judgements))
+    # A careless annotator pulls the others' agreement down, so one is set aside at a time.
+    while True:
+        trusted = pairs.filter(~pl.col("other").is_in([*left_out, *suspects]))
+        if (worst := _worst(trusted, suspects, left_out)) is None:
+            break
+        suspects.add(worst)
+    table = table.join(_with_others(trusted), "annotator", how="left")
     return table.sort("annotator").select(
         *("annotator", "items", "done", pl.col("shared").fill_null(0), "agreement"),
         controls="checks",
         controls_right=share,
-        suspect=suspect.fill_null(False),
+        suspect=pl.col("annotator").is_in(list(suspects)),
         left_out=pl.col("annotator").is_in(list(left_out)),
     )
 
@@ -112,26 +120,59 @@ def review(table: pl.DataFrame, answers: pl.DataFrame) -> Iterator[Finding]:
         yield Finding("warning", "changed_answers", message)
 
 
-def _with_others(answers: pl.DataFrame, left_out: Collection[str]) -> pl.DataFrame:
-    """Each annotator's `agreement`: 1 − their distance to the others' answers over that by chance.
+def _pairs(answers: pl.DataFrame) -> pl.DataFrame:
+    """Each answer beside each `other` annotator's to the same question, which is `theirs`."""
+    pairs = answers.join(answers.select(*_UNIT, other="annotator", theirs="value"), on=_UNIT)
+    return pairs.filter(pl.col("annotator") != pl.col("other"))
+
+
+def _with_others(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each annotator's `agreement`: 1 − their `distance` to the others over that `by_chance`.
 
     By chance, they would give the same answers to a question, but to other items. So 0 is also what
     someone gets who always gives the commonest answer.
     """
-    others = answers.filter(~pl.col("annotator").is_in(list(left_out)))
-    pairs = answers.join(others.select(*_UNIT, other="annotator", theirs="value"), on=_UNIT)
-    theirs = pl.col("theirs")
-    by_question = (
-        pairs.filter(pl.col("annotator") != pl.col("other"))
-        .group_by("annotator", "lang", "label")
-        .agg(
-            shared=pl.col("item").n_unique(),
-            observed=((_value - theirs) ** 2).sum(),
-            expected=(_value**2 + theirs**2).sum() - 2 * _value.sum() * theirs.mean(),
-        )
+    by_question = pairs.group_by("annotator", "lang", "label").agg(
+        shared=pl.col("item").n_unique(),
+        pairs=pl.len(),
+        observed=_distance.sum(),
+        expected=(_value**2 + _theirs**2).sum() - 2 * _value.sum() * _theirs.mean(),
     )
     observed, expected = pl.col("observed").sum(), pl.col("expected").sum()
     return by_question.group_by("annotator").agg(
         pl.col("shared").sum(),
         agreement=pl.when(expected > 1e-9).then(1 - observed / expected).round(9),
+        distance=(observed / pl.col("pairs").sum()).round(9),
+        by_chance=expected / pl.col("pairs").sum(),
     )
+
+
+def _worst(pairs: pl.DataFrame, suspects: set[str], left_out: Collection[str]) -> str | None:
+    """The annotator not yet among `suspects` who is farthest from the others, if clearly too far.
+
+    Where answers vary little, even careful people agree hardly more than by chance. So a low
+    agreement counts only if the others, among themselves, do clearly better.
+    """
+    figures = _with_others(pairs).filter(
+        ~pl.col("annotator").is_in(list(suspects)),
+        pl.col("shared") >= FEWEST_SHARED,
+        pl.col("distance") >= LEAST_DISTANCE,
+    )
+    for own in figures.sort("distance", "annotator", descending=True).iter_rows(named=True):
+        name = own["annotator"]
+        answers = pairs.filter(annotator=name)
+        among_others = pairs.filter(
+            ~pl.col("annotator").is_in([name, *suspects, *left_out]),
+            pl.col("other") != name,
+            pl.col("lang").is_in(answers["lang"].unique().to_list()),
+        )
+        others = _with_others(among_others.with_columns(annotator=pl.lit("")))
+        if others.is_empty():  # Of two who disagree, either may be right.
+            continue
+        distance, agreement = others["distance"][0], others["agreement"][0] or 0.0
+        due = min(distance, (1 - agreement) * own["by_chance"])
+        error = answers.select(_distance.std()).item() / own["shared"] ** 0.5
+        is_low = own["agreement"] < max(LEAST_AGREEMENT, agreement / 3)
+        if is_low and own["distance"] - due > _STANDARD_ERRORS * error:
+            return str(name)
+    return None
