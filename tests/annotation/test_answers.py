@@ -239,7 +239,7 @@ def test_teams_are_compared_on_the_rows_that_both_have(scored):
     assert pair["difference"] == pytest.approx(-0.2)
     assert pair["p"] == pytest.approx(2 / 2**12, abs=1e-3)
     table = pl.read_csv(scored.results / "tables/csv/human_ranking_AvgP.csv", infer_schema=False)
-    assert table.select("team", "Rows", "EN", "Rank range").rows() == [
+    assert table.select("team", "Rows", "AvgP", "Rank range").rows() == [
         ("beta", "12", "0.800 °", "2"),
         ("alpha", "40", "0.440", "1"),
     ]
@@ -308,3 +308,98 @@ def test_a_table_of_labels_keeps_the_plain_mean_of_its_lines(scored):
     assert scored.table("human/summary.csv")["sim"].item() == pytest.approx(2 / 3)
     scored.configure(annotation={"scale": [0, 100]})
     assert "No answer in labels.tsv is above 1" in scored.update(code=1).text
+
+
+@pytest.mark.parametrize("form", ["xlsx", "csv"])
+@pytest.mark.parametrize("above", [12, 40, 1_000])
+def test_a_sheet_that_was_sorted_with_its_header_is_read_whole(dealt, labels, form, above):
+    header, *rows = filled_rows(dealt.round, "ann", labels)
+    title = (
+        ["Round 1", "by Ann", "March", "done", "mostly", *[""] * 4] if form == "xlsx" else ["Ann"]
+    )
+    mixed = [title, *rows[:above], header, *rows[above:]]
+    if form == "xlsx":
+        send_back(dealt.round, "ann", mixed)
+    else:
+        dealt.write("annotation/round1/answers/ann.csv", tsv(mixed, None, ";"))
+    dealt.update()
+    ann = dealt.table("human/annotators.csv").filter(annotator="ann")
+    assert ann.select("items", "done", "controls_right").row(0) == (len(rows), len(rows), 1)
+    assert dealt.table("human/answers.csv").filter(item=rows[0][0])["line"][0] == 2
+
+
+def signed(rows, name):
+    return [rows[0], *([*row[:-1], name] for row in rows[1:])]
+
+
+@pytest.mark.parametrize("name", ["ann.", "ANN ", "Ann Smith"])
+def test_a_second_copy_under_another_name_is_the_same_person(dealt, labels, name):
+    rows = filled_rows(dealt.round, "ann", labels)
+    send_back(dealt.round, "first", rows)
+    send_back(dealt.round, "second", signed(rows, name))
+    dealt.update()
+    assert list(dealt.table("human/annotators.csv")["annotator"]) == list(PEOPLE)
+    assert dealt.table("human/agreement.csv").is_empty()  # Nobody agrees with herself.
+    is_noted = "renamed_annotator" in dealt.table("findings.csv")["code"]
+    assert is_noted == (name == "Ann Smith")
+    dealt.configure(annotation={"leave_out": "ann"})
+    dealt.update()
+    assert dealt.table("human/leaderboard.csv").is_empty()
+
+
+def test_a_name_that_the_key_cannot_settle_is_refused(dealt, labels):
+    rows = filled_rows(dealt.round, "ann", labels)
+    send_back(dealt.round, "ann", signed(rows, "dee"))
+    assert "was not dealt to dee" in dealt.update(code=1).text
+    items = key_of(dealt.round)["items"]
+    german = next(row for row in rows[1:] if row[7] == "de" and items[row[0]]["written_by"])
+    send_back(dealt.round, "ann", signed([rows[0], german], "Eve"))
+    message = "row 2: 'Annotator' is 'Eve', who is not in key.json. Write the name that the sheet"
+    assert f"{message} was dealt to: ann, bob, cy." in dealt.update(code=1).text
+
+
+def test_what_is_clearly_no_sheet_is_passed_over_with_a_note(dealt, labels):
+    all_answer(dealt, labels)
+    code = next(iter(key_of(dealt.round)["items"]))
+    others = {
+        "mail.txt": f'Hi, here it is. Item {code} was "odd, I think.\nAnn\n'.encode(),
+        "hours.csv": b"annotator,hours\nann,3\n",
+        "settings.json": b'{"theme": "dark"}',
+        "photo.png": b"\x89PNG\r\n\x1a\n\0\0",
+    }
+    for name, data in others.items():
+        dealt.write(f"annotation/round1/answers/{name}", data)
+    send_back(dealt.round, "invoice", [["Hours", "3"]])
+    dealt.update()
+    assert english(dealt) == ENGLISH
+    (note,) = dealt.table("findings.csv").filter(code="ignored_files").rows(named=True)
+    assert note["severity"] == "note" and "answers/mail.txt" in note["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("ann.txt", lambda rows: tsv(rows[1:], None), "has no header"),
+        ("ann.csv", lambda rows: tsv(rows[1:2], None, ","), "has no header"),
+        ("ann.csv", lambda rows: tsv([row[1:] for row in rows], None, ","), "no column 'item'"),
+        ("ann.csv", lambda rows: b"", "is empty"),
+        ("ann.xlsx", lambda rows: b"PK\x03\x04 cut off", "damaged"),
+        ("ann.json", lambda rows: b'[{"data": {"it', "damaged"),
+    ],
+)
+def test_a_damaged_sheet_is_still_an_error(dealt, labels, name, damage, message):
+    data = damage(filled_rows(dealt.round, "ann", labels))
+    dealt.write(f"annotation/round1/answers/{name}", data)
+    said = dealt.update(code=1).text
+    assert f"answers/{name}" in said and message in said
+
+
+def test_a_removed_team_leaves_the_human_board(dealt, labels):
+    all_answer(dealt, labels)
+    (dealt.root / "submissions/twin.tsv").unlink()
+    assert "no submission is named twin" in dealt.update().text
+    naming = {name for name, data in dealt.published().items() if "twin" in str(data)}
+    assert naming == {"findings.csv", "report.html"}  # They have the warning.
+    assert dealt.table("human/leaderboard.csv").filter(team="alpha")["en"][0] == pytest.approx(
+        FLUENT
+    )

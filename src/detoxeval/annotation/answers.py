@@ -1,48 +1,23 @@
-"""Read what annotators sent back, and undo the blinding with the round's key."""
+"""Undo the blinding of what annotators sent back, with the round's key."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from detoxeval.annotation import label_studio
 from detoxeval.annotation.questions import QUESTIONS
+from detoxeval.annotation.replies import Reply, read_replies
 from detoxeval.annotation.rounds import KEY, Item, Round, read_key
-from detoxeval.annotation.sheets import INSTRUCTIONS
-from detoxeval.config.schema import Limits, Reading
+from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.core.findings import Finding, count, some
-from detoxeval.ingest.archives import Unpacker
-from detoxeval.ingest.decoding import decode
-from detoxeval.ingest.grids import check_text_size
-from detoxeval.ingest.kinds import TableKind
+from detoxeval.ingest.headers import heading_key
 from detoxeval.ingest.labels import JUDGEMENTS
-from detoxeval.ingest.reader import Reader
-from detoxeval.ingest.uploads import File, is_paperwork
+from detoxeval.ingest.uploads import File
 
-_ASKED = tuple(question.name for question in QUESTIONS)
-_CELLS = ("item", "text_1", "text_2", "annotator", "dealt_to", *_ASKED)
-_SHEET = TableKind({name: name for name in _CELLS}, ("item", *_ASKED), extras=_CELLS)
 _MOST_NAMED = 5
-
-
-class _Reply(NamedTuple):
-    """One annotator's row or task."""
-
-    file: str
-    unit: str
-    line: int
-    cells: dict[str, str]
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}, {self.unit} {self.line}"
-
-    def cell(self, name: str) -> str:
-        return self.cells.get(name, "").strip()
 
 
 def is_round(files: list[File]) -> bool:
@@ -61,24 +36,16 @@ def read_round(files: list[File], limits: Limits, findings: list[Finding]) -> pl
         names = some([key.name for key in keys])
         raise InputError("malformed", f"It holds several rounds ({names}). List each one's folder.")
     key, lines = read_key(keys[0]), list[dict[str, Any]]()
-    unpacker, dealt = Unpacker(limits), {name.casefold(): name for name in key.dealt}
-    returned = (member for file in files if file is not keys[0] for member in unpacker.unpack(file))
-    replies = [
-        (dealt.get(annotator.casefold(), annotator), reply)
-        for file in returned
-        for annotator, reply in _named(list(_replies(file, limits, findings)))
-    ]
-    _check(key, [reply for _, reply in replies])
-    for annotator, reply in replies:
-        code = reply.cell("item").lower()
-        said: dict[str, Any] = {
-            "annotator": annotator,
-            "item": code,
-            "file": reply.file,
-            "line": reply.line,
-        }
-        said["vote"] = f"{annotator} {code}"
-        lines += _for_each_writer(key.items[code], said | _labels(key.items[code], reply))
+    returned = [file for file in files if file is not keys[0]]
+    by_file = read_replies(returned, key, limits, findings)
+    _check(key, [reply for replies in by_file for reply in replies])
+    for annotator, reply in (
+        pair for replies in by_file for pair in _named(key, replies, findings)
+    ):
+        item = key.items[reply.code]
+        said = {"annotator": annotator, "item": reply.code, "vote": f"{annotator} {reply.code}"}
+        place = {"file": reply.file, "line": reply.line}
+        lines += _for_each_writer(item, said | place | _labels(item, reply))
     for annotator, codes in key.dealt.items():
         for code in codes:
             lines += _for_each_writer(key.items[code], {"annotator": annotator, "item": code})
@@ -87,61 +54,63 @@ def read_round(files: list[File], limits: Limits, findings: list[Finding]) -> pl
     return pl.DataFrame(lines, JUDGEMENTS)
 
 
-def _replies(file: File, limits: Limits, findings: list[Finding]) -> Iterator[_Reply]:
-    """The rows of a sheet or the annotations of an export that hold any answer."""
-    name = PurePosixPath(file.name).name
-    if name.lower().endswith(".xml") or is_paperwork(name):
-        return
-    if (export := _as_export(file, limits, findings)) is not None:
-        tasks = label_studio.annotations(file.name, export)
-        replies = [_Reply(file.name, "task", number, cells) for number, cells in tasks]
-    else:
-        reader = Reader(_SHEET, Reading(limits=limits))
-        replies = [
-            _Reply(*record[:3], dict(zip(_CELLS, record.texts, strict=True)))
-            for record in reader.read([file])
-        ]
-        findings += (each for each in reader.findings if f"/{INSTRUCTIONS}." not in each.message)
-    yield from (reply for reply in replies if any(map(reply.cell, _ASKED)))
-
-
-def _as_export(file: File, limits: Limits, findings: list[Finding]) -> list[Any] | None:
-    """The tasks of Label Studio's export as JSON, or None for any other file."""
-    if not file.name.lower().endswith(".json"):
-        return None
-    check_text_size(file, limits)
-    try:
-        document = json.loads(decode(file, findings))
-    except (ValueError, RecursionError):
-        return None  # The reader of tables says where it is broken.
-    return document if label_studio.is_export(document) else None
-
-
-def _named(replies: list[_Reply]) -> Iterator[tuple[str, _Reply]]:
+def _named(
+    key: Round, replies: list[Reply], findings: list[Finding]
+) -> Iterator[tuple[str, Reply]]:
     """One file's replies, each with its annotator's name.
 
     Label Studio knows its users by number. Where each one did the tasks of one annotator, that
     annotator's name serves. Otherwise a project was shared, and only the numbers tell people apart.
     """
-    pairs = {(reply.cell("dealt_to"), reply.cell("annotator")) for reply in replies}
-    is_shared = any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+    signed: dict[tuple[str, str], list[Reply]] = {}
     for reply in replies:
-        dealt_to, user = reply.cell("dealt_to"), reply.cell("annotator")
-        if dealt_to:
-            yield f"user {user}" if is_shared else dealt_to, reply
-        elif user:
-            yield user, reply
+        signed.setdefault((reply.cell("dealt_to"), reply.cell("annotator")), []).append(reply)
+    is_shared = any(len(set(side)) < len(signed) for side in zip(*signed, strict=True))
+    for (dealt_to, user), own in signed.items():
+        if dealt_to and is_shared:
+            name = f"user {user}"
         else:
-            message = f"{reply.place}: 'Annotator' is empty. Fill in whose answers these are."
-            raise InputError("malformed", message, reply.line)
+            name = _as_dealt(key, dealt_to or user, own, findings)
+        yield from ((name, reply) for reply in own)
 
 
-def _check(key: Round, replies: list[_Reply]) -> None:
+def _as_dealt(key: Round, name: str, replies: list[Reply], findings: list[Finding]) -> str:
+    """The annotator of the key who gave the `replies` that are signed with `name`."""
+    first, codes = replies[0], {reply.code for reply in replies}
+    if not name:
+        message = f"{first.place}: 'Annotator' is empty. Fill in whose answers these are."
+        raise InputError("malformed", message, first.line)
+    holders = [annotator for annotator, dealt in key.dealt.items() if codes <= set(dealt)]
+    alike = [annotator for annotator in key.dealt if heading_key(annotator) == heading_key(name)]
+    meant = [name] if name in key.dealt else alike or holders
+    if len(meant) > 1 or not meant:
+        message = (
+            f"{first.place}: 'Annotator' is {name[:40]!r}, who is not in {KEY}. Write the name "
+            f"that the sheet was dealt to: {some(meant or list(key.dealt))}."
+        )
+        raise InputError("malformed", message, first.line)
+    (annotator,) = meant
+    if strays := [reply for reply in replies if reply.code not in key.dealt[annotator]]:
+        message = (
+            f"{strays[0].place}: the item {strays[0].code} was not dealt to {annotator}. Under "
+            "'Annotator', write the name that the sheet was dealt to."
+        )
+        raise InputError("malformed", message, strays[0].line)
+    if not alike:
+        message = (
+            f"{first.file}: the answers signed {name[:40]!r} count as {annotator}'s, since "
+            "nobody else was dealt those items."
+        )
+        findings.append(Finding("note", "renamed_annotator", message))
+    return annotator
+
+
+def _check(key: Round, replies: list[Reply]) -> None:
     """Refuse the replies that fit no item, and the answers that are none of the choices."""
     pairs = {tuple(map(_letters, item.texts)) for item in key.items.values()}
     problems = []
     for reply in replies:
-        item = key.items.get(reply.cell("item").lower())
+        item = key.items.get(reply.code)
         shown = tuple(_letters(reply.cell(name)) for name in ("text_1", "text_2"))
         if item is None:
             cause = f"the item {reply.cell('item')[:20]!r} is not in {KEY}. Is it another round's?"
@@ -155,8 +124,8 @@ def _check(key: Round, replies: list[_Reply]) -> None:
                 problems.append((reply, cause))
     if problems:
         lines = [f"{reply.place}: {cause}" for reply, cause in problems[:_MOST_NAMED]]
-        rest = len(problems) - len(lines)
-        lines += [f"There are {count(rest, 'more such fault')}."] * bool(rest)
+        if rest := len(problems) - len(lines):
+            lines.append(f"There are {count(rest, 'more such fault')}.")
         raise InputError("malformed", " ".join(lines), problems[0][0].line)
 
 
@@ -165,7 +134,7 @@ def _letters(text: str) -> str:
     return re.sub(r"\W+", "", text)[:1_000]
 
 
-def _labels(item: Item, reply: _Reply) -> dict[str, float | None]:
+def _labels(item: Item, reply: Reply) -> dict[str, float | None]:
     """A reply as labels of the output, and for a control how many of its answers are right."""
     toxicity, content, first, second = (
         question.worth(answer) if (answer := reply.cell(question.name)) else None

@@ -112,7 +112,7 @@ class Intake:
         findings = [Finding(**fields) for fields in note["findings"]]
         if unknown := [team for team in note["teams"] if team not in self._teams]:
             message = (
-                f"{location}: no submission is named {some(unknown)}, so no metric meets them."
+                f"{location}: no submission is named {some(unknown)}, so no leaderboard has them."
             )
             findings.append(Finding("warning", "unknown_teams", message))
         return StoredTable(key, digest, findings)

@@ -78,15 +78,19 @@ class Human(Assessment):
         board, left_out = edition.board, self.settings.leave_out
         judgements = pl.concat(edition.snapshots.frame(table.snapshot) for table in self.tables)
         names = judgements.drop_nulls("file")["annotator"].drop_nulls().unique().sort().to_list()
-        for name in (name for name in left_out if name not in names):
-            hint = suggest(name, names) if names else "None has an annotator."
-            raise ConfigError(f"`annotation.leave_out`: no answer is by '{name}'. {hint}")
+        if unknown := [name for name in left_out if name not in names]:
+            hint = suggest(unknown[0], names) if names else "None has an annotator."
+            raise ConfigError(f"`annotation.leave_out`: no answer is by '{unknown[0]}'. {hint}")
+        # A control has no team. A team that was removed has its labels, and no place any more.
+        teams = [entry.team for entry in board.phase.entries.values()]
+        judgements = judgements.filter(pl.col("team").is_in(teams).fill_null(True))
         is_left_out = pl.col("annotator").is_in(list(left_out)).fill_null(False)
         counted = without_superseded(judgements.filter(~is_left_out), edition.segments)
         labels = human_segments(counted, edition.test_rows)
         edition.labels = labels.filter(status="ok")
-        standings = self._standings(edition, labels)
-        edition.findings += stale_labels(edition.segments, labels)
+        stale = stale_labels(edition.segments, labels)
+        standings = self._standings(edition, labels, [team for team, _ in stale])
+        edition.findings += stale
         current = beside_labels(edition.segments.select("team", "row", "output"), labels)
         labelled = edition.labels.join(current.filter("same"), ["team", "row"], "semi")
         headings = standings.origin.headings
@@ -122,18 +126,22 @@ class Human(Assessment):
         chosen = self.settings.model_dump(exclude_defaults=True)
         return f"labels:{self._digest}" + f"|annotation:{signature(chosen)[:8]}" * bool(chosen)
 
-    def _standings(self, edition: Edition, labels: pl.DataFrame) -> Standings:
+    def _standings(self, edition: Edition, labels: pl.DataFrame, stale: list[str]) -> Standings:
         board, roster, left_out = edition.board, edition.roster, self.settings.leave_out
         complete = labels.drop_nulls(JOINT)["lang"]
         labelled = [lang for lang in board.phase.languages if lang in complete]
-        is_partial = labelled != board.phase.languages
         notes = [
             "A system's J in a language is the product of its mean labels for toxicity, content "
             "and fluency.",
-            *[f"There are labels in {', '.join(labelled) or 'no language'} only."] * is_partial,
             *board.phase.notes,
-            *[f"The answers of {count(len(left_out), 'annotator')} are left out."] * bool(left_out),
         ]
+        if labelled != board.phase.languages:
+            notes.append(f"There are labels in {', '.join(labelled) or 'no language'} only.")
+        if left_out:
+            notes.append(f"The answers of {count(len(left_out), 'annotator')} are left out.")
+        if stale:
+            names = ", ".join(map(roster.name, stale))
+            notes.append(f"Some labels of {names} are of other outputs than the submitted ones.")
         origin = Origin(
             "Human evaluation",
             "human labels",

@@ -14,6 +14,7 @@ from detoxeval.analysis.leaderboard import (
     ranked,
     ranked_columns,
     summarise,
+    title_of,
 )
 from detoxeval.analysis.ranking import Tests, rank
 from detoxeval.analysis.roster import Roster
@@ -103,15 +104,16 @@ def human_leaderboard(
     board = leaderboard(summary, languages, labelled, roster.kind)
     findings: Findings = []
     for group, codes in labelled.items():
+        title = title_of(group, groups, codes)
         if codes and codes != groups_present(groups, languages)[group]:
-            message = f"The human {group} is the mean over {', '.join(codes)}: no other has labels."
+            message = f"The human {title} is the mean over {', '.join(codes)}: no other has labels."
             findings.append((None, Finding("warning", "unlabelled_languages", message)))
         for line in board.iter_rows(named=True):
             team = line["team"]
             if gaps := [
                 lang for lang in codes if line[lang] is None and (team, lang) not in left_out
             ]:
-                message = f"{team} has no labels in {', '.join(gaps)}, so it has no human {group}."
+                message = f"{team} has no labels in {', '.join(gaps)}, so it has no human {title}."
                 findings.append((team, Finding("warning", "unlabelled_team", message, gaps[0])))
                 board = board.with_columns(pl.when(pl.col("team") != team).then(group))
     return ranked(board, [*groups, *languages]), findings
