@@ -107,7 +107,7 @@ def test_two_systems_differ_as_compare_says(visit, reported):
         for cell, expected in zip(shown[title][3:], lines, strict=False):
             numbers = re.findall(r"[+-]?\d[\d.]*", cell.replace("−", "-"))
             assert list(map(float, numbers)) == pytest.approx(expected, abs=5e-4)
-    expect(page.locator("#compare")).to_contain_text("In AvgNP, A is significantly better")
+    expect(page.locator("#compare")).to_contain_text("In AvgNP, they did not both enter")
     first = page.locator("#compare .example").first
     expect(first).to_contain_text(f"Row {found.rows['row'][0]} ")
     assert first.locator("small").all_text_contents() == ["Source", "A: alpha", "B: half"]
