@@ -32,6 +32,7 @@ def work(invoke, scored, tmp_path, command):
     assert program == "detoxeval"
     invoke(*words, config=())
     details = (tmp_path / "app/output/detailed_results.html").read_text()
+    assert "<td>AvgP (2 of 9 languages)" in details
     assert f"{line['AvgP']:.4f}" in details and "remark" not in details
     return {key: line[key] for key in ("AvgP", "de", "en")} | {"AvgNP": 0, "it": 0}
 
@@ -45,6 +46,7 @@ def test_a_codabench_worker_fills_every_column(invoke, scored, tmp_path):
     expected = work(invoke, scored, tmp_path, command.replace("/app", str(tmp_path / "app")))
     assert json.loads((tmp_path / "app/output/scores.json").read_text()) == expected
     assert {column["key"] for column in competition["leaderboards"][0]["columns"]} == set(expected)
+    assert competition["leaderboards"][0]["columns"][0]["title"] == "AvgP (2 of 9 languages)"
     assert not (tmp_path / "app/output/metadata").exists()
 
 
