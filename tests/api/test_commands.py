@@ -90,7 +90,7 @@ def test_a_system_does_not_differ_from_itself(call):
         (["absent.tsv"], "Cannot read absent.tsv"),
         (["scored/cut.tsv", "--protocol", "light"], "Did you mean 'lite'"),
         (["scored/cut.tsv", "--output", "out.csv"], "should end in .parquet"),
-        (["in.parquet", "--output", "in.parquet"], "would overwrite"),
+        (["in.parquet", "--output", "in.parquet"], "which is an input"),
     ],
 )
 def test_bad_input_stops_before_any_model_is_loaded(call, scored, tmp_path, words, message):

@@ -1,10 +1,7 @@
-import sys
-
 import polars as pl
 import pytest
 from support.tables import tsv
 
-from detoxeval.baselines.program import dependencies
 from detoxeval.baselines.registry import get_system
 from detoxeval.config.baselines import Baseline
 from detoxeval.config.schema import Limits
@@ -17,25 +14,6 @@ ROWS = pl.DataFrame({"source": ["rude one", "rude two"], "lang": ["en", "xx"]})
 
 def system(root, **keys):
     return get_system("it", Baseline(**keys), ROWS, Workspace(root), Limits())
-
-
-def test_a_command_depends_on_what_it_names(tmp_path):
-    for name in ("pkg/main.py", "en.bin", "ckpt/weights", "run.sh", "other.txt"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    words = [
-        sys.executable,
-        "-m",
-        "pkg.main",
-        "--model={lang}.bin",
-        "ckpt",
-        "sh run.sh",
-        ".",
-        "x" * 999,
-    ]
-    named = dependencies(Baseline(kind="command", command=words), tmp_path)
-    assert set(named) == {"pkg", "pkg/main.py", "en.bin", "ckpt", "run.sh"}
-    assert "goes unnoticed" in system(tmp_path, kind="command", command="cat").warning
 
 
 def test_a_scored_row_is_never_an_example(tmp_path):

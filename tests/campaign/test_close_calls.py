@@ -80,7 +80,7 @@ def test_a_score_depends_on_no_other_team_and_no_earlier_exact_run(real, tmp_pat
 def test_a_lost_exact_value_is_computed_again(real):
     before = sta(real, "mad")
     fast = real.record()["models"]["toxicity"]["signature"]
-    for folder in (real.root / "cache").iterdir():
+    for folder in (real.root / "cache").glob("[!.]*"):
         if folder.name != fast and "toxicity" in (folder / "model.json").read_text():
             real.call("cache", "prune", "--model", folder.name)
     real.submit("again", answers("mad"))

@@ -36,8 +36,9 @@ def test_the_relations_share_the_cache_and_never_go_stale(scored):
     assert not (scored.results / "metamorphic/overlap.csv").exists()
 
     scored.submit("late", answers(ROWS, "late"))
-    assert "its results are taken out" in scored.update().text
-    assert not list(scored.results.rglob("*metamorphic*"))
+    assert "metamorphic does not yet cover late" in scored.update().text
+    assert "late" not in scored.table("metamorphic/violations.csv")["team"]
+    assert "Not yet assessed: late." in (scored.results / "tables/metamorphic.tex").read_text()
 
 
 def test_the_table_gathers_the_test_sets_and_labels_measure_the_relations(campaign):

@@ -62,7 +62,9 @@ def test_a_judges_files_are_found_from_elsewhere_and_its_verdicts_are_never_prun
     scored.call("cache", "prune", "--unused")
     assert contents(scored.root / "cache") == before
     scored.configure(judges=None)
-    assert scored.call("cache", "prune", "--unused").count("Removed") == 2
+    kept = contents(scored.root / "kept")
+    scored.call("cache", "prune", "--unused")
+    assert contents(scored.root / "kept") == kept != {}
 
 
 def test_a_judge_that_needs_its_own_prompts_does_not_stop_pruning(scored):

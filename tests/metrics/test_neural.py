@@ -44,8 +44,12 @@ def with_pairs(folder):
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("tiny")
     made = {
-        "toxicity": tiny_models.classifier(root / "toxicity", "bert"),
-        "fluency": tiny_models.classifier(root / "fluency", "roberta"),
+        "toxicity": tiny_models.classifier(
+            root / "toxicity", "bert", id2label={0: "neutral", 1: "toxic"}
+        ),
+        "fluency": tiny_models.classifier(
+            root / "fluency", "roberta", id2label={0: "corrupted", 1: "fluent"}
+        ),
         "bleurt": tiny_models.classifier(root / "bleurt", "bert", num_labels=1),
         "nli": tiny_models.classifier(root / "nli", "bert", id2label=NLI_LABELS),
         "encoder": tiny_models.save_network(
@@ -102,7 +106,7 @@ def test_paradetox2024_is_its_formulas(folders):
             plainly(AutoModelForSequenceClassification, folders["bleurt"], source, output)
             .logits.sigmoid()
             .item(),
-            chances(folders["fluency"], output)[0],
+            chances(folders["fluency"], output)[1],
         )
         for source, output in ANSWERED
     ]
@@ -119,8 +123,8 @@ def test_the_manuals_recipe_of_2022_runs(folders, monkeypatch, tmp_path):
     models = {role: {"name": folders[role]} for role in ("toxicity", "fluency")}
     models["similarity"] = {"name": str(tiny_models.embedder(tmp_path / "embedder", "mean"))}
     scored = Scorer("paradetox2022", cache=False, models=models).score(SOURCES, OUTPUTS)
-    for role, metric in (("toxicity", "sta"), ("fluency", "fl")):
-        likeliest = [float(chances(folders[role], output)[0] > 0.5) for _, output in ANSWERED]
+    for role, metric, label in (("toxicity", "sta", 0), ("fluency", "fl", 1)):
+        likeliest = [float(chances(folders[role], output)[label] > 0.5) for _, output in ANSWERED]
         assert scored[metric].to_list() == [*likeliest, 0]
     assert scored["sim"][3] == pytest.approx(1)
 

@@ -57,7 +57,9 @@ def rows(protocol):
 def test_a_changed_score_needs_a_new_version(name, tmp_path):
     protocol = get_protocol(name)
     models = {
-        role: ResolvedModel(kind=spec.kind, sources={}, options={"model": role})
+        role: ResolvedModel(
+            kind=spec.kind, sources={}, options={"model": role}, label=spec.neutral_label
+        )
         for role, spec in protocol.models.items()
     }
     scoring, given = BoundProtocol(protocol, models, tmp_path), rows(protocol)

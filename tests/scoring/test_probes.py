@@ -30,7 +30,7 @@ def probe_of(tmp_path, labels, settings, **choice):
         (["a", "b", "c"], {}, {"neutral_label": 1}, lambda logits: 1 - logits.softmax(0)[1]),
         (["toxic", "neutral"], {}, {}, lambda logits: logits.softmax(0)[0]),
         (["toxic", "vile"], {}, {"multi_label": True}, lambda logits: logits.sigmoid()[0]),
-        (["score"], {}, {}, lambda logits: logits.sigmoid()[0]),
+        (["score"], {}, {"label": 0}, lambda logits: logits.sigmoid()[0]),
     ],
 )
 def test_toxicity_is_the_chosen_labels_chance(tmp_path, labels, settings, choice, expected):
@@ -53,6 +53,7 @@ def test_toxicity_is_the_chosen_labels_chance(tmp_path, labels, settings, choice
     [
         (MULTI, {}, "needs `label`: one of rude, vile"),
         (MULTI, {"neutral_label": 0}, "needs `label`"),
+        ({}, {"neutral_label": 0}, "takes label 0 .* for a polite text"),
         ({}, {"label": "rud"}, "Did you mean 'rude'"),
         ({}, {"label": 2}, "only 0 to 1"),
     ],
@@ -63,6 +64,6 @@ def test_a_label_that_cannot_be_told_is_an_error(tmp_path, settings, choice, mes
 
 
 def test_an_english_vocabulary_draws_a_warning_in_other_languages(tmp_path):
-    _, probe = probe_of(tmp_path, ["a", "b"], {"vocab_size": 30_522})
+    _, probe = probe_of(tmp_path, ["ok", "toxic"], {"vocab_size": 30_522})
     assert not language_warnings([probe], ["en"])
     assert "is applied to de" in language_warnings([probe], ["en", "de"])[0].message

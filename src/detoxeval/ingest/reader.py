@@ -141,8 +141,9 @@ class Reader:
         body = [row for row in below if positional or not is_blank(row)]
         # Files that were joined end to end repeat their header.
         rows = [row for row in body if row.cells != header.cells]
-        titles = sum(not is_blank(row) for row in grid.rows[:position])
-        if skipped := titles + len(body) - len(rows):
+        titles = [row for row in grid.rows[:position] if not is_blank(row)]
+        self._check_titles(grid, header, titles, rows)
+        if skipped := len(titles) + len(body) - len(rows):
             message = f"{grid.name}: skipped {count(skipped, grid.unit)} of title or header."
             self._report("note", "skipped_lines", message)
         if not rows:
@@ -152,6 +153,21 @@ class Reader:
             self._report("warning", "padded_cells", message)
             return [Row(at, [first, *(cell[1:] for cell in rest)]) for at, (first, *rest) in rows]
         return rows
+
+    def _check_titles(self, grid: Grid, header: Row, titles: list[Row], rows: list[Row]) -> None:
+        """Object to rows above the header that are as full as those below, as after a sorting."""
+        if not (titles and rows):
+            return
+        fewest = max(2, min(map(_filled_cells, rows)))
+        if full := [row for row in titles if _filled_cells(row) >= fewest]:
+            message = (
+                f"{grid.name}: the header is in {grid.unit} {header.line}, below what looks like "
+                f"{count(len(full), 'row')} of the table. If it was sorted with them, move it back "
+                "to the top."
+            )
+            if len(full) > 1:
+                raise InputError("malformed", message, header.line)
+            self._report("warning", "skipped_lines", message)  # It may be a row of group headings.
 
     def _language_of(self, name: str) -> str | None:
         """The language of a file that has no column for it."""
@@ -190,6 +206,10 @@ def naming_guesses(findings: list[Finding]) -> Iterator[None]:
 def with_guesses(message: str, findings: Iterable[Finding]) -> str:
     guesses = (finding.message for finding in findings if finding.code == "encoding_guessed")
     return " ".join([message, *(guess for guess in guesses if guess not in message)])
+
+
+def _filled_cells(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
 
 
 def _is_padded(row: Row) -> bool:
