@@ -35,7 +35,7 @@ def test_prepare_cleans_and_sifts(invoke, scored, tmp_path):
     assert len(sources("most.tsv")) == 2
     with pytest.raises(DetoxevalError, match="No text is left"):
         invoke(*sieve, "--min-toxicity", "1", "-o", "none.tsv")
-    with pytest.raises(DetoxevalError, match="would replace test.tsv"):
+    with pytest.raises(DetoxevalError, match="would replace test"):
         invoke(*sieve, "-o", "test.tsv")
 
 

@@ -14,7 +14,8 @@ from support.optional import unavailable
 from detoxeval.config.validation import validate_config
 
 CHECKOUT = Path(__file__).parents[2]
-PAGES = [CHECKOUT / "README.md", CHECKOUT / "config/README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / name for name in ("README.md", "CHANGELOG.md", "config/README.md")]
+PAGES += sorted(CHECKOUT.glob("docs/*.md"))
 # test_install.py covers the installation.
 NOT_RUN = re.compile(r"^pip install|# needs ")
 
