@@ -40,6 +40,7 @@ def build(folder, share, tokenizer=None):
         return AutoConfig.for_model(model_type, **sizes, **others, **settings)
 
     toxicity = config("toxicity", "xlm-roberta", max_position_embeddings=514)
+    toxicity.id2label = {0: "neutral", 1: "toxic"}
     AutoModelForSequenceClassification.from_config(toxicity).save_pretrained(folder / "toxicity")
     _add_tokenizer(folder / "toxicity", tokenizer)
 
