@@ -53,6 +53,8 @@ def test_a_command_follows_an_edit_to_what_it_imports(scored, depends):
         scored.update()
         outputs = scored.table("segments.parquet").filter(team="baseline_mine")["output"]
         assert outputs[0] == f"{word} en remark 0"
+    earlier = [path.read_text() for path in scored.root.glob("retired/*/baselines/*")]
+    assert ["calm en" in text for text in earlier] == ([] if depends else [True])
     again = scored.update()
     assert not again.rewritten and ("calls pending" in again.text) == (depends is None)
     scored.call("freeze")

@@ -51,7 +51,7 @@ def test_a_whole_group_keeps_its_plain_name(campaign):
 
 def test_the_commands_and_the_library_say_so_too(invoke, scored):
     scored.write("english.tsv", tsv(ROWS[:4]))
-    a, b = (str(scored.write(f"{w}.tsv", tsv(answers(ROWS[:4], w)))) for w in ("kind", "nice"))
+    a, b = (str(scored.write(f"{w}.tsv", tsv(answers(ROWS[:4], w)))) for w in ("mild", "nice"))
     for command in (("score", a), ("compare", a, b)):
         shown = invoke(*command, "--test-set", "scored/english.tsv").stdout
         assert "AvgP (1 of 9 languages)" in shown and not plain_averages(shown)

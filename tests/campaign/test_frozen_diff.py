@@ -38,7 +38,7 @@ def test_a_changed_second_reference(campaign):
     rows, header = [(*row, f"{row[1]} too") for row in make_rows()], (*HEADER, "neutral_sentence_2")
     campaign.write("test.tsv", tsv(rows, header))
     campaign.update()
-    shutil.rmtree(campaign.root / "work")  # Freezing needs no scratch file.
+    shutil.rmtree(campaign.root / ".detoxeval")  # Freezing needs no scratch file.
     campaign.call("freeze")
     campaign.write("test.tsv", tsv(changed(rows, 7, 3), header))
     campaign.update()

@@ -45,7 +45,7 @@ def test_a_judge_is_asked_only_by_its_target_and_never_twice(scored, server):
     verdicts = {("alpha", 1, 1), ("beta", 0.5, 1), ("gamma", 0, 0), ("Human References", 1, 1)}
     assert set(segments.select("team", "sta", "sim").rows()) == verdicts
     assert "gamma" not in scored.table("judge/mini/leaderboard.csv")["team"]
-    assert "missing verdicts could decide their places: gamma." in text
+    assert "gives no place to gamma: missing verdicts could decide it." in text
     mean = segments.filter(team="beta", lang="it")["fl"].mean() / 2
     assert scored.table("judge/mini/leaderboard.csv").filter(team="beta")["AvgNP"][
         0
@@ -127,9 +127,25 @@ def test_a_judge_whose_silence_could_decide_gets_no_leaderboard(scored, server, 
     server.script = lambda prompt: script(prompt) if texts_of(prompt)[0].endswith("0") else reply
     text = scored.update("judge", code=1).text
     assert "lacks a verdict on 18 of 24 rows" in text and advice in text
-    assert not (scored.results / "judge").exists()
+    assert scored.table("judge/mini/leaderboard.csv").is_empty()
+    scored.submit("gamma", answers(ROWS, "gamma"))
     scored.update()
-    scored.assert_as_from_scratch()
+    assert "gamma" in scored.table("leaderboard.csv")["team"]
+
+
+def test_a_method_is_not_ranked_on_the_seeds_that_have_verdicts(scored, server):
+    words = {"a/1": "one", "a/2": "vile", "b/1": "beta", "b/2": "beta too", "c/1": "x", "c/2": "y"}
+    for run, word in words.items():
+        scored.write(f"out/{run}.tsv", tsv(answers(ROWS, word)))
+    scored.configure(submissions="out/{method}/{seed}.tsv", rank_runs="mean")
+
+    def ranked():
+        return set(scored.table("judge/mini/statistics/ranking.csv").drop_nulls("rank")["team"])
+
+    scored.update("judge")
+    assert ranked() == {"b", "c"}
+    scored.write("out/c/3.tsv", tsv(answers(ROWS, "z")))
+    assert "does not yet cover c/1, c/2, c/3" in scored.update().text and ranked() == {"b"}
 
 
 def test_missing_verdicts_that_cannot_change_the_order_score_0(scored, server):

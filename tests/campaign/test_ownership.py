@@ -200,6 +200,31 @@ def test_an_earlier_releases_unfinished_publishing_is_taken_up(scored):
     scored.assert_as_from_scratch()
 
 
+def test_another_campaigns_scores_are_not_ours(scored, tmp_path):
+    other = Campaign.create(tmp_path / "other", teams=["lastyear"])
+    other.update()
+    before = files_of(other.results)
+    (scored.results / "scores/lastyear").symlink_to(other.results / "scores/lastyear")
+    (scored.root / "submissions/beta.tsv").unlink()
+    scored.update()
+    assert files_of(other.results) == before
+
+
+def test_a_command_does_not_write_over_a_frozen_result(scored, invoke):
+    scored.call("freeze")
+    output = "scored/frozen/final/results/segments.parquet"
+    with pytest.raises(DetoxevalError, match="would replace"):
+        invoke("score", "scored/submissions/alpha.tsv", "--output", output)
+
+
+def test_a_cache_keeps_what_was_there_before_any_use_was_noted(scored):
+    shutil.rmtree(scored.root / "cache/.detoxeval")
+    scored.submit("gamma", answers(ROWS, "gamma"))
+    scored.update()
+    scored.configure(protocol="pan2024")
+    assert "models/fluency" in scored.call("cache", "prune", "--unused")
+
+
 def test_a_result_that_becomes_an_input_is_kept(scored):
     scored.configure(baselines=["duplicate"])
     scored.update()

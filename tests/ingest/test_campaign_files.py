@@ -92,4 +92,5 @@ def test_a_checkpoint_that_is_still_arriving_is_named(campaign):
 def test_rows_that_were_sorted_above_their_header_are_not_taken_for_a_title(campaign):
     header, *rows = (campaign.root / "test.tsv").read_bytes().splitlines(keepends=True)
     campaign.write("test.tsv", b"".join([*rows[:5], header, *rows[5:]]))
+    campaign.configure(test_set="test.tsv")
     assert "the header is in line 6, below what looks like 5 rows" in campaign.update(code=1).text

@@ -26,6 +26,7 @@ LABELS = {
     "booleans": [True, False] * 6,
     "floats": [at / 13 for at in range(12)],
     "sites": ["Wikipedia talk pages", "reddit.com", "Gab"] * 4,
+    "many sites": [f"{name} News" for name in [*"ABCDEFGHIJK", "A"]],
     "one site": ["twitter"] * 12,
     "addresses": [f"https://example.org/post/{at}" for at in range(12)],
     "groups": ["women", "gay people", "", "none"] * 3,
@@ -52,6 +53,18 @@ def test_labels_are_neither_sources_nor_references(write, labels):
         read_test_set([table(write, input=labels, post=SOURCES)], ENGLISH)
     with pytest.raises(InputError, match="'gold' holds labels"):
         read_test_set([table(src=SOURCES)], ENGLISH, [[table(write, src=SOURCES, gold=labels)]])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a person or a group of people", "an organisation, an event or an issue"],
+        ["Ali et al. 2001.", "Wu et al. 1999."],
+    ],
+)
+def test_a_few_long_categories_are_no_references(labels):
+    read = read_test_set([table(source=SOURCES, target=labels * 6)], ENGLISH)
+    assert read.rows["references"].to_list() == [[]] * 12
 
 
 def test_a_corpus_has_its_texts_beside_a_column_of_sites():

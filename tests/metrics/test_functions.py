@@ -75,6 +75,8 @@ def test_so_does_an_edit_to_whatever_it_imports_or_reads(scored, depends):
         assert sizes(scored) == [factor * first - second] * 4
     assert bool(scored.update().partitions) == (depends is None)
     scored.call("freeze")
+    scored.write("a/n.txt", b"99")
+    assert "Run `detoxeval run` first" in scored.call("freeze", "--diff", code=1)
 
 
 def test_a_figure_does_not_outlive_the_values_that_it_shows(scored):
@@ -101,6 +103,13 @@ def test_an_image_holds_only_what_the_config_lists(scored, tmp_path):
     bundle = str(tmp_path / "bundle.zip")
     use(scored, code)
     assert "'metrics.size.depends', which are not enough" in scored.call("bundle", bundle, code=1)
+    use(
+        scored,
+        "from glob import glob\nlength = lambda outputs: [len(glob('*/*.txt'))] * len(outputs)",
+    )
+    assert "it gives other values" in scored.call("bundle", bundle, code=1)
+    use(scored, code, depends=["word.txt"])
+    assert "Cannot read" in scored.call("bundle", bundle, code=1)
     use(scored, code, depends=["resources"])
     assert "resources/test.tsv for a model or a metric" in scored.call("bundle", bundle, code=1)
     use(scored, code, depends=["resources/words.txt"])

@@ -57,6 +57,8 @@ def contents(folder, pattern="**/*"):
 
 def table(name, data):
     frame = pl.read_parquet(data) if name.endswith(".parquet") else pl.read_csv(io.BytesIO(data))
+    if "column" in frame.columns:  # One team has no rank in AvgNP any more, as it did not enter.
+        frame = frame.filter(pl.col("column") != "AvgNP")
     return {"columns": frame.columns, "values": frame.to_dict(as_series=False)}
 
 
@@ -123,8 +125,10 @@ def test_every_file_column_and_number_is_published_again(release, stored, upgrad
     assert {name for name in before if not re.search("results/(pdf|figures)/", name)} <= set(after)
     for name in (name for name in before if name.endswith((".csv", ".parquet"))):
         old, new = table(name, before[name]), table(name, after[name])
-        # Its signature now has its arithmetic, and its missing verdicts cost a baseline its place.
-        if "tuned" in name or "meta_eval" in name:
+        if "tables/csv/" in name and "AvgNP" in name:
+            assert set(old["values"]["team"]) - {"Late Team"} <= set(new["values"]["team"]), name
+        elif "tuned" in name or "meta_eval" in name:
+            # That judge's signature has changed, and missing verdicts cost a baseline its place.
             assert set(old["columns"]) <= set(new["columns"]), name
             if release != "51f60e9" and name.endswith(("segments.parquet", "correlations.csv")):
                 assert_kept(old, new, name, tolerance=1e-9)

@@ -7,7 +7,7 @@ from detoxeval.campaign import housekeeping, inference_job, jobs, publishing
 from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.plan import Plan
 from detoxeval.campaign.planning import Request, plan_run
-from detoxeval.campaign.summary import show_summary
+from detoxeval.campaign.summary import require_success, show_summary
 from detoxeval.models.kinds import load_model
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace, read_campaign
@@ -51,6 +51,7 @@ def run(root, *targets):
             publishing.draw(plan, offer.prefix, drawing, print)
     show_summary(plan, [])
     housekeeping.clear_scratch(root / layout.RUNS)
+    require_success(plan)
 
 
 def _infer(made):

@@ -21,6 +21,7 @@ def test_baselines_join_a_scored_campaign_and_follow_their_inputs(scored):
     scored.write("words.txt", b"rude\n")
     scored.write("system.py", SCRIPT.format("mild").encode())
     mine = {"kind": "command", "command": [sys.executable, "system.py"], "languages": ["en", "it"]}
+    mine["depends"] = ["system.py"]
     scored.configure(baselines=["duplicate", {"delete": {"lexicon": "words.txt"}}, {"mine": mine}])
     assert "generate" in scored.run("-n").text and not (scored.root / "asked.txt").exists()
     scored.run()
@@ -45,6 +46,16 @@ def test_baselines_join_a_scored_campaign_and_follow_their_inputs(scored):
 def test_a_command_that_changes_its_own_input_is_told_so(campaign):
     campaign.write("system.py", SCRIPT.format("mild").encode())
     campaign.write("asked.txt", b"")
-    mine = {"kind": "command", "command": [sys.executable, "-m", "system", "--log=asked.txt"]}
+    mine = {"kind": "command", "command": [sys.executable, "-m", "system"], "depends": "asked.txt"}
     campaign.configure(baselines={"mine": mine})
-    assert "list its real inputs under `depends`" in campaign.run(code=1).text
+    assert "must not write to what it lists under `depends`" in campaign.run(code=1).text
+
+
+def test_a_command_that_declares_no_files_runs_once_in_every_run(scored):
+    scored.write("system.py", SCRIPT.format("mild").encode())
+    scored.configure(
+        baselines={"mine": {"kind": "command", "command": [sys.executable, "system.py"]}}
+    )
+    scored.update()
+    assert not scored.run().rewritten
+    assert len((scored.root / "asked.txt").read_text().splitlines()) == 2 * len(make_rows())

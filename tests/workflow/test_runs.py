@@ -36,13 +36,13 @@ def test_a_rerun_does_nothing_and_still_shows_the_leaderboard(scored):
 def test_a_dry_run_computes_and_writes_nothing(campaign):
     outcome = campaign.run("-n")
     assert "infer" in outcome.text and not outcome.calls
-    assert not {"results", "cache", "work"} & {path.name for path in campaign.root.iterdir()}
+    assert not {"results", "cache", ".detoxeval"} & {path.name for path in campaign.root.iterdir()}
 
 
-def test_a_change_is_noticed_without_snakemakes_records_or_the_work_folder(scored):
+def test_a_change_is_noticed_without_snakemakes_records_or_the_scratch(scored):
     assert not (scored.root / ".snakemake").exists() and not scored.run().rewritten
     shutil.rmtree(scored.root / ".snakemake")
-    shutil.rmtree(scored.root / "work")
+    shutil.rmtree(scored.root / ".detoxeval")
     os.utime(scored.submit("alpha", answers(ROWS, "changed")), (1e9, 1e9))
     assert scored.run().partitions == partitions(["alpha"], LANGUAGES)
     scored.assert_as_from_scratch()
@@ -100,7 +100,7 @@ def test_a_config_error_stops_before_anything_runs(campaign):
 def test_a_key_given_twice_stops_the_run(campaign):
     config = campaign.root / "config/config.yaml"
     config.write_text(config.read_text() + "protocol: lite\n")
-    assert "lines 1 and 12: 'protocol' is given twice" in campaign.run(code=1).text
+    assert "lines 1 and 13: 'protocol' is given twice" in campaign.run(code=1).text
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex.")

@@ -54,7 +54,7 @@ def test_a_job_that_cannot_use_its_gpu_fails_with_the_cause(cluster, scored):
     if torch.cuda.is_available():
         pytest.skip("This machine has a GPU that torch can use.")
     tiny_models.classifier(scored.root / "real")
-    models = scored.config["models"] | {"toxicity": {"name": "real"}}
+    models = scored.config["models"] | {"toxicity": {"name": "real", "neutral_label": 0}}
     scored.with_real_models().configure(models=models, cluster={"gres": "gpu:stand-in:1"})
     scored.launcher, earlier = cluster.launcher, cluster.jobs()
     text = scored.run(*PROFILE, "--retries", "0", code=1).text

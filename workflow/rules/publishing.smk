@@ -57,15 +57,15 @@ for target in TARGETS:
             partial(campaign.all_inputs, target=target),
 
 
-rule strict:
-    """Fail for the refused teams, once the others' results are written."""
+rule conclude:
+    """Fail for a refused team or a judge without verdicts, once the other results are written."""
     input:
         campaign.record_inputs,
     output:
-        layout.REFUSALS_CHECKED,
+        layout.CONCLUDED,
     log:
-        layout.log("strict.{run}"),
+        layout.log("conclude.{run}"),
     retries: 0
     localrule: True
     run:
-        campaign.fail_for_refusals(log[0])
+        campaign.conclude(output[0], log[0])

@@ -1,6 +1,6 @@
 """Who is shown under which name, and who is ranked. Without a teams sheet, names decide."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import polars as pl
@@ -105,6 +105,13 @@ class Roster(BaseModel, frozen=True):
         return board.with_columns(
             pl.Series("name", names, pl.String), pl.Series("unranked", reasons, pl.String)
         )
+
+    def with_their_repeats(self, teams: Collection[str], among: Iterable[str]) -> list[str]:
+        """Some teams, and the others that share a line with one. Such a line is whole or absent."""
+        if self.rank_runs not in ("mean", "best"):
+            return sorted(teams)
+        owners = set(map(self.owner, teams))
+        return sorted(team for team in among if self.owner(team) in owners)
 
     def repeats(self, teams: Iterable[str]) -> dict[str, list[str]]:
         """By method, those of `teams` whose mean it is.

@@ -62,8 +62,9 @@ class Overview(Assessment):
         path = board.folder / "findings.csv"
         findings = text.read_csv(path.read_bytes())
         warnings = findings.filter(severity="warning")
-        general = warnings.filter(pl.col("team").is_null()).select("code", "message", "lang")
-        show_findings(out, [Finding("warning", *row) for row in general.rows()])
+        general = findings.filter(pl.col("team").is_null(), pl.col("severity") != "note")
+        columns = general.select("severity", "code", "message", "lang")
+        show_findings(out, [Finding(*row) for row in columns.rows()])
         for entry in (entry for entry in board.phase.entries.values() if entry.refused):
             out.print(f"Refused: {text.visible(entry.team)}", style="bold red")
             show_findings(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from detoxeval.cache.upkeep import model_folders
 from detoxeval.core.errors import StorageError
 from detoxeval.core.files import check_format, write_json
 from detoxeval.core.signatures import DIGEST_GLOB, signature
@@ -20,8 +21,15 @@ def note_use(cache: Path, campaign: Path, models: Iterable[str]) -> None:
     place = os.path.relpath(campaign.resolve(), cache.resolve())
     path = cache / _USERS / f"{signature(place)}.json"
     known = _read(path)[1] if path.exists() else set()
-    is_read_only = cache.exists() and not os.access(cache, os.W_OK)
-    if (used := known | set(models)) != known and not is_read_only:
+    if cache.exists() and not os.access(cache, os.W_OK):
+        return
+    if not (cache / _USERS).exists() and (found := [each.name for each in model_folders(cache)]):
+        # Nothing says who computed those, so they belong to a campaign that cannot be found.
+        write_json(
+            cache / _USERS / f"{signature(None)}.json",
+            {"format": FORMAT, "campaign": _USERS.as_posix(), "models": found},
+        )
+    if (used := known | set(models)) != known:
         write_json(path, {"format": FORMAT, "campaign": place, "models": sorted(used)})
 
 

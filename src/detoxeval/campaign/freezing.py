@@ -9,16 +9,19 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign.boards import Boards
+from detoxeval.campaign.partitions import Partitions
 from detoxeval.campaign.plan import Plan
 from detoxeval.campaign.planning import Request, plan_run
 from detoxeval.core.errors import DetoxevalError, StorageError
 from detoxeval.core.files import check_format, write_bytes, write_json, writing
 from detoxeval.core.findings import some
 from detoxeval.core.signatures import digest, file_digest
+from detoxeval.scoring.measuring import score_metric
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Workspace, read_campaign
@@ -26,6 +29,7 @@ from detoxeval.workspace.records import read_record
 
 FORMAT = 1
 MANIFEST = "freeze.json"
+_NOISE = 1e-5  # A model's values depend a little on what else is in their batch.
 TEXTS = "test_rows.parquet"
 """Beside a copy's results, which hold only the first of a row's references."""
 
@@ -70,7 +74,25 @@ def current_plan(workspace: Workspace) -> Plan:
             f"What is in {some(behind)} does not follow from {layout.CONFIG} and the files that it "
             "names, as they are now. Run `detoxeval run` first."
         )
+    for planned in plan.boards.values():
+        _require_same_values(planned.board, workspace)
     return plan
+
+
+def _require_same_values(board: Board, workspace: Workspace) -> None:
+    """Compute again the metrics that do not declare their files, since no stamp speaks for them."""
+    partitions, protocol = Partitions(board), board.protocol
+    for name in filter(protocol.is_undeclared, protocol.metrics):
+        metric = protocol.metrics[name]
+        for slug, rows in board.phase.answers(workspace.snapshots):
+            stored = pl.concat(partitions.read_languages(slug, name)).sort("row")[name]
+            measured = board.scoring.measure(metric.measure.name, rows).partition_by("lang")
+            fresh = pl.concat(score_metric(metric, lines) for lines in measured).sort("row")[name]
+            if not np.allclose(stored, fresh, rtol=0, atol=_NOISE):
+                raise DetoxevalError(
+                    f"The metric '{name}' now gives other values than those in {board.folder}. Run "
+                    "`detoxeval run` first. If it differs every time, give it `depends`."
+                )
 
 
 def open_frozen(root: Path, name: str) -> tuple[Path, list[str]]:

@@ -46,7 +46,7 @@ def retire(root: Path, prefix: str, inputs: Sequence[Path], warn: Warn) -> None:
     """Move a board's results aside. They are not deleted, since their inputs may be gone too."""
     results = root / layout.RESULTS
     folder = results / prefix
-    paths = [path for path in stored_partitions(folder) if not lies_in(path, inputs)]
+    paths = [path for path in stored_partitions(root, prefix) if not lies_in(path, inputs)]
     for record in (*(f"{name}/{layout.DRAWING_RECORD}" for name in DRAWINGS), layout.RUN_RECORD):
         paths += OwnedFiles(root, folder / record, inputs).paths()
     target = ownership.retire(root, paths, results) / prefix

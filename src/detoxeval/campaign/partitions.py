@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from detoxeval.core.errors import StorageError
-from detoxeval.core.files import is_taken, not_ours
+from detoxeval.core.files import is_taken, not_ours, write_json
 from detoxeval.core.parquet import note_of, read_note, read_parquet, write_parquet
 from detoxeval.core.signatures import digest, signature
 from detoxeval.core.teams import slug
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.ownership import blocked_folders, retire
-from detoxeval.workspace.records import changed_meanwhile
+from detoxeval.workspace.records import changed_meanwhile, read_record
 
 FORMAT = 1
 
@@ -60,7 +60,14 @@ class Partitions:
 
     def strays(self) -> list[Path]:
         """Our files of teams, languages and metrics that the board no longer has."""
-        return stored_partitions(self._board.folder, but=set(map(self.path, self.all())))
+        wanted = set(map(self.path, self.all()))
+        return stored_partitions(self._board.root, self._board.prefix, but=wanted)
+
+    def note_teams(self) -> None:
+        """Say whose partitions a run is about to write, in case that it never publishes."""
+        root, prefix = self._board.root, self._board.prefix
+        slugs = sorted({*_scored_slugs(root, prefix), *self._board.phase.scored})
+        write_json(_teams_note(root, prefix), {"format": FORMAT, "stamp": None, "slugs": slugs})
 
     def altered(self, stale: Sequence[Partition], record: Mapping[str, Any]) -> list[Path]:
         """The files of some `stale` partitions that someone changed after we wrote them.
@@ -119,10 +126,22 @@ class Partitions:
         return data, note.get("content")
 
 
-def stored_partitions(folder: Path, but: Collection[Path] = ()) -> list[Path]:
-    """The partitions in a board's folder, whether or not the board still has a use for them."""
-    candidates = (path for path in folder.glob("scores/*/*/*.parquet") if path not in but)
-    return sorted(filter(_is_partition, candidates))
+def stored_partitions(root: Path, prefix: str, but: Collection[Path] = ()) -> list[Path]:
+    """The partitions of the teams that a board has ever scored, whether or not it still does."""
+    folders = (
+        root / layout.RESULTS / prefix / "scores" / each for each in _scored_slugs(root, prefix)
+    )
+    candidates = (path for folder in folders for path in folder.glob("*/*.parquet"))
+    return sorted(path for path in candidates if path not in but and _is_partition(path))
+
+
+def _scored_slugs(root: Path, prefix: str) -> set[str]:
+    published = read_record(root / layout.RESULTS / prefix / layout.RUN_RECORD).get("slugs", {})
+    return {*published.values(), *read_record(_teams_note(root, prefix)).get("slugs", ())}
+
+
+def _teams_note(root: Path, prefix: str) -> Path:
+    return root / layout.RECORD_COPIES / f"{signature(prefix)}.teams"
 
 
 def _is_partition(path: Path) -> bool:

@@ -111,6 +111,7 @@ class Plan(BaseModel):
     """By model signature."""
     retiring: list[str]
     """The prefixes of results that the config no longer asks for."""
+    targets: list[str]
     inputs: list[Path]
     """The resolved files and folders that the campaign reads."""
     generating: bool = False

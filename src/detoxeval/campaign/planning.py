@@ -61,7 +61,7 @@ class Draft:
     altered: list[Path]
     """The stale partitions that someone has changed. Snakemake would delete them."""
     used: set[str]
-    """The signatures of the models that this run reads, or that the last one did."""
+    """The signatures of the models that this run reads."""
     warnings: list[str]
 
     def save(self, gpus: list[str], warn: Warn) -> None:
@@ -74,6 +74,8 @@ class Draft:
         note_use(stores.cache, plan.root, self.used)
         if any(workload.model.is_undeclared for workload in plan.workloads.values()):
             clear_scratch(stores.scratch)
+        for planned in plan.boards.values():
+            Partitions(planned.board).note_teams()
         set_aside_changed(plan.root, self.altered, warn)
         for cache in self.caches:
             cache.set_aside_damaged()
@@ -210,6 +212,7 @@ class _Planner:
             workloads=workloads,
             retiring=[prefix for prefix in published if prefix not in self.planned],
             inputs=self._inputs,
+            targets=sorted(self._targets),
             generating=generating,
         )
         used = self._used_models()
@@ -219,9 +222,7 @@ class _Planner:
         models = [model for each in self.planned.values() for model in each.models.values()]
         models += [model.referee for model in models if model.referee]
         models += [earlier for model in models for earlier in model.predecessors]
-        recorded = (owned.last_record.get("models", {}) for owned in self._owned.values())
-        last_used = (model["signature"] for by_name in recorded for model in by_name.values())
-        return {*(model.signature for model in models), *last_used}
+        return {model.signature for model in models}
 
     def _stale(self, board: Board, partitions: Partitions) -> list[Partition]:
         due = {
@@ -285,18 +286,21 @@ class _Planner:
         demands = list(assessment.demands(board, snapshots))
         if self._is_asked(assessment) or not self._are_costly(demands, board):
             return demands
-        waiting = [
-            slug
-            for slug in teams
+        costly = [
+            entry.team
+            for slug, entry in teams.items()
             if self._are_costly(assessment.demands(board.with_only([slug]), snapshots), board)
         ]
-        assessment.waiting = sorted(teams[slug].team for slug in waiting)
+        assessment.waiting = board.roster.with_their_repeats(
+            costly, (e.team for e in teams.values())
+        )
+        covered = [slug for slug, entry in teams.items() if entry.team not in assessment.waiting]
         message = (
             f"{assessment.key} does not yet cover {some(assessment.waiting, most=20)}. The target "
             f"`{assessment.targets[0]}` adds what is missing."
         )
         assessment.remarks = [*assessment.remarks, Finding("warning", "not_yet_assessed", message)]
-        return list(assessment.demands(board.with_only(teams.keys() - waiting), snapshots))
+        return list(assessment.demands(board.with_only(covered), snapshots))
 
     def _are_costly(self, demands: Iterable[Demand], board: Board) -> bool:
         """Whether a model that the protocol lacks would have to compute anything."""

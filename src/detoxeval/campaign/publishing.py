@@ -9,7 +9,7 @@ from detoxeval.campaign.partitions import Partitions, is_intact
 from detoxeval.campaign.plan import Plan
 from detoxeval.campaign.run_record import run_record
 from detoxeval.core.files import RESULTS_FORMAT, lies_in, unfinished_writes
-from detoxeval.core.signatures import digest
+from detoxeval.core.signatures import digest, file_digest
 from detoxeval.scoring.bound_protocol import join_segments, refuse_winning_silence, segments_schema
 from detoxeval.workspace import layout, ownership
 from detoxeval.workspace.board import Board
@@ -38,6 +38,7 @@ def publish(plan: Plan, prefix: str, warn: Warn) -> None:
             record = board.folder / name / layout.DRAWING_RECORD
             OwnedFiles(plan.root, record, plan.inputs).remove(warn)
     _remove_strays(plan, board, warn)
+    _keep_earlier_draws(plan, board, owned, outputs, warn)
     owned.replace(files, run_record(plan, planned), warn)
 
 
@@ -58,6 +59,21 @@ def _as_declared(
     differing = set(files) ^ set(assessment.files(board, earlier))
     assert not differing, f"`files` and `make` of {assessment.key} differ in {sorted(differing)}"
     return files
+
+
+def _keep_earlier_draws(
+    plan: Plan, board: Board, owned: OwnedFiles, outputs: dict[str, str], warn: Warn
+) -> None:
+    """Retire a program's last outputs if it has now written others, since it may sample."""
+    for name, baseline in board.config.baselines.items():
+        file = f"baselines/baseline_{name}.tsv"
+        path, is_rerun = (
+            board.folder / file,
+            baseline.kind == "command" and baseline.depends is None,
+        )
+        if is_rerun and path in owned.paths() and file_digest(path) != outputs.get(file):
+            target = ownership.retire(plan.root, [path], plan.root / layout.RESULTS)
+            warn(f"The baseline {name} has written other outputs. The last ones are in {target}.")
 
 
 def _remove_strays(plan: Plan, board: Board, warn: Warn) -> None:

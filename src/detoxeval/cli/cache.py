@@ -79,9 +79,13 @@ def _unused(root: Path) -> set[Path]:
     from detoxeval.campaign.needed_models import unused_models
 
     folders, unused = model_folders(root), unused_models(root)
-    recorded = set().union(*users_of(root).values())
-    if unknown := [folder.name[:8] for folder in folders if folder.name not in recorded]:
-        print(f"Kept, since no record says who uses them: {', '.join(unknown)}.")
+    users = users_of(root)
+    noted = set().union(*users.values())
+    lost = set().union(*(used for at, used in users.items() if not (at / layout.CONFIG).is_file()))
+    if unknown := [
+        path.name[:8] for path in folders if path.name in lost or path.name not in noted
+    ]:
+        print(f"Kept, since no record says who uses them now: {', '.join(unknown)}.")
     return {folder for folder in folders if folder.name in unused}
 
 

@@ -54,6 +54,11 @@ def init(
     with writing(directory):
         (directory / "resources/submissions").mkdir(parents=True, exist_ok=True)
     print(f"Created the campaign {directory}.")
+    if Path(".gitignore") not in files:
+        folders = ", ".join(str(path.parent) for path in files if path.name == ".gitignore")
+        print(
+            f"Your .gitignore is as it was. These now have their own, which hides all: {folders}."
+        )
     if not example:
         print(f"Put the test set at {directory / 'resources/test.tsv'},")
         print(f"and each team's file in {directory / 'resources/submissions'}.")

@@ -106,6 +106,8 @@ def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
     if output is None:
         return
     from detoxeval.core.parquet import read_note
+    from detoxeval.workspace.layout import RUN_RECORD
+    from detoxeval.workspace.records import read_record
 
     if output.suffix.lower() != suffix:
         raise DetoxevalError(f"--output writes {suffix[1:]}, so {output} should end in {suffix}.")
@@ -114,7 +116,8 @@ def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
         read += matching_paths(Path(), pattern)
     if lies_in(output, [path.resolve() for path in read]):
         raise DetoxevalError(f"--output would write {output}, which is an input or lies in one.")
-    require_replaceable(output, lambda path: "signature" in read_note(path))
+    is_a_result = any(read_record(folder / RUN_RECORD) for folder in output.resolve().parents)
+    require_replaceable(output, lambda path: "signature" in read_note(path) and not is_a_result)
 
 
 @contextmanager

@@ -69,15 +69,17 @@ class UserCode:
                 yield pkgutil.resolve_name(self._function)
             finally:
                 sys.dont_write_bytecode = had_no_bytecode
-                self._imported = _take_modules(filter(self._is_own, set(sys.modules) - others))
+                new = (name for name in sys.modules.copy() if _top_name(name) not in others)
+                self._imported = _take_modules(filter(self._is_own, new))
                 sys.path.remove(str(self._home))
                 sys.modules |= displaced
 
     def _is_own(self, name: str) -> bool:
-        """Whether an imported module was found beside the function's."""
+        """Whether an imported module lies beside the function's or below, and is no library."""
         top = sys.modules.get(_top_name(name))
         places = getattr(top, "__path__", None) or [getattr(top, "__file__", None) or ""]
-        return any(Path(place).parent == self._home for place in places)
+        below = (Path(place) for place in places if Path(place).is_relative_to(self._home))
+        return any(_LIBRARY_FOLDERS.isdisjoint(path.parts) for path in below)
 
 
 def declared_files(folder: Path, depends: Iterable[str | PathLike[str]]) -> dict[str, Path]:

@@ -19,6 +19,7 @@ _FLAG = re.compile(
 _SENTENCE_END = re.compile(r"[.!?…。！？؟।።]$")
 _WORDY = re.compile(r"[^\W\d] |[^\0-~]")
 _MOST_WORDS_IN_A_LABEL = 4
+_FEW = 0.25
 
 
 def is_wordy(cell: str) -> bool:
@@ -34,26 +35,34 @@ def holds_flags(column: Sequence[str]) -> bool:
 
 
 def holds_categories(
-    column: Sequence[str], others: Iterable[Sequence[str]], *, are_outputs: bool
+    column: Sequence[str],
+    others: Iterable[Sequence[str]],
+    *,
+    are_outputs: bool,
+    are_references: bool,
 ) -> bool:
     """Whether a column holds names, such as of sites or groups, for the texts in one of `others`.
 
-    Names are short, recur or are single words, and the texts are far longer. Short texts beside
-    other short texts are no names. Nor are outputs that are all the same, or all different.
+    Names are short, recur or are single words or titles, and the texts are far longer. Short
+    texts beside other short texts are no names. Nor are outputs that are all alike or all unlike.
     """
     cells = _filled(column)
     distinct = len(set(cells))
+    texts_beside = [[cell for cell in _filled(other) if is_wordy(cell)] for other in others]
+    # However long they are, a few values cannot be the references of many different texts.
+    most = min(len(cells), max(map(len, map(set, texts_beside)), default=0))
+    if are_references and 1 < distinct <= _FEW * most:
+        return True
     names = [cell for cell in cells if _could_be_a_name(cell)]
     if len(cells) < 2 or len(names) < _NEARLY_ALL * len(cells):
         return False
     recur = distinct <= 0.75 * len(cells)
     if are_outputs and (distinct == 1 or not recur):
         return False
-    if not recur and any(len(words_of(name)) > 1 for name in names):
+    if not recur and any(len(words_of(name)) > 1 and not _is_title(name) for name in names):
         return False
     length = fmean(map(_size, cells))
-    for other in others:
-        texts = [cell for cell in _filled(other) if is_wordy(cell)]
+    for texts in texts_beside:
         are_texts = 2 * len(texts) > len(cells) and len(set(texts)) >= distinct
         if are_texts and fmean(map(_size, texts)) >= 2 * length:
             return True
@@ -84,6 +93,11 @@ def _filled(column: Sequence[str]) -> list[str]:
 
 def _could_be_a_name(cell: str) -> bool:
     return len(words_of(cell)) <= _MOST_WORDS_IN_A_LABEL and not _SENTENCE_END.search(cell)
+
+
+def _is_title(cell: str) -> bool:
+    """Whether a cell is written like 'Fox News', and not like a sentence or a shout."""
+    return not cell.isupper() and all(word[0].isupper() for word in cell.split())
 
 
 def _size(cell: str) -> int:

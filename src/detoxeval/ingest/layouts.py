@@ -124,7 +124,9 @@ class LayoutFinder:
         if role == TEXT:
             others.append(list(self.known.sources))
         are_outputs = role == TEXT and kind.text_key == "output"
-        return holds_flags(column) or holds_categories(column, others, are_outputs=are_outputs)
+        return holds_flags(column) or holds_categories(
+            column, others, are_outputs=are_outputs, are_references=role == TEXT and not are_outputs
+        )
 
     def _other_sources(self, candidates: dict[str, list[int]]) -> list[int]:
         """Columns without a role that hold the known sources, or are called 'text'."""

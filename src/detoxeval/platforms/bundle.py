@@ -76,7 +76,7 @@ def bundle(directory: Path, config: Config, competition: Competition) -> bytes:
         groups = config.language_groups
         columns |= {key: title_of(key, groups, languages) for key in score_keys(groups, languages)}
         programs[f"{name}/reference_data"] = {file.name: file.data for file in files}
-        program = worker_files(workspace.root, config, phase, competition.protocol)
+        program = worker_files(workspace.root, config, phase, competition.protocol, rows)
         programs[f"{name}/scoring_program"] = program | _descriptor(competition.platform)
     label = protocol.label
     contents = {

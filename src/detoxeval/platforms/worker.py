@@ -6,8 +6,10 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import yaml
+from numpy.typing import ArrayLike
 
 from detoxeval.campaign.inputs import task_data
 from detoxeval.config.schema import Config, Phase
@@ -21,14 +23,18 @@ from detoxeval.workspace import layout
 Files = dict[str, bytes]
 
 _PRIVATE = (layout.RESULTS, layout.FROZEN, layout.RETIRED, layout.ANNOTATION, layout.SCRATCH)
-_TRIAL = {"lang": "en", "row": 0, "source": "This damn train is late."} | dict.fromkeys(
-    ("output", "reference"), "This train is late."
-)
+_TRIAL_ROWS = 200
 
 
-def worker_files(root: Path, config: Config, phase: Phase, protocol: str) -> Files:
-    """A campaign with only what decides a score: its keys, and the local files that they list."""
+def worker_files(
+    root: Path, config: Config, phase: Phase, protocol: str, rows: pl.DataFrame
+) -> Files:
+    """A campaign with only what decides a score: its keys, and the local files that they list.
+
+    `rows` are the test set's, on which the user's own metrics are tried.
+    """
     models, listed = _models(root, config, protocol)
+    config.side_metrics(root)  # Reads the metrics' files, and names any that is not there.
     listed |= (for_metrics := _metric_files(root, config))
     data = task_data(root, config)
     results = [(root / folder).resolve() for folder in _PRIVATE]
@@ -53,7 +59,7 @@ def worker_files(root: Path, config: Config, phase: Phase, protocol: str) -> Fil
     if (root / layout.LOCK).is_file():
         listed[str(layout.LOCK)] = root / layout.LOCK
     files = {name: path.read_bytes() for name, path in listed.items()}
-    _try_metrics(config, protocol, files)
+    _try_metrics(root, config, protocol, files, rows)
     return files | {str(layout.CONFIG): as_yaml(keys)}
 
 
@@ -97,20 +103,35 @@ def _metric_files(root: Path, config: Config) -> dict[str, Path]:
     return files
 
 
-def _try_metrics(config: Config, protocol: str, files: Files) -> None:
-    """Call each of the user's functions among the worker's files alone, as it will be there."""
+def _try_metrics(
+    root: Path, config: Config, protocol: str, files: Files, rows: pl.DataFrame
+) -> None:
+    """Require each of the user's functions to give the same among the worker's files alone."""
     names = [name for name, metric in config.metrics.items() if metric.function]
     if not names:
         return
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    sample = rows.gather_every(rows.height // _TRIAL_ROWS + 1)
+    lines = sample.select(
+        "lang", "row", "source", output="source", reference=pl.col("references").list.first()
+    )
+
+    def values(folder: Path, name: str) -> ArrayLike:
+        with chdir(folder):
+            measure = config.configured(protocol, folder).metrics[name].measure
+            return measure.columns(Observations(lines, {}, None))["value"]
+
+    with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
-            write_bytes(Path(name), data)
-        metrics = config.configured(protocol, Path(folder)).metrics
+            write_bytes(Path(folder, name), data)
         for name in names:
+            here = values(root, name)
+            lack = (
+                f"A worker gets only the module of '{name}' and the files under "
+                f"'metrics.{name}.depends', which are not enough."
+            )
             try:
-                metrics[name].measure.columns(Observations(pl.DataFrame([_TRIAL]), {}, None))
+                there = values(Path(folder), name)
             except ModelError as error:
-                raise ConfigError(
-                    f"A worker gets only the module of '{name}' and the files under "
-                    f"'metrics.{name}.depends', which are not enough. {error}"
-                ) from error
+                raise ConfigError(f"{lack} {error}") from error
+            if config.metrics[name].depends is None and not np.allclose(here, there):
+                raise ConfigError(f"{lack} With those, it gives other values.")

@@ -19,10 +19,8 @@ from detoxeval.campaign import jobs, publishing
 from detoxeval.campaign.job_logs import logging_errors
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Offer
-from detoxeval.core.errors import DetoxevalError
+from detoxeval.campaign.summary import may_fail, require_success
 from detoxeval.core.files import write_bytes
-from detoxeval.core.findings import some
-from detoxeval.report.text import visible
 from detoxeval.snakemake_adapter.errors import failing_the_job
 from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.snakemake_adapter.lifecycle import Lifecycle
@@ -64,10 +62,8 @@ class Run:
         for offer in self.life.offers:
             if offer.assessment.key in (target, *plan.boards[offer.prefix].board.assessed):
                 paths += offer.paths
-        strict = [self._marker(layout.REFUSALS_CHECKED)] * bool(
-            plan.config.strict and self._refused
-        )
-        return [*paths, *self.record_inputs(None), *strict]
+        paths += self.record_inputs(None)
+        return [*paths, self._marker(layout.CONCLUDED)] if may_fail(plan) else paths
 
     def record_inputs(self, _: Any) -> list[str]:
         return [layout.RECORD.format(prefix=prefix) for prefix in self.prefixes]
@@ -156,15 +152,9 @@ class Run:
             )
             publishing.draw(self.life.plan, wildcards.prefix, drawing, logger.warning)
 
-    def fail_for_refusals(self, log: str) -> None:
-        with self._job(log):
-            raise DetoxevalError(f"`strict` is set, and these were refused: {some(self._refused)}.")
-
-    @property
-    def _refused(self) -> list[str]:
-        phases = (planned.board.phase for planned in self.life.plan.boards.values())
-        entries = (entry for phase in phases for entry in phase.entries.values())
-        return sorted({visible(entry.team) for entry in entries if entry.refused})
+    def conclude(self, output: str, log: str) -> None:
+        with self._job(log, output):
+            require_success(self.life.plan)
 
     def _board(self, wildcards: Any) -> BoardPlan:
         return self.life.final_plan().boards[wildcards.prefix]

@@ -39,7 +39,7 @@ JOURNAL = ".publishing.json"
 # The paths that jobs pass to each other, in the syntax of both Snakemake and `str.format`.
 BEGUN = f"{RUNS}/{{run}}/begun"
 GENERATED = f"{RUNS}/{{run}}/generated"
-REFUSALS_CHECKED = f"{RUNS}/{{run}}/strict"
+CONCLUDED = f"{RUNS}/{{run}}/concluded"
 FETCHED = f"{RUNS}/{{run}}/fetched/{{model}}.json"
 IMPORTS = f"{RUNS}/{{run}}/imports"
 ORDER = f"{RUNS}/{{run}}/orders/{{model}}.{{shard}}.parquet"

@@ -132,13 +132,12 @@ class Judged(Assessment):
         board, automatic = edition.board, edition.standings
         segments = self._segments(edition)
         failures = failures_of(segments, self.questions)
-        undecided = undecided_teams(self.name, segments, board)
-        notes = [*automatic.origin.notes, *self.notes]
-        if undecided:
-            names = ", ".join(undecided)
-            notes.append(f"Left out, since missing verdicts could decide their places: {names}.")
-            message = f"The judge {self.name}: {notes[-1]}"
-            edition.findings.append((None, Finding("warning", "no_verdict", message)))
+        undecided, findings = undecided_teams(self.name, segments, board)
+        edition.findings += [(None, finding) for finding in findings]
+        notes = [*automatic.origin.notes, *self.notes, *(finding.message for finding in findings)]
+        edition.raters[self.name] = edition.raters[self.name].filter(
+            ~pl.col("team").is_in(undecided)
+        )
         label = f"{automatic.origin.label}, judged by {self.name}"
         signed = f"{board.signature}|{self.signature}"
         origin = replace(

@@ -3,8 +3,7 @@
 import polars as pl
 
 from detoxeval.assessments.judge.verdicts import FAILURES, REPLACED
-from detoxeval.core.errors import ModelError
-from detoxeval.core.findings import count
+from detoxeval.core.findings import Finding, count
 from detoxeval.ingest.audit import is_many
 from detoxeval.protocols.base import JOINT
 from detoxeval.workspace.board import Board
@@ -34,11 +33,13 @@ def failures_of(segments: pl.DataFrame, asked: list[str]) -> pl.DataFrame:
     return pl.concat(frames).sort("team", maintain_order=True)
 
 
-def undecided_teams(judge: str, segments: pl.DataFrame, board: Board) -> list[str]:
-    """The teams that lack many verdicts, and would pass another if those were favourable.
+def undecided_teams(
+    judge: str, segments: pl.DataFrame, board: Board
+) -> tuple[list[str], list[Finding]]:
+    """The teams that get no place, since missing verdicts could decide it, and the finding on that.
 
-    Such a team gets no place, so that it cannot hold up the others. If half of all teams are so,
-    or half of all rows lack a verdict, the judge is at fault and gets no leaderboard.
+    Such a team lacks many verdicts, and would pass another if those were favourable. If half of
+    all teams are so, or half of all rows lack a verdict, the judge is at fault and places nobody.
     """
     metrics = {question: board.protocol.aspects[question].name for question in REPLACED}
     favourable = {
@@ -64,8 +65,14 @@ def undecided_teams(judge: str, segments: pl.DataFrame, board: Board) -> list[st
                 undecided.add(team)
     is_mostly_silent = 2 * rows["silent"].sum() > rows["answered"].sum()
     if is_mostly_silent or (undecided and 2 * len(undecided) >= rows["team"].n_unique()):
-        raise _no_leaderboard(judge, rows)
-    return sorted(undecided)
+        return sorted(segments["team"].unique()), [_no_leaderboard(judge, rows)]
+    if not undecided:
+        return [], []
+    teams = board.roster.with_their_repeats(undecided, segments["team"].unique())
+    message = (
+        f"The judge {judge} gives no place to {', '.join(teams)}: missing verdicts could decide it."
+    )
+    return teams, [Finding("warning", "no_verdict", message)]
 
 
 def _systems(segments: pl.DataFrame, board: Board) -> list[str]:
@@ -73,12 +80,13 @@ def _systems(segments: pl.DataFrame, board: Board) -> list[str]:
     return [team for team in segments["team"].unique() if board.roster.kind(team) != "reference"]
 
 
-def _no_leaderboard(judge: str, rows: pl.DataFrame) -> ModelError:
+def _no_leaderboard(judge: str, rows: pl.DataFrame) -> Finding:
     failed = failures_of(rows, list(REPLACED)).select(FAILURES).sum().row(0, named=True)
     cause = max(failed, key=failed.__getitem__)
-    return ModelError(
+    message = (
         f"The judge {judge} lacks a verdict on {rows['silent'].sum():,} of "
         f"{count(int(rows['answered'].sum()), 'row')} (mostly {cause}). Those could decide its "
         f"leaderboard, so it gets none. {_REMEDIES[cause]}, or take 'judges.{judge}' out of the "
         "config."
     )
+    return Finding("error", "no_verdict", message)
