@@ -125,13 +125,13 @@ def test_every_file_column_and_number_is_published_again(release, stored, upgrad
     assert {name for name in before if not re.search("results/(pdf|figures)/", name)} <= set(after)
     for name in (name for name in before if name.endswith((".csv", ".parquet"))):
         old, new = table(name, before[name]), table(name, after[name])
-        if "tables/csv/" in name and "AvgNP" in name:
-            assert set(old["values"]["team"]) - {"Late Team"} <= set(new["values"]["team"]), name
-        elif "tuned" in name or "meta_eval" in name:
+        if "tuned" in name or "meta_eval" in name:
             # That judge's signature has changed, and missing verdicts cost a baseline its place.
             assert set(old["columns"]) <= set(new["columns"]), name
             if release != "51f60e9" and name.endswith(("segments.parquet", "correlations.csv")):
                 assert_kept(old, new, name, tolerance=1e-9)
+        elif "tables/csv/" in name and "AvgNP" in name:
+            assert set(old["values"]["team"]) - {"Late Team"} <= set(new["values"]["team"]), name
         elif name.endswith("findings.csv"):  # Their wording may improve, and more may be found.
             keys = ("team", "severity", "code", "lang", "row")
             found = [set(zip(*map(each["values"].get, keys), strict=True)) for each in (old, new)]
