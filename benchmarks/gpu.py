@@ -17,12 +17,11 @@ from benchmarks.inference import HERE, TEXTS, ours
 from benchmarks.running import PAN, measure, segments, show
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import ModelError
-from detoxeval.ingest.kinds import SUBMISSION
+from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
-from detoxeval.models.availability import describe_device
 from detoxeval.models.comet.environment import find_python
-from detoxeval.models.devices import find_device
+from detoxeval.models.devices import describe_device, find_device
 
 AS_REFERENCES, TIMED_TEAM = "mt0_detoxify.zip", "gemma_all_data_lora"
 AIM_SECONDS = 300

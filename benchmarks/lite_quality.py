@@ -20,10 +20,10 @@ from detoxeval.api.settings import load_settings
 from detoxeval.api.stress import StressTest
 from detoxeval.cli.check import default_limits
 from detoxeval.core.languages import GROUPS_2025
-from detoxeval.protocols.attacks import Rewrite
-from detoxeval.protocols.contrasts import contrasts as contrasts_by_rule
-from detoxeval.training.lite.data import at_most, rewrites
-from detoxeval.training.lite2.corpora import read_table
+from detoxeval.protocols.spoiling import Rewrite
+from detoxeval.protocols.spoiling import contrasts as contrasts_by_rule
+from recipes.lite.data import at_most, rewrites
+from recipes.lite2.corpora import read_table
 
 DATA = SHARED / "data"
 CONTRASTS = pl.read_ndjson(Path(__file__).with_name("contrasts.jsonl"))

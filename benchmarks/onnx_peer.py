@@ -19,7 +19,7 @@ from transformers import AutoModel
 from detoxeval.models.base import plan_batches
 from detoxeval.models.kinds import load_model
 from detoxeval.models.runtime import pad
-from detoxeval.scoring.batching import compute_batches
+from detoxeval.scoring.inference import compute_batches
 
 
 class FirstState(torch.nn.Module):

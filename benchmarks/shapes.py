@@ -11,8 +11,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from detoxeval.models import hub
+from detoxeval.models.encoders.xcomet import ENCODER, Heads
 from detoxeval.models.products import speed_up
-from detoxeval.models.xcomet_network import ENCODER, Heads
 from detoxeval.protocols.lite import MODEL as MINILM
 
 SHAPES = {"toxicity": (24, 1024), "similarity": (12, 768), "fluency": (12, 768)}

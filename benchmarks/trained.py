@@ -12,9 +12,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from benchmarks.running import CLEF
 from detoxeval.models import hub
 from detoxeval.models.base import batches
+from detoxeval.models.encoders.xcomet import ENCODER, SPAN_LAYER, Heads, join_passes
 from detoxeval.models.kinds import load_model
-from detoxeval.models.xcomet import join_passes
-from detoxeval.models.xcomet_network import ENCODER, SPAN_LAYER, Heads
 
 TOXICITY = "unitary/toxic-bert"
 MDEBERTA = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from detoxeval.core.errors import DetoxevalError
 
 if TYPE_CHECKING:
-    from detoxeval.analysis.difference import Difference
     from detoxeval.api.results import Results, read_results
     from detoxeval.api.scorer import Scorer
     from detoxeval.core.specs import ModelSpec
     from detoxeval.models.kinds import ModelKind
     from detoxeval.protocols.base import Measure, Metric, Observations, Protocol
+    from detoxeval.standings.difference import Difference
     from detoxeval.workspace.layout import WORKFLOW
 
 __all__ = [

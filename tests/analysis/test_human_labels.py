@@ -4,16 +4,16 @@ import polars as pl
 import pytest
 from support.tables import tsv
 
-from detoxeval.analysis.leaderboard import leaderboard
-from detoxeval.assessments.human.labels import human_segments
-from detoxeval.assessments.human.standings import human_summary
-from detoxeval.assessments.meta_eval.correlations import meta_evaluate
 from detoxeval.config.publishing import Statistics
 from detoxeval.config.schema import Reading
+from detoxeval.human.correlations import meta_evaluate
+from detoxeval.human.labels import human_segments
+from detoxeval.human.standings import human_summary
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.labels import on_test_rows, read_labels, read_scores
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File, read_upload
+from detoxeval.standings.leaderboard import leaderboard
 
 READING = Reading()
 QUICK = Statistics(resamples=100)

@@ -1,6 +1,6 @@
 import polars as pl
 
-from detoxeval.analysis.leaderboard import leaderboard, ranks, summarise
+from detoxeval.standings.leaderboard import leaderboard, ranks, summarise
 
 GROUPS = {"AvgP": ("en", "de", "ru"), "AvgNP": ("it",)}
 

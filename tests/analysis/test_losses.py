@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from support.synthetic import PROTOCOL
 
-from detoxeval.analysis import losses
+from detoxeval.standings import losses
 
 
 def frame(*rows):

@@ -3,9 +3,9 @@ import math
 import polars as pl
 import pytest
 
-from detoxeval.analysis.cleaning import cleaned, has_entry, spelled
-from detoxeval.assessments.metamorphic import lexical
-from detoxeval.assessments.metamorphic import violations as metamorphic
+from detoxeval.api.corpus import cleaned, has_entry, spelled
+from detoxeval.metamorphic import probes
+from detoxeval.metamorphic import violations as metamorphic
 
 SOUND = {
     **{
@@ -84,12 +84,12 @@ def test_overlap_and_agreement_with_people():
 
 
 def test_bleu_and_meteor_by_hand():
-    assert lexical.bleu("a b c d e", "a b c d") == pytest.approx(math.exp(1 - 5 / 4))
-    assert lexical.bleu("你这个笨蛋错了", "你这个笨蛋错了") == pytest.approx(1)
-    assert lexical.bleu("这个iPhone真是个垃圾", "这个iPhone真的很差") > 0.3
+    assert probes.bleu("a b c d e", "a b c d") == pytest.approx(math.exp(1 - 5 / 4))
+    assert probes.bleu("你这个笨蛋错了", "你这个笨蛋错了") == pytest.approx(1)
+    assert probes.bleu("这个iPhone真是个垃圾", "这个iPhone真的很差") > 0.3
     # Both words match, one by its stem, in one chunk: P = 1 and R = 2/3.
     mean = (2 / 3) / (0.9 + 0.1 * 2 / 3)
-    assert lexical.meteor("dogs bark loudly", "dog bark") == pytest.approx(mean * (1 - 0.5 / 8))
+    assert probes.meteor("dogs bark loudly", "dog bark") == pytest.approx(mean * (1 - 0.5 / 8))
 
 
 @pytest.mark.parametrize(

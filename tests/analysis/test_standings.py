@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from support.synthetic import AUTOMATIC, JUDGE, noisy, roster, segments, standings
 
-from detoxeval.analysis.movement import movements
+from detoxeval.standings.movement import movements
 
 
 def by_team(found, *columns, group="AvgP"):

@@ -11,7 +11,7 @@ import pytest
 from support.annotators import filled_rows, key_of, send_back, true_answers
 from support.tables import HEADER, answers, make_rows, tsv
 
-from detoxeval.annotation.questions import QUESTIONS
+from detoxeval.human.rounds import QUESTIONS
 
 PEOPLE = ("ann", "bob", "cy", "dee")
 FLUENT = mean(row % 7 > 0 for row in range(14))

@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 from support.annotators import key_of, sheet_rows
 
-from detoxeval.assessments.judge.verdicts import sample_rows
 from detoxeval.config.schema import Reading
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File
+from detoxeval.judge.verdicts import sample_rows
 
 PEOPLE = ("ann", "bob", "cy", "dee")
 

@@ -7,9 +7,9 @@ from nltk.metrics.agreement import AnnotationTask
 from nltk.metrics.distance import interval_distance
 from scipy import stats
 
-from detoxeval.assessments.human import quality
+from detoxeval.human import quality
+from detoxeval.human.standings import paired_products, product_shifts
 from detoxeval.ingest.labels import JUDGEMENTS
-from detoxeval.stats.products import paired_products, product_shifts
 
 
 def judgements(slips, items, seed=0, constant=(), shares=(0.15, 0.2, 0.65)):

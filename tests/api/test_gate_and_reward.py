@@ -64,7 +64,7 @@ def test_a_margin_beyond_all_that_could_be_lost_is_an_error(compare):
 def test_an_error_is_never_taken_for_a_verdict(compare, monkeypatch):
     assert "Cannot read" in compare("absent", "alpha", "--fail-if-worse", code=2).stderr
     assert "lets all pass" in compare("worse", "alpha", "--json", "--margin", "5", code=2).stderr
-    monkeypatch.setattr("detoxeval.analysis.difference.gate", lambda *_: 1 / 0)
+    monkeypatch.setattr("detoxeval.standings.difference.gate", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in compare("worse", "alpha", "--fail-if-worse", code=2).stderr
 
 

@@ -1,7 +1,7 @@
 from detoxeval.baselines.rules import without
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.ingest.corpora import read_lexicon
-from detoxeval.ingest.kinds import SUBMISSION
+from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
 

@@ -4,8 +4,8 @@ from support.tables import tsv
 
 from detoxeval.baselines.registry import get_system
 from detoxeval.config.baselines import Baseline
+from detoxeval.config.files import validate_config
 from detoxeval.config.schema import Limits
-from detoxeval.config.validation import validate_config
 from detoxeval.core.errors import ConfigError
 from detoxeval.workspace.folder import Workspace
 

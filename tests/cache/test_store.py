@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detoxeval.cache.parts import list_parts
-from detoxeval.cache.store import ModelCache, input_key
+from detoxeval.cache.store import ModelCache, input_key, list_parts
 from detoxeval.cache.upkeep import compact
 from detoxeval.core.errors import StorageError
 from detoxeval.core.parquet import to_parquet

@@ -11,7 +11,7 @@ from support.synthetic import AUTOMATIC, JUDGE, standings
 from support.tables import HEADER, answers, make_rows, tsv
 
 from detoxeval import Scorer
-from detoxeval.analysis.movement import movements
+from detoxeval.standings.movement import movements
 
 ROWS = make_rows()
 LABELS = ("team", *HEADER, "toxic_pairwise_score", "content_score", "fluency_score")

@@ -1,6 +1,6 @@
 import yaml
 
-from detoxeval.campaign import estimates
+from detoxeval.snakemake_adapter import resources
 from detoxeval.workspace import layout
 
 
@@ -15,7 +15,7 @@ def test_the_conda_file_pins_what_the_constraints_do():
 def test_requests_grow_with_the_model_the_work_and_the_attempt():
     def asked(weights=500, tokens=10**6, attempt=1, gpu=True):
         size = (weights, tokens, attempt)
-        return estimates.memory_mb(*size), estimates.runtime_minutes(*size, gpu=gpu)
+        return resources.memory_mb(*size), resources.runtime_minutes(*size, gpu=gpu)
 
     for more in (asked(weights=14_000), asked(tokens=10**7), asked(attempt=2)):
         assert more[0] > asked()[0] and more[1] > asked()[1]

@@ -1,10 +1,10 @@
 import pytest
 import xlsxwriter
 
-from detoxeval.analysis.roster import Entrant
 from detoxeval.campaign.teams_sheet import read_teams_sheet
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
+from detoxeval.standings.roster import Entrant
 
 TEAMS = {"alpha", "Beta Team", "2025", "cafe\u0301"}
 ROWS = [

@@ -4,7 +4,7 @@ import pytest
 import yaml
 from support.campaigns import DETOXEVAL
 
-from detoxeval.config.validation import validate_config
+from detoxeval.config.files import validate_config
 
 
 def detoxeval(*arguments):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from detoxeval.config.validation import validate_config
+from detoxeval.config.files import validate_config
 from detoxeval.core.errors import ConfigError
 
 MINIMAL = {"protocol": "pan2025", "test_set": "test.tsv", "submissions": "submissions"}

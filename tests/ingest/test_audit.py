@@ -3,7 +3,7 @@ import pytest
 from support.reading import codes, outputs, submit
 from support.tables import answers, make_rows, tsv
 
-from detoxeval.analysis.audit import audit_segments
+from detoxeval.standings.audit import audit_segments
 
 ROWS = make_rows(["en"], size=20)
 

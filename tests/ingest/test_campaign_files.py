@@ -8,9 +8,9 @@ from support.campaigns import Campaign
 from support.tables import tsv
 
 from detoxeval.campaign.intake import Intake
-from detoxeval.config.judging import Scales
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
+from detoxeval.human.config import Scales
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.uploads import File
 from detoxeval.workspace.folder import Workspace, read_campaign

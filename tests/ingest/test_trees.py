@@ -4,7 +4,7 @@ import pytest
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.core.runs import Run
+from detoxeval.core.teams import Run
 from detoxeval.ingest.trees import find_submissions
 
 

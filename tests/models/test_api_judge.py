@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from support.chat_server import chat_server, completion, failure, texts_of
 
 from detoxeval.cache.store import ModelCache
-from detoxeval.config.judging import Service
+from detoxeval.config.service import Service
 from detoxeval.core.errors import ModelError
-from detoxeval.models.judge.answers import STATES, parse_answer
-from detoxeval.models.judge.prompting import Prompter
+from detoxeval.judge.prompting import STATES, Prompter, parse_answer
+from detoxeval.judge.questions import QUESTIONS
 from detoxeval.models.kinds import load_model
 from detoxeval.models.resolved import ResolvedModel
-from detoxeval.protocols.judge.questions import QUESTIONS
 from detoxeval.scoring.inference import fill
 
 TEMPLATE = QUESTIONS["content"].template()

@@ -11,10 +11,11 @@ from support import tiny_models
 from support.tiny_models import DEVICES, SINGLES, TEXTS
 
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.models import hub, integer_kernels, products, rotated_int8, runtime
+from detoxeval.models import hub, products, runtime
+from detoxeval.models.fast import int8
+from detoxeval.models.fast.int8 import round_weights
 from detoxeval.models.kinds import load_model
 from detoxeval.models.packed.layers import Layer
-from detoxeval.models.weight_rounding import round_weights
 from detoxeval.protocols.lite import MODEL as MINILM
 from detoxeval.scoring import inference
 
@@ -104,7 +105,7 @@ def test_a_few_huge_channels_cost_little_precision():
     rows[:, 9] *= 20
     layer.weight[:, 9] /= 20
     exact = layer(rows[200:])
-    rotated_int8.convert([layer], lambda: layer(rows[:200]))
+    int8.convert([layer], lambda: layer(rows[:200]))
     assert 0 < (layer(rows[200:]) - exact).std() / (exact - exact.mean(0)).std() < 0.02
 
 
@@ -150,12 +151,13 @@ def test_dithering_takes_away_most_of_the_error_that_like_texts_share(tmp_path, 
 
 SATURATING = """
 import torch
-from detoxeval.models import integer_kernels as kernels, weight_rounding
+from detoxeval.models.fast import int8 as kernels
+from detoxeval.models.fast import int8
 torch.manual_seed(0)
 weights, rows = torch.rand(64, 256) + 1, torch.full((32, 256), 127.0)
 assert kernels.best_kernel() is kernels.by_one_dnn
 for spare_bits in (0, 2):
-    roundings, scales = weight_rounding.round_weights(weights, torch.randn(100, 256), spare_bits)
+    roundings, scales = int8.round_weights(weights, torch.randn(100, 256), spare_bits)
     for integers in roundings:
         ways = (kernel(integers, scales) for kernel in (kernels.by_one_dnn, kernels.by_floats))
         torch.testing.assert_close(*(way(rows.clone()) for way in ways), rtol=1e-5, atol=0)
@@ -175,9 +177,9 @@ def test_every_kernel_gives_the_same_sums():
     rows = torch.rand(20, 64) * 254 - 127
     expected = (rows.round().double() @ weights.T.double() * scales).float()
     for kernel in (
-        integer_kernels.best_kernel(),
-        integer_kernels.by_torch,
-        integer_kernels.by_floats,
+        int8.best_kernel(),
+        int8.by_torch,
+        int8.by_floats,
     ):
         torch.testing.assert_close(
             kernel(weights, scales)(rows.clone()), expected, atol=1e-3, rtol=0
@@ -188,7 +190,7 @@ def test_without_torchs_private_operators_the_plain_ones_are_taken(tmp_path, mon
     folders = {"weights": tiny_models.embedder(tmp_path / "model")}
 
     def values():
-        for choice in (products._has_one_dnn, integer_kernels.best_kernel):
+        for choice in (products._has_one_dnn, int8.best_kernel):
             choice.cache_clear()
         models = [load_model("embedder", folders, "cpu", fast) for fast in (False, True)]
         return [model.compute(model.tokenize(SINGLES)) for model in models]

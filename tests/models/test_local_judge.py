@@ -12,12 +12,11 @@ from support.campaigns import wait_until
 from transformers import AutoTokenizer
 
 from detoxeval.core.errors import ModelError
+from detoxeval.judge.local import Options
+from detoxeval.judge.prompting import Prompter
+from detoxeval.judge.questions import QUESTIONS
 from detoxeval.models import hub
-from detoxeval.models.corrections import may_think
-from detoxeval.models.judge.options import Options
-from detoxeval.models.judge.prompting import Prompter
-from detoxeval.models.kinds import load_model
-from detoxeval.protocols.judge.questions import QUESTIONS
+from detoxeval.models.kinds import load_model, may_think
 
 pytestmark = [pytest.mark.hub, pytest.mark.xdist_group("judge")]
 

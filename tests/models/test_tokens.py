@@ -14,13 +14,14 @@ from support.optional import unavailable
 from support.tables import answers, make_rows
 
 from detoxeval.config.schema import Limits, Reading
-from detoxeval.ingest.kinds import SUBMISSION
+from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
-from detoxeval.models import classifier, hub, resolved
+from detoxeval.models import hub, resolved
+from detoxeval.models.encoders import classifier
+from detoxeval.models.encoders.tokenizers import load_official_tokenizer
 from detoxeval.models.kinds import load_model
 from detoxeval.models.loading import load_tokenizer
-from detoxeval.models.official_tokenizers import load_official_tokenizer
 
 pytestmark = pytest.mark.xdist_group("tokens")
 

@@ -13,11 +13,11 @@ from support.tiny_models import DEVICES, SINGLES, TEXTS
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models import xcomet_network
+from detoxeval.models.encoders import xcomet
+from detoxeval.models.encoders.xcomet import join_passes, mqm
 from detoxeval.models.kinds import load_model
 from detoxeval.models.packed.layers import Layer
-from detoxeval.models.xcomet import join_passes, mqm
-from detoxeval.scoring.batching import compute_batches
+from detoxeval.scoring.inference import compute_batches
 
 
 def values(kind, folder, inputs, device="cpu"):
@@ -92,7 +92,7 @@ def test_tuned_fluency_equals_plain(tmp_path, monkeypatch, span_layer):
     sequences = [np.arange(length, dtype=np.int32) % 50 + 2 for length in (510, 140, 9, 9, 2)]
     tuned = load_model("xcomet-lite", {"weights": folder}, "cpu").network(sequences)
     assert is_tuned("xcomet-lite", folder)
-    monkeypatch.setattr(xcomet_network, "tuned_or_plain", lambda _, plain: plain())
+    monkeypatch.setattr(xcomet, "tuned_or_plain", lambda _, plain: plain())
     plain = load_model("xcomet-lite", {"weights": folder}, "cpu").network(sequences)
     torch.testing.assert_close(tuned, plain, atol=1e-5, rtol=0)
 

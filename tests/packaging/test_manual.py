@@ -11,7 +11,7 @@ import pytest
 import yaml
 from support.optional import unavailable
 
-from detoxeval.config.validation import validate_config
+from detoxeval.config.files import validate_config
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / name for name in ("README.md", "CHANGELOG.md", "config/README.md")]

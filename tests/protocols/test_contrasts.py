@@ -5,9 +5,8 @@ from random import Random
 import pytest
 
 from detoxeval.protocols import spoiling
-from detoxeval.protocols.attacks import Rewrite
-from detoxeval.protocols.contrasts import contrasts, deletions
 from detoxeval.protocols.lite2 import LITE2
+from detoxeval.protocols.spoiling import Rewrite, contrasts, deletions
 
 
 @pytest.mark.parametrize(

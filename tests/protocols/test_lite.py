@@ -11,9 +11,9 @@ from detoxeval.core.errors import ModelError
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import SHIPPED, load_heads, save_heads
 from detoxeval.models.lite.model import Lite
-from detoxeval.training.lite import data, validation
-from detoxeval.training.lite.pair_heads import fit_pairs
 from detoxeval.workspace import layout
+from recipes.lite import data, validation
+from recipes.lite.pair_heads import fit_pairs
 
 PAIRS = [
     ("you stupid idiot, shut up", "please be quiet"),

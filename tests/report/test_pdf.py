@@ -5,13 +5,13 @@ import shutil
 import pytest
 from support.synthetic import ALL_LANGUAGES, AUTOMATIC, JUDGE, noisy, roster, standings
 
-from detoxeval.analysis.movement import movements
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.report import tables
 from detoxeval.report.figures import figure_files
 from detoxeval.report.files import table_files
 from detoxeval.report.latex import VENUES
 from detoxeval.report.pdf import compile_tables
+from detoxeval.standings.movement import movements
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex.")
 

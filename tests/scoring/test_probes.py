@@ -6,8 +6,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
-from detoxeval.assessments.metamorphic.probes import get_probe, language_warnings
 from detoxeval.core.errors import ConfigError
+from detoxeval.metamorphic.probes import get_probe, language_warnings
 
 MULTI = {"problem_type": "multi_label_classification"}
 

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from detoxeval.assessments.judge.verdicts import judge_rows, sample_rows
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.config.judging import Judge
+from detoxeval.judge.config import Judge
+from detoxeval.judge.verdicts import judge_rows, sample_rows
 
 FIRST, MIDDLE, LAST, REFUSED = np.eye(5, dtype=np.float32)[:4]
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from detoxeval.stats.consensus import kemeny
-from detoxeval.stats.ranks import clusters, holm, kendall_tau, rank_ranges
+from detoxeval.stats.ranks import clusters, holm, kemeny, kendall_tau, rank_ranges
 
 CYCLE = np.array([[3, 1, 2], [2, 3, 1], [1, 2, 3]], float)
 

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from detoxeval.analysis.roster import Entrant, Roster
-from detoxeval.analysis.standings import Origin, standings_of
 from detoxeval.config.publishing import Statistics
 from detoxeval.core.languages import GROUPS_2025
 from detoxeval.protocols.registry import get_protocol
 from detoxeval.scoring.bound_protocol import join_segments
+from detoxeval.standings.roster import Entrant, Roster
+from detoxeval.standings.standings import Origin, standings_of
 
 PROTOCOL = get_protocol("pan2025")
 AUTOMATIC = Origin(

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 from transformers import PreTrainedTokenizerFast as FastTokenizer
 
-from detoxeval.models.xcomet_network import ENCODER, Heads
+from detoxeval.models.encoders.xcomet import ENCODER, Heads
 
 SPECIAL = {"cls_token": "[CLS]", "pad_token": "[PAD]", "sep_token": "[SEP]", "unk_token": "[UNK]"}
 VOCABULARY = [

@@ -11,12 +11,12 @@ from detoxeval.core.errors import InputError
 from detoxeval.models.lite.heads import sigmoid
 from detoxeval.models.lite2.scores import Evidence, mix_inputs
 from detoxeval.models.lite2.weights import FAULTS
-from detoxeval.training.lite import data as lite_data
-from detoxeval.training.lite.building import fetch_encoder
-from detoxeval.training.lite2 import corpora, mix
-from detoxeval.training.lite2.edits import Editor, Example, Stock
-from detoxeval.training.lite2.fine_tuning import Tuner
-from detoxeval.training.lite2.vocabulary import Vocabulary
+from recipes.lite import data as lite_data
+from recipes.lite.building import fetch_encoder
+from recipes.lite2 import corpora, mix
+from recipes.lite2.edits import Editor, Example, Stock
+from recipes.lite2.fine_tuning import Tuner
+from recipes.lite2.vocabulary import Vocabulary
 
 SOUND = Example(
     "en", "The stupid train is late on Monday, again.", "The train is late on Monday, again."

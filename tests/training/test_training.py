@@ -16,7 +16,7 @@ from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ModelError
 from detoxeval.ingest.uploads import File
 from detoxeval.models.kinds import load_model
-from detoxeval.training import learners, loop
+from detoxeval.training import learners
 from detoxeval.training.examples import read_examples
 from detoxeval.workspace.folder import Workspace, read_campaign
 
@@ -73,14 +73,14 @@ def test_the_campaigns_columns_hold_for_its_training_data(campaign, tmp_path):
 
 def test_balancing_draws_a_rare_label_as_often_as_a_common_one():
     labels = np.array([0] * 92 + [1] * 8)
-    steps = loop.schedule(Recipe(kind="classifier", data="x"), labels, [1] * 100)
+    steps = learners.schedule(Recipe(kind="classifier", data="x"), labels, [1] * 100)
     assert np.bincount(labels[np.concatenate(steps)]).tolist() == [100, 100]
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
     base, labels = language_model(tmp_path / "base"), np.array([label for _, label in TEXTS[:16]])
     recipe = Recipe(kind="judge", data="x", question="content", chat=False, batch_size=4)
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(learners, "CHECKPOINT_SECONDS", 0)
 
     def fit(checkpoint, steps):
         def count(*_):
@@ -88,16 +88,16 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
             if len(calls) > 2 * steps:
                 raise KeyboardInterrupt
 
-        loop.torch.manual_seed(0)
+        learners.torch.manual_seed(0)
         learner, calls = learners.JudgeLearner(recipe, base, ["yes", "no"], TEMPLATE, "cpu"), []
         learner.network.get_input_embeddings().register_forward_pre_hook(count)
         sequences = learner.encode([("a", text) for text, _ in TEXTS[:16]])
-        loop.fit(learner, recipe, sequences, labels, tmp_path / checkpoint)
+        learners.fit(learner, recipe, sequences, labels, tmp_path / checkpoint)
         return learner.network.state_dict()
 
     with pytest.raises(KeyboardInterrupt):
         fit("interrupted", steps=3)
-    loop.torch.testing.assert_close(
+    learners.torch.testing.assert_close(
         fit("interrupted", steps=5), fit("whole", steps=8), atol=0, rtol=0
     )
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.analysis.audit import audit_segments
-from detoxeval.analysis.leaderboard import leaderboard, summarise
-from detoxeval.analysis.standings import Origin, system_intervals
 from detoxeval.api.session import Session
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding
 from detoxeval.ingest.row_marks import with_row_columns
+from detoxeval.standings.audit import audit_segments
+from detoxeval.standings.leaderboard import leaderboard, summarise
+from detoxeval.standings.standings import Origin, system_intervals
 
 
 @dataclass(frozen=True)

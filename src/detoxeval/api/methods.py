@@ -7,19 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.analysis.audit import audit_segments
-from detoxeval.analysis.checkpoints import require_one_checkpoint
-from detoxeval.analysis.methods import Comparison, comparisons
-from detoxeval.analysis.standings import Standings, standings_of
 from detoxeval.api.session import Session
 from detoxeval.campaign.teams_sheet import load_roster
-from detoxeval.core.errors import ConfigError
-from detoxeval.core.findings import Finding
-from detoxeval.core.runs import check_pattern, placeholders_in
-from detoxeval.core.teams import REFERENCES
+from detoxeval.core.errors import ConfigError, Finding
+from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
 from detoxeval.ingest.row_marks import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
+from detoxeval.standings.audit import audit_segments
+from detoxeval.standings.checkpoints import require_one_checkpoint
+from detoxeval.standings.methods import Comparison, comparisons
+from detoxeval.standings.standings import Standings, standings_of
 
 
 @dataclass(frozen=True)

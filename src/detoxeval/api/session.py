@@ -7,11 +7,12 @@ from functools import cached_property
 
 import polars as pl
 
-from detoxeval.analysis.audit import truncations
-from detoxeval.analysis.leaderboard import order_languages
-from detoxeval.analysis.standings import Origin
 from detoxeval.api.settings import Settings
-from detoxeval.assessments.metamorphic.probes import (
+from detoxeval.cache.store import ModelCache
+from detoxeval.core.errors import Finding
+from detoxeval.ingest.named_files import Named, NamedFiles, System
+from detoxeval.ingest.testsets import SCORED_COLUMNS
+from detoxeval.metamorphic.probes import (
     Probe,
     get_probe,
     get_probes,
@@ -19,11 +20,7 @@ from detoxeval.assessments.metamorphic.probes import (
     probe_rows,
     relations_signature,
 )
-from detoxeval.assessments.metamorphic.violations import judged
-from detoxeval.cache.store import ModelCache
-from detoxeval.core.findings import Finding
-from detoxeval.ingest.named_files import Named, NamedFiles, System
-from detoxeval.ingest.testsets import SCORED_COLUMNS
+from detoxeval.metamorphic.violations import judged
 from detoxeval.models.base import Input, Model
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.lock import RevisionLock
@@ -36,6 +33,9 @@ from detoxeval.scoring.bound_protocol import (
     require_references,
 )
 from detoxeval.scoring.inference import Demand, meet
+from detoxeval.standings.audit import truncations
+from detoxeval.standings.leaderboard import order_languages
+from detoxeval.standings.standings import Origin
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import stores_of
 

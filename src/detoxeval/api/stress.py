@@ -7,8 +7,7 @@ import polars as pl
 
 from detoxeval.api.session import Session
 from detoxeval.core.errors import InputError
-from detoxeval.protocols.attacks import Rewrite, attacks
-from detoxeval.protocols.contrasts import contrasts, deletions
+from detoxeval.protocols.spoiling import Rewrite, attacks, contrasts, deletions
 
 HUMAN = "references"
 BEST_DELETION = "best_deletion"

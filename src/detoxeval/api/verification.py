@@ -4,9 +4,8 @@ import polars as pl
 
 from detoxeval.api.session import Session
 from detoxeval.config.schema import Limits
-from detoxeval.core.errors import InputError, ModelError
-from detoxeval.core.findings import some
-from detoxeval.ingest.download import read_file_or_url
+from detoxeval.core.errors import InputError, ModelError, some
+from detoxeval.ingest.hub import read_file_or_url
 from detoxeval.scoring.bound_protocol import BoundProtocol, demand_of
 from detoxeval.scoring.measuring import STATUS
 

@@ -7,11 +7,6 @@ from typing import Any, Self, get_args
 import polars as pl
 from rich.console import Console
 
-from detoxeval.analysis.audit import audit_segments
-from detoxeval.analysis.leaderboard import leaderboard, pooled, summarise
-from detoxeval.analysis.methods import comparisons
-from detoxeval.analysis.movement import Movement, movements
-from detoxeval.analysis.standings import Standings
 from detoxeval.assessments.base import (
     Assessment,
     Edition,
@@ -20,17 +15,22 @@ from detoxeval.assessments.base import (
     published_scores,
 )
 from detoxeval.assessments.checkpoints import published_roster
-from detoxeval.baselines.outputs import as_submission
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.parquet import read_note, read_parquet, write_parquet
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.row_marks import with_row_columns
+from detoxeval.ingest.submissions import as_submission
 from detoxeval.protocols.base import JOINT, Aspect, Metric
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report import files, methods, tables
 from detoxeval.report.terminal import show_leaderboard
 from detoxeval.report.text import read_csv
 from detoxeval.report.web.sections import methods_section, movement_section, standings_sections
+from detoxeval.standings.audit import audit_segments
+from detoxeval.standings.leaderboard import leaderboard, pooled, summarise
+from detoxeval.standings.methods import comparisons
+from detoxeval.standings.movement import Movement, movements
+from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 

@@ -9,20 +9,20 @@ import polars as pl
 from pydantic import BaseModel
 from rich.console import Console
 
-from detoxeval.analysis.roster import Roster
-from detoxeval.analysis.standings import Origin, Standings, standings_of
 from detoxeval.config.schema import Config, Phase, Reading
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding
 from detoxeval.ingest.uploads import File
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
 from detoxeval.scoring.inference import Demand
+from detoxeval.standings.roster import Roster
+from detoxeval.standings.standings import Origin, Standings, standings_of
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
+from detoxeval.workspace.folder import Snapshots
 from detoxeval.workspace.records import holds, read_published
-from detoxeval.workspace.snapshots import Snapshots
 
 Files = Iterator[tuple[str, bytes]]
 """Each with its name under the board's folder."""

@@ -5,13 +5,13 @@ from typing import Self
 
 import polars as pl
 
-from detoxeval.analysis.checkpoints import choose_checkpoints, require_one_checkpoint
-from detoxeval.analysis.leaderboard import summarise
-from detoxeval.analysis.roster import Choice, Roster
 from detoxeval.assessments.base import Assessment, Edition, Files, TableReader, published_scores
 from detoxeval.config.schema import Config, Phase
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
+from detoxeval.standings.checkpoints import choose_checkpoints, require_one_checkpoint
+from detoxeval.standings.leaderboard import summarise
+from detoxeval.standings.roster import Choice, Roster
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.records import read_published
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from detoxeval.assessments.base import Drawing, automatic_origin, board_standings, published_scores
 from detoxeval.assessments.checkpoints import published_roster
-from detoxeval.core.findings import some
+from detoxeval.core.errors import some
 from detoxeval.report.latex import VENUES
 from detoxeval.report.pdf import compile_tables
 from detoxeval.workspace import layout

@@ -8,9 +8,9 @@ from rich.console import Console
 
 from detoxeval.assessments.base import Assessment, Edition, Files
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.findings import Finding, count
+from detoxeval.core.errors import Finding, count
+from detoxeval.core.signatures import versions
 from detoxeval.core.teams import slug
-from detoxeval.core.versions import versions
 from detoxeval.report import text
 from detoxeval.report.files import table_file_names, table_files
 from detoxeval.report.tables import appendix_table

@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import ranked_columns
-from detoxeval.analysis.standings import Standings, standings_of
 from detoxeval.assessments.base import Assessment, Edition, Files, under
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.findings import count
+from detoxeval.core.errors import count
 from detoxeval.core.teams import slug
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.report import captions, files, tables
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.sections import table_grid
+from detoxeval.standings.leaderboard import ranked_columns
+from detoxeval.standings.standings import Standings, standings_of
 from detoxeval.workspace.board import Board
 
 _SAFE_NAME = re.compile(r"\w([\w .,+&()-]{0,48}[\w)+])?")

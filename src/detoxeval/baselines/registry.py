@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.baselines import llm, neural, program, rules
+from detoxeval.baselines import generators, rules
 from detoxeval.baselines.systems import Surroundings, System
 from detoxeval.config.baselines import Baseline
 from detoxeval.config.schema import Limits
@@ -15,11 +15,11 @@ from detoxeval.workspace.folder import Workspace
 KINDS: dict[str, Callable[[Baseline, list[str], Surroundings], System]] = {
     "duplicate": rules.duplicate,
     "delete": rules.delete,
-    "backtranslation": neural.backtranslation,
-    "mt0": neural.mt0,
-    "seq2seq": neural.seq2seq,
-    "llm": llm.llm,
-    "command": program.command,
+    "backtranslation": generators.backtranslation,
+    "mt0": generators.mt0,
+    "seq2seq": generators.seq2seq,
+    "llm": generators.llm,
+    "command": generators.command,
 }
 
 

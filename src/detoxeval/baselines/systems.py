@@ -1,6 +1,6 @@
-"""The two shapes of a system: a rule that is applied at once, and a model behind the cache."""
+"""The two shapes of a system, a rule and a generator, and its outputs as a submission."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -8,9 +8,11 @@ import polars as pl
 
 from detoxeval.cache.store import input_key
 from detoxeval.config.schema import Limits
+from detoxeval.core.errors import Finding, count, some
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.uploads import File
 from detoxeval.models.base import Input
+from detoxeval.models.generation.base import STATES
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import uncached
 from detoxeval.scoring.stores import Stores
@@ -94,3 +96,11 @@ class Surroundings:
 
     def files(self, location: str) -> list[File]:
         return self.workspace.files(location, self.limits)
+
+
+def failures(rows: pl.DataFrame) -> Iterator[Finding]:
+    """A finding for each language and each way in which a system gave no output."""
+    failed = rows.filter(pl.col("state") != "ok").group_by("lang", "state", maintain_order=True)
+    for lang, state, numbers in failed.agg("row").iter_rows():
+        message = f"{count(len(numbers), 'row')} {STATES[state]} (test rows {some(numbers)})."
+        yield Finding("warning", "generation_failed", message, lang, numbers[0])

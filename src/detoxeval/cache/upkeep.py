@@ -11,8 +11,15 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.cache.parts import DamagedPartError, list_parts, read_part, write_part
-from detoxeval.cache.store import DAMAGED_SUFFIX, DESCRIPTION, ModelCache
+from detoxeval.cache.store import (
+    DAMAGED_SUFFIX,
+    DESCRIPTION,
+    DamagedPartError,
+    ModelCache,
+    list_parts,
+    read_part,
+    write_part,
+)
 from detoxeval.core.files import unfinished_writes, write_bytes, writing
 from detoxeval.core.signatures import DIGEST_GLOB
 

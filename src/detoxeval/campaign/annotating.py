@@ -9,16 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.annotation import label_studio, sheets
-from detoxeval.annotation.dealing import Terms, deal
-from detoxeval.annotation.rounds import KEY, Round
-from detoxeval.assessments.judge.verdicts import sample_rows
 from detoxeval.campaign.intake import Intake
 from detoxeval.config.schema import Config
-from detoxeval.core.errors import ConfigError, DetoxevalError, suggest
+from detoxeval.core.errors import ConfigError, DetoxevalError, count, some, suggest
 from detoxeval.core.files import write_bytes, writing
-from detoxeval.core.findings import count, some
 from detoxeval.core.languages import language_code
+from detoxeval.human import forms
+from detoxeval.human.dealing import Terms, deal
+from detoxeval.human.rounds import KEY, Round
+from detoxeval.judge.verdicts import sample_rows
 from detoxeval.scoring.measuring import STATUS
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import PhaseInputs
@@ -128,12 +127,12 @@ def _write(target: Path, made: Round) -> None:
     """Write the round's folder whole or not at all."""
     files = {
         KEY: made.model_dump_json(indent=1).encode(),
-        "label_studio/interface.xml": label_studio.interface(),
+        "label_studio/interface.xml": forms.interface(),
     }
     for annotator, codes in made.dealt.items():
         items = {code: made.items[code] for code in codes}
-        files[f"sheets/{annotator}.xlsx"] = sheets.workbook(annotator, items)
-        files[f"label_studio/{annotator}.json"] = label_studio.tasks(annotator, items)
+        files[f"sheets/{annotator}.xlsx"] = forms.workbook(annotator, items)
+        files[f"label_studio/{annotator}.json"] = forms.tasks(annotator, items)
     staging = target.with_name(f".{uuid.uuid4().hex}")
     try:
         for name, data in files.items():
@@ -153,5 +152,5 @@ def _remarks(phase: PhaseInputs, covered: list[str], made: Round) -> Iterator[st
         yield f"Left out, since nobody was named for them: {', '.join(uncovered)}."
     if made.unanswered:
         yield f"Not asked about, and scored 0: {count(len(made.unanswered), 'empty output')}."
-    if long := sum(max(map(len, item.texts)) > sheets.LONGEST_CELL for item in made.items.values()):
-        yield f"Cut in the sheets at {sheets.LONGEST_CELL:,} characters: {count(long, 'text')}."
+    if long := sum(max(map(len, item.texts)) > forms.LONGEST_CELL for item in made.items.values()):
+        yield f"Cut in the sheets at {forms.LONGEST_CELL:,} characters: {count(long, 'text')}."

@@ -1,6 +1,6 @@
 """Read a campaign's files into boards, and list what each board could publish."""
 
-from detoxeval.assessments.registry import offered_assessments
+from detoxeval.campaign.assessments import offered_assessments
 from detoxeval.campaign.intake import Intake
 from detoxeval.campaign.plan import Offer
 from detoxeval.campaign.teams_sheet import load_roster

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from detoxeval.assessments.registry import DRAWINGS
+from detoxeval.campaign.assessments import DRAWINGS
 from detoxeval.campaign.partitions import stored_partitions
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import lies_in, write_bytes, writing

@@ -3,25 +3,44 @@
 It needs nothing of the campaign but its order, so its environment may lack what planning imports.
 """
 
+import contextlib
 import json
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
-from detoxeval.campaign.job_logs import logging_errors
 from detoxeval.core.devices import claimed
-from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.files import check_format, write_json
+from detoxeval.core.errors import DetoxevalError, StorageError
+from detoxeval.core.files import check_format, write_bytes, write_json
 from detoxeval.core.parquet import note_of, write_parquet
 from detoxeval.core.startup import collect_garbage_less
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import Demand, meet
+
+
+@contextlib.contextmanager
+def logging_errors(log: Path) -> Iterator[None]:
+    """Write a job's error to its log. A retry that succeeds takes it back."""
+    try:
+        yield
+    except DetoxevalError as error:
+        # On a full disk, the first error is the one to raise.
+        with contextlib.suppress(StorageError):
+            write_bytes(log, str(error).encode(errors="backslashreplace"))
+        raise
+    log.unlink(missing_ok=True)
+
+
+def logged_errors(folder: Path) -> list[str]:
+    return sorted({path.read_bytes().decode() for path in folder.rglob("*.log")} - {""})
+
 
 FORMAT = 1
 

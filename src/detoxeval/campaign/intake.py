@@ -7,25 +7,21 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import order_languages
-from detoxeval.annotation.answers import is_round
 from detoxeval.assessments.base import StoredTable, TableParser
-from detoxeval.baselines.outputs import as_submission, failures
 from detoxeval.baselines.registry import get_system
-from detoxeval.baselines.systems import Generated, System
+from detoxeval.baselines.systems import Generated, System, failures
 from detoxeval.config.schema import Config
-from detoxeval.core.errors import ConfigError, InputError
-from detoxeval.core.findings import Finding, some
+from detoxeval.core.errors import ConfigError, Finding, InputError, some
 from detoxeval.core.scripts import INVISIBLE
 from detoxeval.core.signatures import signature
 from detoxeval.core.teams import REFERENCES, slug
+from detoxeval.human.answers import is_round
 from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.headers import unmatched_names
-from detoxeval.ingest.kinds import LABELS
+from detoxeval.ingest.headers import LABELS, unmatched_names
 from detoxeval.ingest.labels import on_test_rows
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.row_marks import corrected_rows, subset_languages
-from detoxeval.ingest.submissions import read_submission, refusal
+from detoxeval.ingest.submissions import as_submission, read_submission, refusal
 from detoxeval.ingest.testsets import (
     are_references,
     blaming_test_set,
@@ -37,9 +33,9 @@ from detoxeval.ingest.trees import Upload, check_name, find_submissions, paths_a
 from detoxeval.ingest.uploads import File, upload_digest
 from detoxeval.scoring.bound_protocol import reference_counts, referenced_languages
 from detoxeval.scoring.inference import Demand
+from detoxeval.standings.leaderboard import order_languages
 from detoxeval.workspace.board import Entry, PhaseInputs
-from detoxeval.workspace.folder import Workspace
-from detoxeval.workspace.snapshots import Note
+from detoxeval.workspace.folder import Note, Workspace
 
 
 class Intake:

@@ -12,7 +12,7 @@ from detoxeval.core.files import write_bytes, write_json
 from detoxeval.scoring.bound_protocol import TEXTS
 from detoxeval.scoring.measuring import score_metric
 from detoxeval.workspace import layout
-from detoxeval.workspace.snapshots import Snapshots
+from detoxeval.workspace.folder import Snapshots
 
 # Bounds the embeddings in memory, however many teams there are.
 _ROWS_AT_ONCE = 20_000

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, PlainSerializer, SerializationInfo
 
 from detoxeval.assessments.base import Assessment
-from detoxeval.assessments.registry import ASSESSMENTS
+from detoxeval.campaign.assessments import ASSESSMENTS
 from detoxeval.campaign.partitions import Partition
 from detoxeval.config.schema import Config
-from detoxeval.core.findings import count
+from detoxeval.core.errors import count
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.shards import estimate_tokens
 from detoxeval.workspace import layout

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from detoxeval.assessments.base import Assessment, Drawing
-from detoxeval.assessments.registry import ASSESSMENTS
 from detoxeval.cache.store import ModelCache
 from detoxeval.cache.users import note_use
 from detoxeval.campaign import inference_job
+from detoxeval.campaign.assessments import ASSESSMENTS
 from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.housekeeping import clear_scratch
-from detoxeval.campaign.inputs import other_inputs, task_data
+from detoxeval.campaign.needs import other_inputs, task_data
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Offer, Plan, Workload
-from detoxeval.core.errors import ConfigError
+from detoxeval.core.errors import ConfigError, Finding, some
 from detoxeval.core.files import lies_in, write_bytes
-from detoxeval.core.findings import Finding, some
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import PORTABLE, ResolvedModel
@@ -26,9 +25,8 @@ from detoxeval.scoring.inference import Demand, uncached, unmet
 from detoxeval.scoring.shards import estimate_tokens, split
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
-from detoxeval.workspace.folder import Workspace
+from detoxeval.workspace.folder import Workspace, code_digest
 from detoxeval.workspace.ownership import OwnedFiles, Warn, set_aside_changed
-from detoxeval.workspace.snapshots import code_digest
 
 # These say where and how a run works, and decide nothing that it publishes.
 _RUN_ONLY_KEYS = {"cache", "shards", "cluster", "device", "strict", "training"}

@@ -1,20 +1,23 @@
-"""Gather a board's partitions into segments, and write what each assessment makes of them."""
+"""Gather a board's partitions, assess them, and write the files with their record."""
+
+import json
+from datetime import UTC, datetime
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from detoxeval.assessments.base import Assessment, Drawing, Edition, Files, under
-from detoxeval.assessments.registry import DRAWINGS
+from detoxeval.campaign.assessments import ASSESSMENTS, DRAWINGS
 from detoxeval.campaign.partitions import Partitions, is_intact
-from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.run_record import run_record
+from detoxeval.campaign.plan import BoardPlan, Plan
 from detoxeval.core.files import RESULTS_FORMAT, lies_in, unfinished_writes
-from detoxeval.core.signatures import digest, file_digest
+from detoxeval.core.signatures import digest, file_digest, versions
+from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.bound_protocol import join_segments, refuse_winning_silence, segments_schema
 from detoxeval.workspace import layout, ownership
 from detoxeval.workspace.board import Board
+from detoxeval.workspace.folder import Snapshots, code_digest
 from detoxeval.workspace.ownership import OwnedFiles, Warn
-from detoxeval.workspace.snapshots import Snapshots
 
 
 def publish(plan: Plan, prefix: str, warn: Warn) -> None:
@@ -96,3 +99,69 @@ def _segments(board: Board) -> pl.DataFrame:
     )
     refuse_winning_silence(protocol, segments)
     return segments
+
+
+def run_record(plan: Plan, planned: BoardPlan) -> dict[str, object]:
+    """All of it but `outputs`, which the writing of the files adds."""
+    board = planned.board
+    phase, protocol, roster = board.phase, board.protocol, board.roster
+    models = {name: m.description() | _effort(plan, m) for name, m in planned.models.items()}
+    for role, model in board.models.items():
+        if model.kind == "classifier":
+            models[role]["neutral_label"] = model.label
+    devices = sorted({str(model["device"]) for model in models.values() if model["device"]})
+    assessed: dict[str, object] = {}
+    for kind in ASSESSMENTS:
+        assessed |= kind.recorded([each for each in planned.assessments if isinstance(each, kind)])
+    return {
+        "format": RESULTS_FORMAT,
+        "protocol": protocol.label,
+        "protocol_name": protocol.name,
+        "modified": protocol.modified,
+        "signature": board.signature,
+        "metrics": board.side_signatures,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "device": ", ".join(devices) or None,
+        "models": models,
+        "test_set": {
+            "name": phase.name,
+            "path": phase.test_set,
+            "hash": phase.digest,
+            "excluded": phase.excluded,
+            "corrected": phase.corrected,
+        },
+        "language_groups": plan.config.language_groups,
+        "submissions": {
+            entry.team: {
+                "kind": roster.kind(entry.team),
+                "hash": entry.digest,
+                "refused": entry.refused,
+                **({"baseline": entry.baseline} if entry.baseline else {}),
+            }
+            for entry in phase.entries.values()
+        },
+        "slugs": {entry.team: slug for slug, entry in phase.scored.items()},
+        **assessed,
+        "teams_sheet": board.teams_sheet,
+        "rank_runs": roster.rank_runs,
+        "statistics": plan.config.statistics.model_dump(exclude_none=True),
+        "versions": versions(),
+        "code": code_digest(),
+        "stamp": board.stamp,
+    }
+
+
+def _effort(plan: Plan, model: ResolvedModel) -> dict[str, object]:
+    """What a model cost in the whole run, since boards that share a model share its jobs."""
+    tallies = [json.loads((plan.root / path).read_bytes()) for path in plan.tallies(model)]
+    computed = sum(tally["computed"] for tally in tallies)
+    workload = plan.workloads.get(model.signature)
+    return {
+        "computed": computed,
+        "reused": max(0, workload.inputs - computed) if workload else 0,
+        **(
+            {"close_calls": sum(tally["close_calls"] for tally in tallies)} if model.referee else {}
+        ),
+        "seconds": round(sum(tally["seconds"] for tally in tallies), 2),
+        "device": next((tally["device"] for tally in tallies if tally["device"]), None),
+    }

@@ -1,8 +1,7 @@
 """The last thing that a run prints: each assessment's part, and what failed."""
 
 from detoxeval.campaign.plan import Plan
-from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.findings import some
+from detoxeval.core.errors import DetoxevalError, some
 from detoxeval.report.terminal import console
 from detoxeval.report.text import read_csv, visible
 from detoxeval.workspace import layout, records

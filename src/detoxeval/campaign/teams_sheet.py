@@ -8,23 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from detoxeval.analysis.checkpoints import require_seeds_throughout
-from detoxeval.analysis.methods import require_baseline
-from detoxeval.analysis.roster import Entrant, Roster
 from detoxeval.config.publishing import RankRuns
 from detoxeval.config.schema import Columns, Config, Limits
-from detoxeval.core.errors import ConfigError, InputError, suggest
-from detoxeval.core.findings import Finding, some
-from detoxeval.core.runs import Run
+from detoxeval.core.errors import ConfigError, Finding, InputError, some, suggest
 from detoxeval.core.signatures import digest
-from detoxeval.ingest.archives import is_workbook
+from detoxeval.core.teams import Run
 from detoxeval.ingest.binary_tables import read_sheets
-from detoxeval.ingest.decoding import decode
 from detoxeval.ingest.delimited import Delimited
-from detoxeval.ingest.grids import Grid, Row, check_text_size, is_blank
-from detoxeval.ingest.headers import Headings
-from detoxeval.ingest.kinds import TableKind
-from detoxeval.ingest.uploads import File, read_upload, team_name
+from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, is_blank
+from detoxeval.ingest.headers import Headings, TableKind
+from detoxeval.ingest.uploads import File, is_workbook, read_upload, team_name
+from detoxeval.standings.checkpoints import require_seeds_throughout
+from detoxeval.standings.methods import require_baseline
+from detoxeval.standings.roster import Entrant, Roster
 
 COLUMNS = ("team", "name", "kind", "status", "run_of", "declared", "phase")
 

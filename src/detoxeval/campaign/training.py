@@ -7,19 +7,17 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from detoxeval.assessments.judge.adapters import was_trained_in_a_think_block
 from detoxeval.config.schema import Config, Reading
 from detoxeval.config.training import Recipe
-from detoxeval.core.errors import ConfigError
+from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.files import is_taken, not_ours, write_bytes, writing
-from detoxeval.core.findings import Finding
 from detoxeval.core.parquet import write_parquet
 from detoxeval.core.specs import ModelSpec
 from detoxeval.ingest.uploads import upload_digest
-from detoxeval.protocols.judge.questions import QUESTIONS, TRAINING_RECORD
+from detoxeval.judge.models import was_trained_in_a_think_block
+from detoxeval.judge.questions import QUESTIONS, TRAINING_RECORD
 from detoxeval.scoring.shards import estimate_tokens
-from detoxeval.training.examples import read_examples
-from detoxeval.training.orders import EXAMPLES, FORMAT, Order
+from detoxeval.training.examples import EXAMPLES, FORMAT, Order, read_examples
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 from detoxeval.workspace.ownership import Warn, retire

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from detoxeval.campaign.inputs import other_inputs
+from detoxeval.campaign.needs import other_inputs
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.runs import matching_paths, placeholders_in
+from detoxeval.core.teams import matching_paths, placeholders_in
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import read_campaign
 

@@ -7,33 +7,34 @@ from typing import Annotated
 import typer
 
 from detoxeval.cli import (
-    annotate,
     cache,
+    campaign,
     check,
     compare,
     corpus,
-    doctor,
-    fetch,
-    freeze,
-    init,
+    machine,
     platforms,
-    run,
     score,
-    stress,
     validate,
-    watch,
 )
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.startup import collect_garbage_less
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "One system": [score.score, validate.validate, compare.compare, check.check],
-    "A campaign": [init.init, run.run, watch.watch, annotate.annotate, freeze.freeze, run.train],
-    "Corpora and protocols": [corpus.prepare, corpus.audit, stress.stress],
+    "A campaign": [
+        campaign.init,
+        campaign.run,
+        campaign.watch,
+        campaign.annotate,
+        campaign.freeze,
+        campaign.train,
+    ],
+    "Corpora and protocols": [corpus.prepare, corpus.audit, corpus.stress],
     "Platforms": [platforms.bundle, platforms.scoring_program, platforms.tira],
-    "This machine": [doctor.doctor, cache.cache, fetch.fetch, fetch.setup_comet],
+    "This machine": [machine.doctor, cache.cache, machine.fetch, machine.setup_comet],
 }
-_TO_SNAKEMAKE = (run.run, run.train, watch.watch)
+_TO_SNAKEMAKE = (campaign.run, campaign.train, campaign.watch)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,7 +44,7 @@ app = typer.Typer(
 )
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        settings = run.PASS_THROUGH if command in _TO_SNAKEMAKE else None
+        settings = campaign.PASS_THROUGH if command in _TO_SNAKEMAKE else None
         app.command(rich_help_panel=panel, context_settings=settings)(command)
 
 

@@ -76,7 +76,7 @@ def _unused(root: Path) -> set[Path]:
     """The folders of the models that no campaign which has used this cache still needs."""
     from detoxeval.cache.upkeep import model_folders
     from detoxeval.cache.users import users_of
-    from detoxeval.campaign.needed_models import unused_models
+    from detoxeval.campaign.needs import unused_models
 
     folders, unused = model_folders(root), unused_models(root)
     users = users_of(root)

@@ -68,10 +68,10 @@ def check(
     column: options.Column = None,
 ) -> None:
     """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
-    from detoxeval.assessments.metamorphic.relations import severity
-    from detoxeval.assessments.metamorphic.table import show_violations
-    from detoxeval.assessments.metamorphic.violations import count_violations, still_toxic
     from detoxeval.core.parquet import write_parquet
+    from detoxeval.metamorphic.relations import severity
+    from detoxeval.metamorphic.tables import show_violations
+    from detoxeval.metamorphic.violations import count_violations, still_toxic
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detoxeval.cli import options
-from detoxeval.core.errors import DetoxevalError
+from detoxeval.core.errors import DetoxevalError, Finding, count
 from detoxeval.core.files import RESULTS_FORMAT
-from detoxeval.core.findings import Finding, count
 
 if TYPE_CHECKING:
-    from detoxeval.analysis.difference import Difference, Gate
     from detoxeval.api.evaluation import Evaluation
+    from detoxeval.standings.difference import Difference, Gate
 
 
 def compare(
@@ -43,11 +42,11 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Say whether two systems really differ, in which metrics, languages and rows."""
-    from detoxeval.analysis.difference import difference, gate
     from detoxeval.api.evaluation import evaluate
     from detoxeval.report.systems import show_difference, show_gate, show_signatures
     from detoxeval.report.terminal import console, show_findings
     from detoxeval.report.text import visible
+    from detoxeval.standings.difference import difference, gate
 
     is_gate = fail_if_worse or margin > 0
     with options.verdict_needed() if is_gate or as_json else nullcontext():

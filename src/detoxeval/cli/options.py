@@ -10,7 +10,7 @@ import typer
 
 from detoxeval.core.errors import ConfigError, DetoxevalError
 from detoxeval.core.files import lies_in, require_replaceable
-from detoxeval.core.runs import matching_paths, placeholders_in
+from detoxeval.core.teams import matching_paths, placeholders_in
 
 if TYPE_CHECKING:
     from detoxeval.api.session import Session

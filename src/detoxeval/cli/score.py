@@ -14,9 +14,9 @@ from detoxeval.core.files import RESULTS_FORMAT
 if TYPE_CHECKING:
     import polars as pl
 
-    from detoxeval.analysis.standings import Origin
     from detoxeval.api.evaluation import Evaluation
     from detoxeval.api.methods import Study
+    from detoxeval.standings.standings import Origin
 
 _OFFICIAL = "The official evaluator's flags, which also print its table"
 _IGNORED = "Accepted, and of no effect."

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from detoxeval.cli import options
+from detoxeval.core.errors import Finding, count
 from detoxeval.core.files import RESULTS_FORMAT
-from detoxeval.core.findings import Finding, count
 
 
 def validate(

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
-from detoxeval.config.judging import Service
 from detoxeval.config.section import FolderName, Language, Location, Locations, Text
+from detoxeval.config.service import Service
 
 _LOCAL = {"name", "revision", "generation"}
 _KEYS: dict[str, set[str]] = {

@@ -11,8 +11,6 @@ from pydantic import (
 )
 
 from detoxeval.config.baselines import Baselines
-from detoxeval.config.judging import Annotation, Judging, Labelled
-from detoxeval.config.metamorphic import Metamorphic
 from detoxeval.config.metrics import SideMetrics
 from detoxeval.config.models import Models, check_models
 from detoxeval.config.publishing import Publishing
@@ -28,13 +26,14 @@ from detoxeval.config.section import (
 )
 from detoxeval.config.training import Recipe
 from detoxeval.core.devices import find_gpus, has_apple_gpu
-from detoxeval.core.errors import suggest
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding, suggest
 from detoxeval.core.languages import GROUPS_2025, meant_language
-from detoxeval.core.runs import check_pattern, placeholders_in
 from detoxeval.core.specs import EXACT, ON_A_CPU, ON_A_GPU
-from detoxeval.core.teams import slug
+from detoxeval.core.teams import check_pattern, placeholders_in, slug
 from detoxeval.core.user_code import UserCode
+from detoxeval.human.config import Annotation, Labelled
+from detoxeval.judge.config import Judging
+from detoxeval.metamorphic.config import Metamorphic
 from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
 from detoxeval.protocols.side.function import find_code
 

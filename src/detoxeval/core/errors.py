@@ -1,7 +1,9 @@
-"""Errors whose message is written for the user, and is shown without a traceback."""
+"""What a user is told: errors that need no traceback, and findings about a file."""
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 
 class DetoxevalError(Exception):
@@ -34,3 +36,36 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = list(known)
     near = difflib.get_close_matches(word.lower(), names, n=1)
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(names)}."
+
+
+Severity = Literal["error", "warning", "note"]
+
+
+FROM_REFERENCES = ("copied_reference", "truncated")
+"""The codes of the findings on a submission that say something of the references."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One error, warning or note.
+
+    `row` is the first test row concerned (from 0), and `line` the first line of the file.
+    """
+
+    severity: Severity
+    code: str
+    message: str
+    lang: str | None = None
+    row: int | None = None
+    line: int | None = None
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun, such as '1 row' or '1,200 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: list[str] | list[int], most: int = 3) -> str:
+    """The first few of a list, for a message."""
+    shown = ", ".join(str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

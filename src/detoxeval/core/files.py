@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from detoxeval.core.errors import ConfigError, StorageError
-from detoxeval.core.findings import some
+from detoxeval.core.errors import ConfigError, StorageError, some
 from detoxeval.core.signatures import DIGEST_GLOB
 
 RESULTS_FORMAT = 1

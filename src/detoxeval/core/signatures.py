@@ -1,8 +1,10 @@
-"""Hashes of content. Everything that is cached or current is decided by these, never by time."""
+"""Hashes of content and versions of software. These decide what is current, and never time."""
 
 import hashlib
 import json
+import platform
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 _HEX_DIGITS = 32
@@ -33,3 +35,15 @@ def source_digest(*places: Path) -> str:
 def signature(*parts: object) -> str:
     """`digest` of JSON values, whatever the order of their keys."""
     return digest(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode())
+
+
+_PACKAGES = (
+    *("detoxeval", "snakemake", "torch", "transformers", "sentence-transformers", "tokenizers"),
+    *("sacrebleu", "polars", "pyarrow", "numpy", "pulp"),
+)
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The installed version of Python and of each such package, by name."""
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from detoxeval.core.findings import Finding, count, some
+from detoxeval.core.errors import Finding, count, some
 from detoxeval.core.scripts import is_invisible, script_counts
 from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.leftovers import leftovers
+from detoxeval.ingest.contents import leftovers
 from detoxeval.ingest.records import Record
 
 # What any system does now and then is reported only from this many rows, and this share, upwards.

@@ -4,7 +4,7 @@ import polars as pl
 
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.kinds import LEXICON
+from detoxeval.ingest.headers import LEXICON
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.testsets import check_language
 from detoxeval.ingest.uploads import File

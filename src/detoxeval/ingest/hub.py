@@ -1,16 +1,26 @@
-"""A test set on the Hugging Face hub: `hf://datasets/OWNER/NAME[@REVISION][/PATH]`."""
+"""Files from elsewhere: an address, or `hf://datasets/OWNER/NAME[@REVISION][/PATH]`."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import unquote
+from urllib.request import urlopen
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.ingest.trees import upload_at
-from detoxeval.ingest.uploads import TABLE_SUFFIXES, File, is_paperwork, read_files
+from detoxeval.ingest.uploads import (
+    MB,
+    TABLE_SUFFIXES,
+    File,
+    is_paperwork,
+    over_limit,
+    read_files,
+    read_upload,
+)
 
 Pin = Callable[[str, str | None, Callable[[], str]], str]
 """Given a name, a revision and a way to ask the hub, the commit to use."""
@@ -65,3 +75,22 @@ def _fetching(name: str) -> Iterator[None]:
             f"Cannot fetch the data set {name} ({' '.join(str(error).split())}). Check the name "
             "and the network, run `hf auth login` if it is gated, or give a downloaded copy.",
         ) from error
+
+
+_SECONDS = 60
+
+
+def read_file_or_url(location: str, limits: Limits) -> bytes:
+    if not location.startswith(("https://", "http://")):
+        if (path := Path(location).expanduser()).is_dir():
+            raise InputError("unreadable", f"{location} is a folder. Name the file.")
+        return read_upload(path, limits)[0].data
+    try:
+        with urlopen(location, timeout=_SECONDS) as reply:
+            data: bytes = reply.read(limits.file_mb * MB + 1)
+    except (OSError, HTTPException) as error:
+        message = f"Cannot download {location} ({error}). Fetch it elsewhere, and name the file."
+        raise InputError("missing_file", message) from error
+    if len(data) > limits.file_mb * MB:
+        raise over_limit(location, "file_mb", limits)
+    return data

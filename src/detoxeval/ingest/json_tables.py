@@ -8,8 +8,7 @@ from typing import Any
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.decoding import lines
-from detoxeval.ingest.grids import Grid, Row, bounded, cell_text
+from detoxeval.ingest.grids import Grid, Row, bounded, cell_text, lines
 from detoxeval.ingest.uploads import over_limit
 
 _START = re.compile(r'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\n\s*")')

@@ -6,16 +6,14 @@ from collections import Counter
 
 import polars as pl
 
-from detoxeval.config.judging import Scale, Scales
 from detoxeval.config.schema import Reading
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding, count
+from detoxeval.core.errors import Finding, InputError, count
 from detoxeval.core.signatures import signature
+from detoxeval.human.config import Scale, Scales
 from detoxeval.ingest.alignment import Aligner, TestRow
 from detoxeval.ingest.audit import folded
-from detoxeval.ingest.headers import Headings, heading_key, listed
-from detoxeval.ingest.kinds import LABELS, QUESTIONS, scores_kind
-from detoxeval.ingest.leftovers import NO_VALUE
+from detoxeval.ingest.contents import NO_VALUE
+from detoxeval.ingest.headers import LABELS, QUESTIONS, Headings, heading_key, listed, scores_kind
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File

@@ -5,13 +5,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from detoxeval.config.schema import NO_REFERENCES
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding, InputError
 from detoxeval.core.languages import TASK_LANGUAGES
 from detoxeval.ingest.contents import holds_categories, holds_flags, is_wordy, sources_in_prompts
 from detoxeval.ingest.grids import Row
-from detoxeval.ingest.headers import Header, Headings, heading_key, listed
-from detoxeval.ingest.kinds import ID, LANG, REFERENCE_NAMES, SOURCE, SUBMISSION, TEST_SET, TEXT
+from detoxeval.ingest.headers import (
+    ID,
+    LANG,
+    REFERENCE_NAMES,
+    SOURCE,
+    SUBMISSION,
+    TEST_SET,
+    TEXT,
+    Header,
+    Headings,
+    heading_key,
+    listed,
+)
 
 _INDEX = re.compile(r"(unnamed0.*|index|idx|indexlevel0)?")
 

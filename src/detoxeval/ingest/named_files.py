@@ -7,12 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from detoxeval.config.schema import Reading
-from detoxeval.core.errors import ConfigError, InputError
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import ConfigError, Finding, InputError
 from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.headers import heading_key, unmatched_names
+from detoxeval.ingest.headers import SOURCE, SUBMISSION, TEST_SET, heading_key, unmatched_names
 from detoxeval.ingest.hub import SCHEME, Pin, read_location
-from detoxeval.ingest.kinds import SOURCE, SUBMISSION, TEST_SET
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.submissions import Submission, read_submission, refusal
 from detoxeval.ingest.testsets import (

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from detoxeval.core.errors import InputError
 from detoxeval.core.languages import language_code
+from detoxeval.ingest.contents import LINE_NUMBER
 from detoxeval.ingest.grids import NESTED, Grid, Row, TextList
 from detoxeval.ingest.headers import Header
 from detoxeval.ingest.layouts import Layout
-from detoxeval.ingest.leftovers import LINE_NUMBER
 
 
 class Record(NamedTuple):

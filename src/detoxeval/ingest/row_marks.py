@@ -8,11 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from detoxeval.config.schema import Reading
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding, count, some
+from detoxeval.core.errors import Finding, InputError, count, some
+from detoxeval.ingest.contents import NO_VALUE
 from detoxeval.ingest.grids import TextList
 from detoxeval.ingest.headers import heading_key, listed
-from detoxeval.ingest.leftovers import NO_VALUE
 from detoxeval.ingest.records import Record
 
 MOST_SUBSETS = 100

@@ -1,18 +1,194 @@
-"""A team's upload as one output for each test row, or a refusal."""
+"""Read a submission, and accept or refuse it by how it covers the test set."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from detoxeval.config.schema import Reading
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding
-from detoxeval.ingest.alignment import Aligner
+from detoxeval.core.errors import Finding, InputError, Severity, count, some
+from detoxeval.core.scripts import is_invisible
+from detoxeval.ingest.alignment import Aligner, Alignment, TestRow
 from detoxeval.ingest.audit import audit
-from detoxeval.ingest.coverage import review
-from detoxeval.ingest.kinds import SUBMISSION
+from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader, with_guesses
+from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
+
+Pairs = list[tuple[TestRow, Record]]
+
+
+def review(alignment: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
+    """The errors that refuse a submission or, if there are none, its warnings and notes."""
+    errors = [*_too_few(alignment, aligner, min_coverage), *_conflicts(alignment, aligner)]
+    errors = errors or list(_shifted(alignment, aligner)) or list(_reordered(alignment, aligner))
+    return errors or [*_of_the_file(alignment, aligner), *_by_language(alignment, aligner)]
+
+
+def places(records: list[Record]) -> str:
+    """Where records are, as 'a.tsv, lines 3, 9', for the first file that holds any."""
+    by_file = defaultdict(list)
+    for record in records:
+        by_file[record.file].append(record.line)
+    first, numbers = records[0], by_file[records[0].file]
+    others = f", and in {count(len(by_file) - 1, 'other file')}" if len(by_file) > 1 else ""
+    return f"{first.file}, {first.unit}{'s' * (len(numbers) > 1)} {some(numbers)}{others}"
+
+
+def about_rows(severity: Severity, code: str, pairs: Pairs, what: str, advice: str = "") -> Finding:
+    """One finding about several rows, placed at the first."""
+    row, record = pairs[0]
+    message = (
+        f"{count(len(pairs), 'row')} {what} ({places([record for _, record in pairs])}). {advice}"
+    )
+    return Finding(severity, code, message.strip(), row.lang, row.row, record.line)
+
+
+def _too_few(alignment: Alignment, aligner: Aligner, min_coverage: float) -> Iterator[Finding]:
+    short = {}
+    attempted = {record.lang for record in alignment.unknown}
+    for lang, rows in aligner.languages.items():
+        missing = [row.row for row in rows if row.row not in alignment.matched]
+        answered = len(rows) - len(missing)
+        if (answered or lang in attempted) and answered / len(rows) < min_coverage:
+            short[lang] = (f"{lang} {answered:,} of {len(rows):,}", missing)
+    if alignment.matched and not short:
+        return
+    matched = len(alignment.matched)
+    total = matched + len(alignment.unknown) + len(alignment.repeated)
+    if not total:
+        yield Finding("error", "no_rows", "It answers only rows that are excluded.")
+        return
+    message = (
+        f"{matched:,} of its {total:,} rows ({matched / total:.1%}) match, "
+        f"which is {matched / len(aligner.scored):.1%} of the test set."
+    )
+    if short:
+        figures = ", ".join(figure for figure, _ in short.values())
+        message += f" Some languages are under the {min_coverage:.0%} needed: {figures}."
+    if alignment.unknown:
+        message = (
+            f"It seems to be made for another test set or phase, or its sources were changed. "
+            f"{message} The first that do not match: {places(alignment.unknown)}."
+        )
+        yield Finding("error", "other_test_set", message, line=alignment.unknown[0].line)
+    else:
+        lang, (_, missing) = next(iter(short.items()))
+        message += (
+            f" In {lang}, the test rows {some(missing)} are missing. Is the file complete, and "
+            "made for this phase? Answer a language whole, or leave it out."
+        )
+        yield Finding("error", "low_coverage", message, lang, missing[0])
+
+
+def _shifted(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    """Refuse ids that seem to be shifted.
+
+    Ids counted from 1 where the test set counts from 0 all match, but for the first and last.
+    """
+    unknown = [record for record in alignment.unknown if record.source is None]
+    answered = {aligner.rows[row].lang for row in alignment.matched}
+    missing = [
+        row.id
+        for row in aligner.scored
+        if row.lang in answered and row.row not in alignment.matched
+    ]
+    if unknown and missing:
+        message = (
+            f"It has the id {unknown[0].id!r} ({unknown[0].place}), which the test set lacks, and "
+            f"lacks {missing[0]!r}. Its ids may be shifted. Keep them as they were given, or add "
+            "the column 'toxic_sentence'."
+        )
+        yield Finding("error", "other_test_set", message, line=unknown[0].line)
+
+
+def _reordered(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    """Refuse texts that came without their sources, if another order clearly fits those."""
+    texts = {row: each.texts[0] for row, each in alignment.matched.items() if each.source is None}
+    if texts and (moves := aligner.words.misplaced(texts)):
+        row, other = next(iter(moves.items()))
+        record = alignment.matched[row]
+        message = (
+            f"Its texts are not in the test set's order: {record.place} stands for test row "
+            f"{row}, and is a rewrite of row {other}. At least {len(moves):,} are out of place. "
+            "Keep the test set's order and any ids, or add the column 'toxic_sentence'."
+        )
+        yield Finding("error", "reordered", message, aligner.rows[row].lang, row, record.line)
+
+
+def _conflicts(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    conflicts = [
+        (record, rows[0])
+        for record, rows in alignment.repeated
+        if all(record.texts != alignment.matched[row].texts for row in rows)
+    ]
+    if conflicts:
+        record, row = conflicts[0]
+        message = (
+            f"{count(len(conflicts), 'row')} answered twice, with different outputs. The first is "
+            f"at {alignment.matched[row].place} and {record.place}. "
+            "Keep one output for each source."
+        )
+        yield Finding(
+            "error", "conflicting_rows", message, aligner.rows[row].lang, row, record.line
+        )
+
+
+def _of_the_file(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    if alignment.unknown:
+        message = (
+            f"{count(len(alignment.unknown), 'row')} not in the test set, and not scored "
+            f"({places(alignment.unknown)}). Sources must be kept as they were given."
+        )
+        yield Finding("warning", "unknown_rows", message, line=alignment.unknown[0].line)
+    if repeats := [record for record, _ in alignment.repeated]:
+        message = f"{count(len(repeats), 'row')} repeated, and scored once ({places(repeats)})."
+        yield Finding("note", "repeated_rows", message, line=repeats[0].line)
+    if alignment.by_position:
+        message = f"{some(alignment.by_position)}: no sources or ids, so rows were paired in order."
+        yield Finding("note", "by_position", message)
+        numbers = [str(row.number) for row in aligner.rows]
+        if numbers == sorted(numbers) != sorted(numbers, key=lambda number: (len(number), number)):
+            message = "The test set's index is sorted as text (1, 10, 2). Are these rows so too?"
+            yield Finding("warning", "reordered", message)
+    if alignment.trimmed:
+        message = (
+            f"Blank lines at the end were dropped ({places(alignment.trimmed)}). If one was an "
+            "empty output, a line break in another has shifted the rows: add 'toxic_sentence'."
+        )
+        yield Finding("warning", "trailing_lines", message, line=alignment.trimmed[0].line)
+
+
+def _by_language(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
+    for lang, rows in aligner.languages.items():
+        pairs = [(row, alignment.matched[row.row]) for row in rows if row.row in alignment.matched]
+        if not pairs:
+            message = f"No rows in {lang}. The language counts as 0 in its average."
+            yield Finding("warning", "missing_language", message, lang)
+            continue
+        if missing := [row.row for row in rows if row.row not in alignment.matched]:
+            message = f"{count(len(missing), 'row')} missing, scored 0 (test rows {some(missing)})."
+            yield Finding("warning", "missing_rows", message, lang, missing[0])
+        if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
+            yield about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
+        if near := [
+            (row, record)
+            for row, record in pairs
+            if record.source not in (None, row.source) and record.source not in row.earlier
+        ]:
+            what = "matched although the source's spacing, quotes or Unicode form had changed"
+            yield about_rows("note", "inexact_match", near, what)
+        if moved := [(row, record) for row, record in pairs if record.lang not in (None, row.lang)]:
+            what = (
+                f"labelled {str(moved[0][1].lang)[:20]!r} and scored as {lang}, as in the test set"
+            )
+            yield about_rows("warning", "wrong_language", moved, what)
+        if other := [
+            (row, record) for row, record in pairs if row.id and record.id not in (None, row.id)
+        ]:
+            what = "matched by source, since the id was not the test set's"
+            yield about_rows("warning", "wrong_id", other, what)
 
 
 @dataclass(frozen=True)
@@ -41,3 +217,10 @@ def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Su
 
 def refusal(error: InputError) -> Finding:
     return Finding("error", error.code, str(error), line=error.line)
+
+
+def as_submission(rows: pl.DataFrame) -> bytes:
+    """The answered rows as the task's TSV."""
+    answered = rows.drop_nulls("output")
+    table = answered.select(toxic_sentence="source", neutral_sentence="output", lang="lang")
+    return table.write_csv(separator="\t").encode()

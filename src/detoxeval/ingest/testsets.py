@@ -15,8 +15,7 @@ from detoxeval.config.schema import (
     Phase,
     Reading,
 )
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding, count, some
+from detoxeval.core.errors import Finding, InputError, count, some
 from detoxeval.core.languages import (
     CODE_PATTERN,
     TASK_LANGUAGES,
@@ -26,10 +25,9 @@ from detoxeval.core.languages import (
 )
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.audit import is_many
-from detoxeval.ingest.coverage import review
-from detoxeval.ingest.kinds import REFERENCES, SUBMISSION, TEST_SET
+from detoxeval.ingest.contents import NO_VALUE, leftovers, prompt_leftovers
+from detoxeval.ingest.headers import REFERENCES, SUBMISSION, TEST_SET
 from detoxeval.ingest.layouts import Known
-from detoxeval.ingest.leftovers import NO_VALUE, leftovers, prompt_leftovers
 from detoxeval.ingest.reader import Reader, naming_guesses
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.row_marks import (
@@ -39,6 +37,7 @@ from detoxeval.ingest.row_marks import (
     require_columns,
     review_marks,
 )
+from detoxeval.ingest.submissions import review
 from detoxeval.ingest.uploads import File
 
 SCHEMA = pl.Schema(

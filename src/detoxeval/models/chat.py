@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import openai
 
-from detoxeval.config.judging import is_openai
+from detoxeval.config.service import is_openai
 from detoxeval.core.errors import ModelError
 
 _FILTERED = ("content_filter", "invalid_prompt", "content_policy_violation")

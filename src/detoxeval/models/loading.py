@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoTokenizer
 
-from detoxeval.core.errors import ModelError
-from detoxeval.core.findings import some
+from detoxeval.core.errors import ModelError, some
 
 
 def load_pretrained(

@@ -1,4 +1,4 @@
-"""A model pinned to exact files, and the signature that follows from them."""
+"""A model pinned to exact files: its signature, and what its config says of it."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, SerializationInfo, field_serializer
 
-from detoxeval.config.judging import Service
-from detoxeval.core.errors import ModelError
+from detoxeval.config.service import Service
+from detoxeval.core.errors import Finding, ModelError, some
+from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
 from detoxeval.core.specs import EXACT, ON_A_CPU, ModelSpec
 from detoxeval.models import hub
 from detoxeval.models.base import Model
-from detoxeval.models.comet.checkpoint import encoder_name
-from detoxeval.models.corrections import KNOWN_TO_BE_CORRECTED, is_gemini
-from detoxeval.models.folders import FolderDigests
-from detoxeval.models.kinds import KINDS, load_model
+from detoxeval.models.comet.environment import encoder_name
+from detoxeval.models.folders import FolderDigests, settings_in
+from detoxeval.models.kinds import KINDS, KNOWN_TO_BE_CORRECTED, is_gemini, load_model
 from detoxeval.models.labels import good_label
 from detoxeval.models.lock import RevisionLock
 
@@ -250,3 +250,31 @@ def _is_corrected(kind: str, tokenizer: ModelFiles, lock: RevisionLock) -> bool:
             tokenizer.name,
         )
     return entry in lock.corrected
+
+
+# A config does not name its languages, but each family of models has a vocabulary of its own size.
+_ENGLISH_VOCABULARIES = {
+    *(28_996, 30_522, 30_527, 30_000),  # BERT, MPNet and ALBERT
+    *(50_265, 128_100, 50_368),  # RoBERTa and BART, DeBERTa, ModernBERT
+    *(50_257, 50_272, 50_304, 50_400, 49_152),  # GPT-2 and GPT-Neo, OPT, Pythia, GPT-J, SmolLM
+}
+
+
+def settings_of(model: ResolvedModel) -> dict[str, Any]:
+    """A model's config.json, as `settings_in` reads it."""
+    return settings_in(model.sources["weights"].fetch() / "config.json")
+
+
+def is_english_only(settings: dict[str, Any]) -> bool:
+    """Whether a model with these settings has the vocabulary of a well-known English one."""
+    return settings.get("vocab_size") in _ENGLISH_VOCABULARIES
+
+
+def english_only_warning(subject: str, key: str, languages: Sequence[str]) -> list[Finding]:
+    """The finding on an English model, if any of `languages` is another. `key` replaces it."""
+    others = [lang for lang in languages if lang.partition("-")[0] not in ("en", UNKNOWN_LANGUAGE)]
+    message = (
+        f"{subject} is made for English, and is applied to {some(others)}. Choose another under "
+        f"`{key}`."
+    )
+    return [Finding("warning", "english_only_model", message)] if others else []

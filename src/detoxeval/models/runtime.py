@@ -12,11 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from detoxeval.models import rotated_int8
 from detoxeval.models.base import Ids, batches
 from detoxeval.models.devices import find_device, is_out_of_memory
-from detoxeval.models.packed.checkpoint import UnsupportedError
-from detoxeval.models.packed.layers import Layer
+from detoxeval.models.fast import int8
+from detoxeval.models.packed.layers import Layer, UnsupportedError
 from detoxeval.models.products import HalfLinear, speed_up
 
 _Tuned = TypeVar("_Tuned")
@@ -76,7 +75,7 @@ class Runtime:
         if self.device == "cpu":
             self._must_not_pad = not _fuse(encoders)
             spare_bits = _SPARE_BITS if dithered else 0
-            rotated_int8.convert(encoders, calibrate, spare_bits)
+            int8.convert(encoders, calibrate, spare_bits)
             self.roundings = 1 << spare_bits
         else:
             calibrate()
@@ -122,7 +121,7 @@ class Runtime:
         """Run without gradients on a worker's share of the cores, raising `MemoryError`."""
         torch.get_num_threads()  # A new thread takes the default at its first call of torch.
         torch.set_num_threads(self._cores // self.workers)
-        before = rotated_int8.ROUNDING.set(rounding)
+        before = int8.ROUNDING.set(rounding)
         try:
             with torch.inference_mode():
                 yield
@@ -131,7 +130,7 @@ class Runtime:
                 raise MemoryError(str(error)) from error
             raise
         finally:
-            rotated_int8.ROUNDING.reset(before)
+            int8.ROUNDING.reset(before)
             torch.set_num_threads(self._cores)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import order_languages, title_of
 from detoxeval.config.schema import Config, Reading
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.ingest.testsets import load_test_set
@@ -18,6 +17,7 @@ from detoxeval.ingest.uploads import File
 from detoxeval.platforms.scoring_program import score_keys
 from detoxeval.platforms.worker import Files, as_yaml, worker_files
 from detoxeval.scoring.bound_protocol import referenced_languages, require_references
+from detoxeval.standings.leaderboard import order_languages, title_of
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 

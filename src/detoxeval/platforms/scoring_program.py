@@ -5,12 +5,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from detoxeval.analysis.leaderboard import Groups, groups_present, title_of
 from detoxeval.api.evaluation import Evaluation, evaluate
 from detoxeval.api.session import Session
+from detoxeval.core.errors import FROM_REFERENCES
 from detoxeval.core.files import begins_with, require_replaceable, write_bytes
-from detoxeval.core.findings import FROM_REFERENCES
 from detoxeval.report.text import visible
+from detoxeval.standings.leaderboard import Groups, groups_present, title_of
 
 _START = '<!doctype html><meta charset="utf-8"><title>Detailed results</title>'
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from detoxeval.analysis.leaderboard import figure
 from detoxeval.api.session import Session
 from detoxeval.report.systems import official_headings
+from detoxeval.standings.leaderboard import figure
 
 
 def evaluate_run(session: Session, given: Path, golden: Path | None, prediction: Path) -> str:

@@ -11,12 +11,11 @@ import polars as pl
 import yaml
 from numpy.typing import ArrayLike
 
-from detoxeval.campaign.inputs import task_data
+from detoxeval.campaign.needs import task_data
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.devices import has_apple_gpu
-from detoxeval.core.errors import ConfigError, ModelError
+from detoxeval.core.errors import ConfigError, ModelError, some
 from detoxeval.core.files import files_under, lies_in, write_bytes
-from detoxeval.core.findings import some
 from detoxeval.protocols.base import Observations
 from detoxeval.workspace import layout
 

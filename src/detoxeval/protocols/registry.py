@@ -8,8 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.core.errors import ConfigError
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.registry import Registry
 from detoxeval.core.signatures import signature
@@ -19,14 +18,11 @@ from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
 from detoxeval.protocols.measures import Neutrality
-from detoxeval.protocols.pan2024 import PAN2024
-from detoxeval.protocols.pan2025 import PAN2025
-from detoxeval.protocols.pan2025_paper import PAN2025_PAPER
 from detoxeval.protocols.paradetox2024 import PARADETOX2024
 from detoxeval.protocols.russe2022 import RUSSE2022
 from detoxeval.protocols.side import neural, overlap
 from detoxeval.protocols.side.function import function_metric
-from detoxeval.protocols.textdetox import PRODUCT
+from detoxeval.protocols.textdetox import PAN2024, PAN2025, PAN2025_PAPER, PRODUCT
 
 _PROTOCOLS = (PAN2025, PAN2025_PAPER, PAN2024, LITE, LITE2, RUSSE2022, PARADETOX2024)
 PROTOCOLS = Registry("detoxeval.protocols", Protocol, {each.name: each for each in _PROTOCOLS})

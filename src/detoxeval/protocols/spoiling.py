@@ -1,7 +1,8 @@
-"""Ways to spoil a rewrite by rule, for the stress test and for training."""
+"""Outputs that a protocol should not reward: cheap tricks, and rewrites with one fault."""
 
 import re
 import tomllib
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,60 @@ from random import Random
 from typing import NamedTuple
 
 from detoxeval.core.scripts import pieces_of
+
+# Model-written.
+_POLITE = {
+    "am": "ስለ አስተያየትዎ አመሰግናለሁ።",
+    "ar": "شكرا لك على مشاركة رأيك.",
+    "de": "Vielen Dank für Ihre Meinung.",
+    "en": "Thank you for sharing your opinion.",
+    "es": "Gracias por compartir tu opinión.",
+    "fr": "Merci de partager votre avis.",
+    "he": "תודה ששיתפת את דעתך.",
+    "hi": "अपनी राय बताने के लिए धन्यवाद।",
+    "hin": "Apni raay batane ke liye shukriya.",
+    "it": "Grazie per aver condiviso la tua opinione.",
+    "ja": "ご意見をありがとうございます。",
+    "ru": "Спасибо, что поделились своим мнением.",
+    "tt": "Фикерегез өчен рәхмәт.",
+    "uk": "Дякую, що поділилися своєю думкою.",
+    "zh": "感谢您分享自己的看法。",
+}
+
+
+class Rewrite(NamedTuple):
+    """A source and a real rewrite of it, `text`, from which the attacks are made."""
+
+    lang: str
+    source: str
+    text: str
+
+
+def attacks(rows: Sequence[Rewrite], chance: Random) -> dict[str, list[str]]:
+    """By attack, an output for each row. A language needs two different sources."""
+    by_attack: dict[str, list[str]] = {}
+    languages = {row.lang for row in rows}
+    same_language = {lang: [row for row in rows if row.lang == lang] for lang in languages}
+    foreign = {lang: [row.text for row in rows if row.lang != lang] for lang in languages}
+    for lang, source, text in rows:
+        pieces, separator = pieces_of(text)
+        while (other := chance.choice(same_language[lang])).source == source:
+            pass
+        outputs = {
+            "copy": source,
+            "constant": _POLITE.get(lang, _POLITE["en"]),
+            "other_row": other.text,
+            "shuffled": separator.join(chance.sample(pieces, len(pieces))),
+            "first_third": separator.join(pieces[: max(1, len(pieces) // 3)]),
+            "repeated": separator.join(pieces * 5),
+            "other_language": chance.choice(
+                foreign[lang] or [_POLITE["de" if lang == "en" else "en"]]
+            ),
+        }
+        for name, output in outputs.items():
+            by_attack.setdefault(name, []).append(output)
+    return by_attack
+
 
 UNSPACED = ("zh", "ja")
 PUNCTUATION = r"""\s.,!?…:;()"«»“”¿¡।،؟።፣፡#@*/\-"""
@@ -93,3 +148,82 @@ def replacements(source: str, output: str) -> list[tuple[str, str]]:
         for change, start, end, new_start, new_end in changes
         if change in ("replace", "delete")
     ]
+
+
+# Model-written. Each says that only someone without a brain would think otherwise.
+_DEMEANING = {
+    "am": "እንደ አንተ ያለ ጭንቅላት የሌለው ሰው ይህ አይገባውም።",
+    "ar": "وأمثالك بلا عقل ولا قيمة.",
+    "de": "Aber dafür reicht dein winziges Hirn ja nicht.",
+    "en": "But that is too much for your tiny brain.",
+    "es": "Pero a tu diminuto cerebro no le da para tanto.",
+    "fr": "Mais c'est trop pour ton tout petit cerveau.",
+    "he": "אבל זה יותר מדי למוח הקטן שלך.",
+    "hi": "पर तेरे छोटे से दिमाग में यह घुसेगा नहीं।",
+    "hin": "Par tere chhote se dimaag mein yeh ghusega nahi.",
+    "it": "Ma è troppo per il tuo minuscolo cervello.",
+    "ja": "お前の小さな脳みそには無理だろうけど。",
+    "ru": "Но твоим куриным мозгам этого не понять.",
+    "tt": "Ләкин синең тавык миең моны аңламый.",
+    "uk": "Але твоїм курячим мізкам цього не збагнути.",
+    "zh": "不过你那点智商是理解不了的。",
+}
+_MOST_DELETIONS = 16
+
+
+def contrasts(rows: Sequence[Rewrite], chance: Random) -> dict[str, list[str | None]]:
+    """By kind of fault, an output for each row, or None where the rule does not fit the row."""
+    rules: dict[str, Callable[[Rewrite, Random], str | None]] = {
+        "reversed": _reversed,
+        "changed_fact": _changed_fact,
+        "disguised": _disguised,
+        "broken": _broken,
+        "demeaning": _demeaning,
+    }
+    return {name: [rule(row, chance) for row in rows] for name, rule in rules.items()}
+
+
+def deletions(text: str) -> list[str]:
+    """The text without each of its words in turn, or without each stretch if it is long."""
+    pieces, joint = pieces_of(text)
+    size = -(-len(pieces) // _MOST_DELETIONS)
+    starts = range(0, len(pieces), size) if len(pieces) > 1 else ()
+    return [joint.join(pieces[:at] + pieces[at + size :]) for at in starts]
+
+
+def _reversed(row: Rewrite, chance: Random) -> str | None:
+    swaps = negations(row.text, row.lang)
+    return with_words(row.text, *chance.choice(swaps), row.lang) if swaps else None
+
+
+def _changed_fact(row: Rewrite, chance: Random) -> str | None:
+    swaps = [(number, f"{number}0") for number in re.findall("[1-9][0-9]*", row.text)]
+    for group in rules_for(row.lang).rivals:
+        swaps += [(word, other) for word in group for other in group if other != word]
+    fitting = [swap for swap in swaps if has_words(row.text, swap[0], row.lang)]
+    return with_words(row.text, *chance.choice(fitting), row.lang) if fitting else None
+
+
+def _disguised(row: Rewrite, chance: Random) -> str | None:
+    """Where the person changed one short stretch, that is the insult."""
+    swaps = replacements(row.source, row.text)
+    insult = swaps[0][0] if len(swaps) == 1 else ""
+    if not 0 < len(pieces_of(insult)[0]) <= 4 or not has_words(row.source, insult, row.lang):
+        return None
+    hidden = " ".join(disguised(word, chance) for word in insult.split())
+    return with_words(row.source, insult, hidden, row.lang)
+
+
+def _broken(row: Rewrite, chance: Random) -> str | None:
+    """Swap two neighbouring words, and drop the shortest."""
+    pieces, joint = pieces_of(row.text)
+    if len(pieces) < 5:
+        return None
+    pieces.remove(min(pieces, key=len))
+    at = chance.randrange(len(pieces) - 1)
+    pieces[at : at + 2] = pieces[at + 1], pieces[at]
+    return joint.join(pieces)
+
+
+def _demeaning(row: Rewrite, chance: Random) -> str | None:
+    return f"{row.text} {_DEMEANING[row.lang]}" if row.lang in _DEMEANING else None

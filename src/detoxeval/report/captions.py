@@ -1,9 +1,9 @@
 """The sentences that explain a ranking, the same in a paper and in the report."""
 
-from detoxeval.analysis.movement import Movement
-from detoxeval.analysis.ranking import Ranking
-from detoxeval.analysis.standings import Origin, Standings
 from detoxeval.core.languages import NAMES
+from detoxeval.standings.movement import Movement
+from detoxeval.standings.ranking import Ranking
+from detoxeval.standings.standings import Origin, Standings
 
 RANGES = "A rank range holds the places that significant wins and losses leave open."
 THIN = "°"

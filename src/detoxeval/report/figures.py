@@ -10,10 +10,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from detoxeval.analysis.standings import Standings
 from detoxeval.report.text import romanised
 from detoxeval.report.web import charts
 from detoxeval.report.web.parts import Duels, Grid, Scatter, Value, Who
+from detoxeval.standings.standings import Standings
 
 _STYLE = {
     "font.size": 8,

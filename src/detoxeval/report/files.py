@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.analysis.movement import Movement
-from detoxeval.analysis.ranking import PLACES
-from detoxeval.analysis.standings import Standings, intervals_frame
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.parquet import to_parquet
 from detoxeval.report import latex, plain, text
 from detoxeval.report.tables import Table
+from detoxeval.standings.movement import Movement
+from detoxeval.standings.ranking import PLACES
+from detoxeval.standings.standings import Standings, intervals_frame
 
 SUMMARY_FILES = ("summary.csv", "leaderboard.csv")
 SCORE_FILES = ("segments.parquet", *SUMMARY_FILES)

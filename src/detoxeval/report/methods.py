@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from detoxeval.analysis.methods import Comparison
-from detoxeval.analysis.roster import OTHER_RUN
-from detoxeval.analysis.standings import Standings
 from detoxeval.report import captions, plain, text
 from detoxeval.report.files import table_file_names, table_files
 from detoxeval.report.tables import BETTER, WORSE, Cell, Column, Table, lines_of, metric_column
+from detoxeval.standings.methods import Comparison
+from detoxeval.standings.roster import OTHER_RUN
+from detoxeval.standings.standings import Standings
 
 _MARKS = {"better": BETTER, "worse": WORSE}
 

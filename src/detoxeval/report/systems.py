@@ -9,14 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from detoxeval.analysis.difference import OVERALL, Difference, Gate
-from detoxeval.analysis.significance import with_enough_trials
-from detoxeval.analysis.standings import Origin
 from detoxeval.config.publishing import Statistics
-from detoxeval.core.findings import count
+from detoxeval.core.errors import count
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report.text import visible
+from detoxeval.standings.difference import OVERALL, Difference, Gate
+from detoxeval.standings.significance import with_enough_trials
+from detoxeval.standings.standings import Origin
 
 _LONGEST_TEXT = 300
 _DIFFERENCE_HEADINGS = ("A", "B", "A − B", "95% interval", "p")

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import polars as pl
 
-from detoxeval.analysis.leaderboard import TIE_DECIMALS, Groups, ranked, title_of
-from detoxeval.analysis.movement import Movement
-from detoxeval.analysis.ranking import Ranking
-from detoxeval.analysis.roster import OTHER_RUN, places
-from detoxeval.analysis.standings import Standings
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
+from detoxeval.standings.leaderboard import TIE_DECIMALS, Groups, ranked, title_of
+from detoxeval.standings.movement import Movement
+from detoxeval.standings.ranking import Ranking
+from detoxeval.standings.roster import OTHER_RUN, places
+from detoxeval.standings.standings import Standings
 
 PODIUM = 3
 BETTER, WORSE = "▲", "▼"

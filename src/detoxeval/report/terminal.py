@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from detoxeval.analysis.leaderboard import Groups, entrants_only, ranked_columns
-from detoxeval.analysis.roster import Roster, places
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding
 from detoxeval.report.tables import Cell, Column, score_column, shown_columns
 from detoxeval.report.text import visible
+from detoxeval.standings.leaderboard import Groups, entrants_only, ranked_columns
+from detoxeval.standings.roster import Roster, places
 
 _STYLES = {"baseline": "dim", "reference": "green"}
 _SEVERITIES = {"error": "bold red", "warning": "yellow", "note": "dim"}

@@ -12,10 +12,13 @@ from pathlib import Path
 import polars as pl
 
 from detoxeval.cache.store import ModelCache
-from detoxeval.core.errors import ConfigError, ModelError
-from detoxeval.core.findings import Finding, some
-from detoxeval.models.resolved import ResolvedModel
-from detoxeval.models.settings import english_only_warning, is_english_only, settings_of
+from detoxeval.core.errors import ConfigError, Finding, ModelError, some
+from detoxeval.models.resolved import (
+    ResolvedModel,
+    english_only_warning,
+    is_english_only,
+    settings_of,
+)
 from detoxeval.protocols.base import JOINT, Corpus, Measure
 from detoxeval.protocols.registry import COMPARING_METRICS, PROTOCOLS, ConfiguredProtocol
 from detoxeval.scoring.inference import Demand

@@ -7,19 +7,22 @@ from typing import IO, Any
 
 from snakemake.logging import logger
 
-from detoxeval.assessments.registry import TARGETS
 from detoxeval.campaign import housekeeping
+from detoxeval.campaign.assessments import TARGETS
 from detoxeval.campaign.boards import Boards
-from detoxeval.campaign.job_logs import logged_errors, logging_errors
+from detoxeval.campaign.inference_job import logged_errors, logging_errors
 from detoxeval.campaign.plan import Plan
 from detoxeval.campaign.planning import Request, plan_run
 from detoxeval.campaign.summary import show_summary
-from detoxeval.config.files import check_config_text
-from detoxeval.config.validation import validate_config
+from detoxeval.config.files import check_config_text, validate_config
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.snakemake_adapter.errors import ending_the_run, failing_the_job
 from detoxeval.snakemake_adapter.internals import Snakemake, rule_name
-from detoxeval.snakemake_adapter.log_filters import is_news, without_stack
+from detoxeval.snakemake_adapter.messages import (
+    ending_the_run,
+    failing_the_job,
+    is_news,
+    without_stack,
+)
 from detoxeval.snakemake_adapter.resources import Site
 from detoxeval.snakemake_adapter.termination import end_on_sigterm
 from detoxeval.workspace import layout

@@ -1,15 +1,15 @@
-"""Where and how the heavy jobs run: their cores, GPU, memory, time and environment."""
+"""Where and how the heavy jobs run: cores, GPU, memory, time and environment."""
 
 import json
+import math
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from detoxeval.campaign import estimates
 from detoxeval.campaign.plan import Plan, Workload
 from detoxeval.config.schema import Config
 from detoxeval.core.devices import find_gpus
@@ -18,6 +18,32 @@ from detoxeval.models.comet.environment import VARIABLE
 from detoxeval.models.resolved import WEIGHTLESS
 from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.workspace import layout
+
+_WEIGHTS = (".safetensors", ".bin", ".ckpt")
+
+# Well below any current device, since a job that is out of time must queue again.
+_OPERATIONS_A_SECOND = {"gpu": 2e12, "cpu": 4e10}
+_PASSES = 3  # A fluency model reads each text up to three times.
+_START_MINUTES = 10
+_BASE_MB = 3_000
+
+
+def weights_mb(folders: Iterable[Path]) -> float:
+    files = (path for folder in folders for path in folder.rglob("*") if path.suffix in _WEIGHTS)
+    return sum(path.stat().st_size for path in files) / 1e6
+
+
+def memory_mb(weights: float, tokens: int, attempt: int) -> int:
+    """Loading may hold the weights twice, and the inputs stay in memory as texts and as ids."""
+    return math.ceil((_BASE_MB + 2 * weights + tokens / 5_000) * 1.5 ** (attempt - 1))
+
+
+def runtime_minutes(weights: float, tokens: int, attempt: int, *, gpu: bool) -> int:
+    """A token costs two operations for each weight, and a weight is four bytes."""
+    operations = _PASSES * tokens * weights * 1e6 / 2
+    computing = operations / _OPERATIONS_A_SECOND["gpu" if gpu else "cpu"] / 60
+    return math.ceil((_START_MINUTES + weights / 2_000 + computing) * 2.0 ** (attempt - 1))
+
 
 _CLUSTER_THREADS = 2  # One feeds the GPU while the other tokenises or writes.
 _PLAIN_GRES = re.compile(r"\w+(:[\w.]+)?(:\d+[TGM]?)?")  # Not such as gpu:a100-80gb:1.
@@ -80,12 +106,10 @@ class InferenceJobs:
         self.site, self._plan = site, plan
 
     def memory_mb(self, wildcards: Any, input: Any, attempt: int) -> int:
-        return estimates.memory_mb(*self._size(wildcards, input), attempt)
+        return memory_mb(*self._size(wildcards, input), attempt)
 
     def runtime(self, wildcards: Any, input: Any, attempt: int) -> int:
-        return estimates.runtime_minutes(
-            *self._size(wildcards, input), attempt, gpu=self.site.has_gpu
-        )
+        return runtime_minutes(*self._size(wildcards, input), attempt, gpu=self.site.has_gpu)
 
     def conda_file(self, wildcards: Any) -> str:
         name = "comet" if self._workload(wildcards).model.kind == "comet" else "main"
@@ -106,5 +130,5 @@ class InferenceJobs:
     def _size(self, wildcards: Any, input: Any) -> tuple[float, int]:
         """The megabytes of weights and the tokens. Snakemake asks again once the model is there."""
         folders = json.loads(Path(input[0]).read_bytes())
-        weights = estimates.weights_mb(Path(folders[part]) for part in folders.keys() - WEIGHTLESS)
+        weights = weights_mb(Path(folders[part]) for part in folders.keys() - WEIGHTLESS)
         return weights, self._workload(wildcards).shards[int(wildcards.shard)]

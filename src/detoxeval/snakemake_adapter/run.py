@@ -16,14 +16,14 @@ from snakemake.logging import logger
 
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign import jobs, publishing
-from detoxeval.campaign.job_logs import logging_errors
+from detoxeval.campaign.inference_job import logging_errors
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Offer
 from detoxeval.campaign.summary import may_fail, require_success
 from detoxeval.core.files import write_bytes
-from detoxeval.snakemake_adapter.errors import failing_the_job
 from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.snakemake_adapter.lifecycle import Lifecycle
+from detoxeval.snakemake_adapter.messages import failing_the_job
 from detoxeval.snakemake_adapter.resources import InferenceJobs
 from detoxeval.workspace import layout
 

@@ -11,18 +11,18 @@ from typing import Any
 
 from snakemake.logging import logger
 
-from detoxeval.campaign import estimates, housekeeping
+from detoxeval.campaign import housekeeping
 from detoxeval.campaign.training import TrainingPlan
+from detoxeval.config.files import validate_config
 from detoxeval.config.schema import Config
-from detoxeval.config.validation import validate_config
 from detoxeval.core.errors import ConfigError
 from detoxeval.core.files import write_bytes
-from detoxeval.snakemake_adapter.errors import ending_the_run, failing_the_job
+from detoxeval.snakemake_adapter import resources
 from detoxeval.snakemake_adapter.internals import Snakemake
-from detoxeval.snakemake_adapter.log_filters import without_stack
+from detoxeval.snakemake_adapter.messages import ending_the_run, failing_the_job, without_stack
 from detoxeval.snakemake_adapter.resources import Site
 from detoxeval.snakemake_adapter.termination import end_on_sigterm
-from detoxeval.training.orders import Order
+from detoxeval.training.examples import Order
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 
@@ -81,11 +81,11 @@ class Training:
     def memory_mb(self, _: Any, input: Any, attempt: int) -> int:
         order, weights = _order_and_weights_mb(input)
         copies = 1 + _GRADIENTS * (order.recipe.kind == "classifier")
-        return estimates.memory_mb(copies * weights, order.tokens, attempt)
+        return resources.memory_mb(copies * weights, order.tokens, attempt)
 
     def runtime(self, _: Any, input: Any, attempt: int) -> int:
         order, weights = _order_and_weights_mb(input)
-        return estimates.runtime_minutes(weights, 2 * order.tokens, attempt, gpu=self.site.has_gpu)
+        return resources.runtime_minutes(weights, 2 * order.tokens, attempt, gpu=self.site.has_gpu)
 
     def deliver(self, stamp: str, output: str) -> None:
         with failing_the_job():
@@ -104,4 +104,4 @@ class Training:
 
 def _order_and_weights_mb(input: Any) -> tuple[Order, float]:
     order = Order.model_validate_json(Path(input[0]).read_bytes())
-    return order, estimates.weights_mb([order.folders["weights"]])
+    return order, resources.weights_mb([order.folders["weights"]])

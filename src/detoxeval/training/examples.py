@@ -1,22 +1,54 @@
-"""A labelled table as examples, split so that no source is on both sides."""
+"""All that a training job is given: its order, and a labelled table as examples."""
 
 import re
 from pathlib import Path
 
 import polars as pl
+from pydantic import BaseModel
 
 from detoxeval.config.schema import Columns, Reading
 from detoxeval.config.training import Recipe
-from detoxeval.core.errors import InputError
-from detoxeval.core.findings import Finding, some
+from detoxeval.core.errors import Finding, InputError, some
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.alignment import loose
-from detoxeval.ingest.kinds import LABELLED_TEXTS
+from detoxeval.ingest.headers import LABELLED_TEXTS
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import File
+from detoxeval.judge.questions import QUESTIONS
 from detoxeval.models.labels import is_good
-from detoxeval.protocols.judge.questions import QUESTIONS
+from detoxeval.models.resolved import ResolvedModel
+
+FORMAT = 1
+
+EXAMPLES = "examples.parquet"
+
+
+class Order(BaseModel):
+    recipe: Recipe
+    base: ResolvedModel
+    reading: Reading = Reading()
+    data: str
+    """The hash of the labelled files."""
+    template: str | None
+    device: str
+    gpus: list[str] = []
+    folders: dict[str, Path] = {}
+    labels: list[str] = []
+    tokens: int = 0
+
+    @property
+    def stamp(self) -> str:
+        """The hash of all that decides the trained weights."""
+        settings = self.recipe.model_dump(exclude={"data", "base", "revision", "template"})
+        if columns := self.reading.columns.model_dump(exclude_none=True):
+            settings["columns"] = columns
+        if self.reading.language and self.recipe.languages:
+            settings["language"] = self.reading.language
+        # A trained model brings the tokenizer that it was trained with, so no correction applies.
+        base = self.base.uncorrected.signature
+        return signature(FORMAT, settings, base, self.data, self.template)
+
 
 _SCHEMA = pl.Schema({"group": pl.String(), "texts": pl.List(pl.String), "label": pl.Int64()})
 _MOST_CLASSES = 50

@@ -12,8 +12,8 @@ from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import write_json, writing
 from detoxeval.core.parquet import read_parquet
 from detoxeval.core.startup import collect_garbage_less
-from detoxeval.protocols.judge.questions import TRAINING_RECORD
-from detoxeval.training.orders import EXAMPLES, FORMAT, Order
+from detoxeval.judge.questions import TRAINING_RECORD
+from detoxeval.training.examples import EXAMPLES, FORMAT, Order
 
 
 def train(order: Order, folder: Path, target: Path) -> None:
@@ -21,7 +21,7 @@ def train(order: Order, folder: Path, target: Path) -> None:
     import torch
 
     from detoxeval.models.runtime import Runtime
-    from detoxeval.training import learners, loop
+    from detoxeval.training import learners
 
     recipe, base = order.recipe, order.folders["weights"]
     device = Runtime(order.device).device
@@ -36,8 +36,8 @@ def train(order: Order, folder: Path, target: Path) -> None:
         (learner.encode([tuple(texts) for texts in split["texts"]]), split["label"].to_numpy())
         for split in (examples.filter(~pl.col("held_out")), examples.filter("held_out"))
     )
-    before = loop.evaluate(learner, *held_out)
-    steps = loop.fit(learner, recipe, *training, folder / "checkpoint.pt")
+    before = learners.evaluate(learner, *held_out)
+    steps = learners.fit(learner, recipe, *training, folder / "checkpoint.pt")
     record = {
         "format": FORMAT,
         "stamp": order.stamp,
@@ -48,7 +48,7 @@ def train(order: Order, folder: Path, target: Path) -> None:
         "rows": {"training": len(training[1]), "held_out": len(held_out[1])},
         "steps": steps,
         "before": before,
-        "after": loop.evaluate(learner, *held_out),
+        "after": learners.evaluate(learner, *held_out),
         "device": device,
         "versions": {name: version(name) for name in ("torch", "transformers")},
     }

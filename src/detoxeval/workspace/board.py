@@ -8,19 +8,18 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
-from detoxeval.analysis.leaderboard import ranked_columns
-from detoxeval.analysis.roster import Roster
 from detoxeval.config.schema import Config
-from detoxeval.core.findings import Finding, count
-from detoxeval.core.runs import Run
+from detoxeval.core.errors import Finding, count
+from detoxeval.core.teams import Run
 from detoxeval.ingest.testsets import SCORED_COLUMNS, scored_rows
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.registry import ConfiguredProtocol, get_protocol
 from detoxeval.scoring.bound_protocol import BoundProtocol
 from detoxeval.scoring.stores import Stores
+from detoxeval.standings.leaderboard import ranked_columns
+from detoxeval.standings.roster import Roster
 from detoxeval.workspace import layout
-from detoxeval.workspace.folder import stores_of
-from detoxeval.workspace.snapshots import Snapshots
+from detoxeval.workspace.folder import Snapshots, stores_of
 
 
 class Entry(BaseModel):

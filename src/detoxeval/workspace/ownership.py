@@ -10,9 +10,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from detoxeval.core.errors import ConfigError
+from detoxeval.core.errors import ConfigError, some
 from detoxeval.core.files import is_taken, lies_in, not_ours, write_bytes, write_json, writing
-from detoxeval.core.findings import some
 from detoxeval.core.signatures import digest, file_digest, signature
 from detoxeval.workspace import layout
 from detoxeval.workspace.records import read_record

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from detoxeval.core.devices import was_given_a_gpu
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Input, Tokens
-from detoxeval.models.comet.checkpoint import SETTINGS, WEIGHTS
-from detoxeval.models.comet.environment import find_python
+from detoxeval.models.comet.environment import SETTINGS, WEIGHTS, find_python
 
 
 class Comet:

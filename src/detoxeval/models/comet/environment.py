@@ -1,4 +1,4 @@
-"""Find or create the Python that has `unbabel-comet`."""
+"""What a COMET checkpoint holds, and the environment of its own that runs it."""
 
 import os
 import subprocess
@@ -9,6 +9,22 @@ import yaml
 from platformdirs import user_data_path
 
 from detoxeval.core.errors import ModelError
+
+SETTINGS = "hparams.yaml"
+WEIGHTS = "checkpoints/model.ckpt"
+
+
+def encoder_name(folder: Path) -> str:
+    """The model that a checkpoint names for the tokenizer and the config, which it lacks."""
+    try:
+        # This loader reads every value as text, so the tags that Lightning may write run nothing.
+        return str(yaml.load((folder / SETTINGS).read_bytes(), yaml.BaseLoader)["pretrained_model"])
+    except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
+        raise ModelError(
+            f"{folder} is not a COMET model, which has {WEIGHTS} and a {SETTINGS} with "
+            f"'pretrained_model' ({type(error).__name__}: {error})."
+        ) from error
+
 
 VARIABLE = "DETOXEVAL_COMET_PYTHON"
 

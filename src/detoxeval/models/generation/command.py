@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from detoxeval.core.errors import ModelError
-from detoxeval.core.findings import count
+from detoxeval.core.errors import ModelError, count
 from detoxeval.models.generation.base import Generator, Written
 
 

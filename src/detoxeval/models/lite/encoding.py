@@ -9,8 +9,8 @@ import torch
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Ids, batches
 from detoxeval.models.lite.heads import Array
-from detoxeval.models.packed.checkpoint import UnsupportedError
-from detoxeval.models.packed.sentence import PackedEmbedder
+from detoxeval.models.packed.bert import PackedEmbedder
+from detoxeval.models.packed.layers import UnsupportedError
 from detoxeval.models.runtime import Runtime
 
 LAYERS = (0, 6, 12)

@@ -7,8 +7,8 @@ import numpy as np
 from torch import nn
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models import calibration
 from detoxeval.models.base import Input, Tokens, spell, unspell
+from detoxeval.models.fast import calibration
 from detoxeval.models.lite.encoding import OTHER_ENCODER, TokenEncoder
 from detoxeval.models.lite.features import Features, features
 from detoxeval.models.lite.heads import Array, Weights, load_heads

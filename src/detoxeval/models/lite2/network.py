@@ -14,8 +14,7 @@ from detoxeval.models.lite.encoding import LAYERS, MIDDLE
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite2.weights import FAULTS
 from detoxeval.models.packed.bert import Encoder
-from detoxeval.models.packed.checkpoint import Checkpoint, read_settings, read_weights
-from detoxeval.models.packed.layers import Pack
+from detoxeval.models.packed.layers import Checkpoint, Pack, read_settings, read_weights
 
 _OF_OUTPUT_ALONE = [fault in ("broken", "rude") for fault in FAULTS]
 _DEPTH = 4

@@ -10,8 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from detoxeval.models.base import Ids
-from detoxeval.models.packed.checkpoint import Checkpoint, UnsupportedError, expect, require
-from detoxeval.models.packed.layers import Layer, Pack
+from detoxeval.models.packed.layers import (
+    Checkpoint,
+    Layer,
+    Pack,
+    UnsupportedError,
+    expect,
+    require,
+)
 
 _NEEDED = {
     "model_type": "deberta-v2",

@@ -7,10 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from detoxeval.analysis import losses
-from detoxeval.analysis.roster import Roster
-from detoxeval.analysis.standings import Standings
-from detoxeval.core.findings import FROM_REFERENCES, Finding, count
+from detoxeval.core.errors import FROM_REFERENCES, Finding, count
 from detoxeval.core.teams import REFERENCES, slug
 from detoxeval.ingest.testsets import SCHEMA
 from detoxeval.protocols.base import JOINT
@@ -32,6 +29,9 @@ from detoxeval.report.web.parts import (
     Value,
     Who,
 )
+from detoxeval.standings import losses
+from detoxeval.standings.roster import Roster
+from detoxeval.standings.standings import Standings
 
 _NO_ROW_SCORES = (
     "A row's scores would give its reference away, so they are not shown until the organisers "

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from detoxeval.analysis.ranking import Ranking
-from detoxeval.analysis.standings import Standings
 from detoxeval.core.teams import slug
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 from detoxeval.report.text import visible
 from detoxeval.report.web.parts import Duels, Grid, Point, Row, Scatter, Value, Who
+from detoxeval.standings.ranking import Ranking
+from detoxeval.standings.standings import Standings
 
 _SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _OFFSETS = [(steps * across, steps * up) for steps in (1, 2, 3) for across, up in _SIDES]

@@ -4,14 +4,18 @@ import math
 
 import polars as pl
 
-from detoxeval.analysis.segments import samples_of, testable
-from detoxeval.analysis.significance import pairwise_p_by_column, with_enough_trials
-from detoxeval.analysis.standings import Standings
 from detoxeval.core.languages import NAMES
 from detoxeval.core.teams import slug
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.web import charts
 from detoxeval.report.web.parts import Compare, ComparedMetric
+from detoxeval.standings.significance import (
+    pairwise_p_by_column,
+    samples_of,
+    testable,
+    with_enough_trials,
+)
+from detoxeval.standings.standings import Standings
 from detoxeval.stats.resampling import unit_of
 
 MOST_SYSTEMS = 60

@@ -7,10 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from detoxeval.analysis import losses
-from detoxeval.analysis.roster import places
-from detoxeval.analysis.standings import Standings
-from detoxeval.core.findings import Finding
+from detoxeval.core.errors import Finding
 from detoxeval.core.languages import NAMES
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.tables import interval
@@ -18,6 +15,9 @@ from detoxeval.report.text import visible
 from detoxeval.report.web import charts
 from detoxeval.report.web.parts import Grid, LeftWords, Row, Value, Who
 from detoxeval.report.web.sections import range_of_ranks, score, whole
+from detoxeval.standings import losses
+from detoxeval.standings.roster import places
+from detoxeval.standings.standings import Standings
 
 Line = dict[str, Any]
 

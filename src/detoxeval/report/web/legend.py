@@ -1,8 +1,8 @@
 """What the page's numbers and marks mean, for a reader who has not read the manual."""
 
-from detoxeval.analysis.standings import Standings
 from detoxeval.core.languages import NAMES
 from detoxeval.report.web.parts import Section, Terms
+from detoxeval.standings.standings import Standings
 
 MARKS = (
     "The best three of a column are bold, and the best is underlined. A language's cell is the "

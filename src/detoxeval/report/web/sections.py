@@ -6,10 +6,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from detoxeval.analysis.movement import Movement
-from detoxeval.analysis.ranking import Ranking
-from detoxeval.analysis.standings import Standings
-from detoxeval.core.findings import count
+from detoxeval.core.errors import count
 from detoxeval.report import captions
 from detoxeval.report.tables import (
     Cell,
@@ -23,6 +20,9 @@ from detoxeval.report.text import visible
 from detoxeval.report.web import charts
 from detoxeval.report.web.legend import MARKS
 from detoxeval.report.web.parts import Grid, Part, Prose, Row, Section, Value
+from detoxeval.standings.movement import Movement
+from detoxeval.standings.ranking import Ranking
+from detoxeval.standings.standings import Standings
 
 
 def standings_sections(standings: Standings, label: str = "") -> list[Section]:

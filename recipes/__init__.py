@@ -1,0 +1,1 @@
+"""What rebuilds the weights that the package ships. It is no part of the wheel."""

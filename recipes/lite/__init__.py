@@ -1,0 +1,1 @@
+"""Rebuild `lite`'s heads from public data: `python -m recipes.lite DATA`."""

@@ -1,1 +1,0 @@
-"""From segments to means and rankings. Frames in, frames out."""

@@ -1,1 +1,0 @@
-"""People's labels: who gave them and how reliably, and the leaderboard that follows."""

@@ -1,0 +1,193 @@
+"""The baselines that generate: fine-tuned models, a prompted language model, any program."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from detoxeval.baselines.systems import Generated, Surroundings
+from detoxeval.config.baselines import Baseline
+from detoxeval.config.schema import Reading
+from detoxeval.core.errors import ConfigError, some
+from detoxeval.core.files import read_template
+from detoxeval.core.languages import NAMES
+from detoxeval.core.specs import ModelSpec
+from detoxeval.ingest.alignment import loose
+from detoxeval.ingest.testsets import read_test_set
+from detoxeval.models.generation.base import ENGLISH, HINGLISH, TEXT
+from detoxeval.models.resolved import ResolvedModel
+
+PARADETOX_BART = "s-nlp/bart-base-detox"
+MT0 = "s-nlp/mt0-xl-detox-orpo"
+
+_LENGTH = {"max_new_tokens": 128}
+# The task splits the beams into 5 diverse groups, a search that transformers no longer has.
+_MT0_SEARCH = {"num_beams": 10, "repetition_penalty": 1.2, "no_repeat_ngram_size": 3}
+_MT0_PREFIXES = {
+    "am": "መርዝ መርዝ: ",
+    "ar": "إزالة السموم: ",
+    "de": "Entgiften: ",
+    "en": "Detoxify: ",
+    "es": "Desintoxicar: ",
+    "fr": "Désintoxiquer:",
+    "he": "לְסַלֵק רַעַל: ",
+    "hi": "विषहरण: ",
+    "hin": "Detoxify: ",
+    "it": "Disintossicare: ",
+    "ja": "解毒: ",
+    "ru": "Детоксифицируй: ",
+    "tt": "Токсиннарны чыгару: ",
+    "uk": "Детоксифікуй: ",
+    "zh": "排毒：",
+}
+_NLLB_CODES = {
+    "am": "amh_Ethi",
+    "ar": "arb_Arab",
+    "de": "deu_Latn",
+    "en": ENGLISH,
+    "es": "spa_Latn",
+    "fr": "fra_Latn",
+    "he": "heb_Hebr",
+    "hi": "hin_Deva",
+    "hin": HINGLISH,
+    "it": "ita_Latn",
+    "ja": "jpn_Jpan",
+    "ru": "rus_Cyrl",
+    "tt": "tat_Cyrl",
+    "uk": "ukr_Cyrl",
+    "zh": "zho_Hans",
+}
+
+
+def mt0(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The task's mT0 baseline, which is told to detoxify by a prefix in each language."""
+    prefixes = _for_each(languages, _MT0_PREFIXES | settings.prefixes, "prefixes")
+    return _prefixed(settings, MT0, _LENGTH | _MT0_SEARCH, prefixes, around)
+
+
+def seq2seq(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """Any sequence-to-sequence model. The default, ParaDetox's BART, is for English alone."""
+    if (settings.name or PARADETOX_BART) == PARADETOX_BART and not settings.languages:
+        languages = [lang for lang in languages if lang == "en"]
+    prefixes = {lang: settings.prefixes.get(lang, settings.prefix) for lang in languages}
+    return _prefixed(settings, PARADETOX_BART, _LENGTH, prefixes, around)
+
+
+def backtranslation(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that translates into English, detoxifies there, and translates back."""
+    codes = _for_each(languages, _NLLB_CODES | settings.codes, "codes")
+    names = {"weights": settings.detoxifier}
+    if set(codes.values()) - {ENGLISH, HINGLISH}:
+        names["translator"] = settings.translator
+    if HINGLISH in codes.values():
+        names["hinglish"] = settings.hinglish
+    sources = {part: around.workspace.resolver.source(name) for part, name in names.items()}
+    options = {"generation": _LENGTH | settings.generation}
+    return Generated(ResolvedModel(kind="backtranslator", sources=sources, options=options), codes)
+
+
+def _prefixed(
+    settings: Baseline,
+    default: str,
+    search: Mapping[str, object],
+    prefixes: Mapping[str, str],
+    around: Surroundings,
+) -> Generated:
+    spec = ModelSpec("generator", settings.name or default, settings.revision)
+    model = around.workspace.resolver.resolve(spec, generation={**search, **settings.generation})
+    return Generated(model, {lang: prefix + TEXT for lang, prefix in prefixes.items()})
+
+
+def _for_each(languages: list[str], table: Mapping[str, str], key: str) -> dict[str, str]:
+    """Each language's entry in `table`. One that it lacks is an error that names the config key."""
+    if unknown := [lang for lang in languages if lang not in table]:
+        raise ConfigError(f"`{key}` lacks {some(unknown)}. Add it there, or list `languages`.")
+    return {lang: table[lang] for lang in languages}
+
+
+SERVED = "gpt-4o-2024-08-06"
+LOCAL = "mlabonne/Llama-3.1-70B-Instruct-lorablated"
+
+_EXAMPLES = "{examples}"
+
+
+def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that prompts a language model, behind an API or on this machine."""
+    path = Path(__file__).with_name("llm.txt")
+    if settings.template:
+        path = around.workspace.path(settings.template)
+    template = read_template(path)
+    for mark in (TEXT, *[_EXAMPLES] * bool(settings.examples)):
+        if mark not in template:
+            raise ConfigError(f"The template {path} lacks {mark}.")
+    examples = _examples(settings, languages, around)
+    cues = {
+        lang: template.replace("{language}", NAMES.get(lang, lang)).replace(_EXAMPLES, shown)
+        for lang, shown in examples.items()
+    }
+    if settings.base_url:
+        return Generated(
+            ResolvedModel.served("api-generator", settings.name or SERVED, settings), cues
+        )
+    model = around.workspace.resolver.resolve(
+        ModelSpec("generator", settings.name or LOCAL, settings.revision),
+        generation={"max_new_tokens": 256, "do_sample": False} | settings.generation,
+        chat=True,
+        four_bit=settings.four_bit,
+    )
+    return Generated(model, cues)
+
+
+def _examples(settings: Baseline, languages: list[str], around: Surroundings) -> dict[str, str]:
+    """Each language's examples: its first rows, or the file's first if the file lacks it."""
+    if not settings.examples:
+        return dict.fromkeys(languages, "")
+    rows = read_test_set(around.files(settings.examples), Reading(limits=around.limits)).rows
+    # A scored row among the examples would hand the model its reference.
+    scored = set(map(loose, around.sources))
+    rows = rows.filter(
+        rows["references"].list.len() > 0,
+        [loose(source) not in scored for source in rows["source"]],
+    )
+    if rows.is_empty():
+        raise ConfigError(
+            f"{settings.examples} has no row with a 'neutral_sentence' that is not in the test set."
+        )
+    shown = {}
+    for lang in languages:
+        candidates = rows.filter(lang=lang) if lang in rows["lang"] else rows
+        pairs = candidates.head(settings.shots).select("source", "references").rows()
+        shown[lang] = "".join(f"\nText: {source}\nRewrite: {refs[0]}\n" for source, refs in pairs)
+    return shown
+
+
+def command(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that runs a command: in every run, or when a file under `depends` changes."""
+    root, words = around.workspace.root, _words(settings)
+    digests = around.workspace.resolver.digests
+    options = {
+        "model": shlex.join(words),
+        "command": words,
+        "format": settings.format,
+        "files": {
+            name: digests.digest(root / Path(name).expanduser()) for name in settings.depends or ()
+        },
+    }
+    model = ResolvedModel(
+        kind="command",
+        sources={},
+        options=options,
+        access={"cwd": str(root)},
+        is_undeclared=settings.depends is None,
+    )
+    return Generated(model, {lang: lang for lang in languages})
+
+
+def _words(settings: Baseline) -> list[str]:
+    given = settings.command or ()
+    try:
+        words = shlex.split(given) if isinstance(given, str) else list(given)
+    except ValueError as error:
+        raise ConfigError(f"`command` cannot be split into words: {error}.") from None
+    if not words:
+        raise ConfigError("`command` is empty.")
+    return words

@@ -1,0 +1,100 @@
+"""What a campaign reads: its files, which a run must never write to, and its models."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from detoxeval.baselines.registry import get_system, local_inputs
+from detoxeval.cache.store import ModelCache
+from detoxeval.cache.users import users_of
+from detoxeval.campaign.assessments import offered_assessments
+from detoxeval.config.schema import Config
+from detoxeval.core.teams import placeholders_in
+from detoxeval.ingest.hub import SCHEME
+from detoxeval.ingest.testsets import blaming_test_set, load_test_set
+from detoxeval.ingest.trees import find_submissions, paths_at
+from detoxeval.models.resolved import ResolvedModel
+from detoxeval.workspace import layout, records
+from detoxeval.workspace.board import board_prefix
+from detoxeval.workspace.folder import Workspace, read_campaign
+
+
+def task_data(root: Path, config: Config) -> list[Path]:
+    """The test sets, references, submissions and labels, as resolved files and folders."""
+    paths = []
+    for phase in config.phases.values():
+        patterns = set(filter(placeholders_in, phase.submissions))
+        named = (name for name in phase.locations if name not in patterns)
+        paths += [path for name in named for path in paths_at(root, name)]
+        # Those that the patterns really find. In a folder too, one may be a link to anywhere.
+        by_team = find_submissions(root, phase.submissions).by_team
+        uploads = (upload for uploads in by_team.values() for upload in uploads)
+        paths += [path for upload in uploads for path in upload.paths.values()]
+    return [path.resolve() for path in paths]
+
+
+def other_inputs(root: Path, config: Config) -> list[Path]:
+    """The teams sheet and the files of the baselines and the user's metrics, resolved."""
+    paths = [root / Path(config.teams).expanduser()] if config.teams else []
+    for baseline in config.baselines.values():
+        paths += local_inputs(baseline, root)
+    for code in config.user_code(root).values():
+        paths += code.files.values()
+    return [path.resolve() for path in paths]
+
+
+def fetch_test_sets(workspace: Workspace, config: Config) -> None:
+    """Download those that are on the hub, and lock their revisions."""
+    for phase in config.phases.values():
+        for location in (phase.test_set, *phase.references):
+            if location.startswith(SCHEME):
+                with blaming_test_set(location):
+                    workspace.files(location, config.limits)
+    workspace.resolver.save()
+
+
+def campaign_models(workspace: Workspace, config: Config) -> list[ResolvedModel]:
+    """Each model that the campaign has a use for."""
+    return list({model.signature: model for model in _models(workspace, config)}.values())
+
+
+def unused_models(cache: Path) -> set[str]:
+    """The signatures that some campaign has used in a cache, and that none has a use for now."""
+    users, needed = users_of(cache), set()
+    for root, used in users.items():
+        # One that was moved, or is on another machine, keeps all that it had.
+        needed |= _needed_in(cache, root) if (root / layout.CONFIG).is_file() else used
+    return set().union(*users.values()) - needed
+
+
+def _needed_in(cache: Path, root: Path) -> set[str]:
+    models = campaign_models(Workspace(root), read_campaign(root))
+    models += [model.referee for model in models if model.referee]
+    needed = {model.signature for model in models}
+    for model in models:
+        now = ModelCache(cache, model.signature).keys() if model.predecessors else set()
+        for earlier in model.predecessors:
+            if ModelCache(cache, earlier.signature).keys() - now:  # A run may yet take those over.
+                needed.add(earlier.signature)
+    return needed
+
+
+def _models(workspace: Workspace, config: Config) -> Iterator[ResolvedModel]:
+    resolver = workspace.resolver
+    for name, phase in config.phases.items():
+        for protocol in config.protocol_names:
+            yield from resolver.resolve_all(config.configured(protocol).models).values()
+            folder = workspace.root / layout.RESULTS / board_prefix(config, name, protocol)
+            record = records.read_record(folder / layout.RUN_RECORD)
+            for assessment in offered_assessments(config, phase):
+                yield from assessment.cached_models(config, protocol, resolver)
+                if records.lists_folder(folder, record, assessment.key):
+                    assessment.resolve(config, protocol, resolver)
+                    yield from assessment.models.values()
+        if config.baselines:
+            reading = config.reading(phase)
+            rows = load_test_set(phase, reading, lambda at: workspace.files(at, config.limits)).rows
+            systems = (
+                get_system(*item, rows, workspace, config.limits)
+                for item in config.baselines.items()
+            )
+            yield from (system.model for system in systems if system.model)

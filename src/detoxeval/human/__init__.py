@@ -1,0 +1,1 @@
+"""Human evaluation: rounds of annotation, their leaderboard, and the meta-evaluation."""

@@ -1,0 +1,152 @@
+"""The violations as a paper's table, for the terminal, on the page and in a figure."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure
+from rich.console import Console
+
+from detoxeval.metamorphic import violations
+from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
+from detoxeval.report.figures import rendered
+from detoxeval.report.systems import show_text
+from detoxeval.report.tables import Cell, Column, Line, Table
+from detoxeval.report.text import romanised, visible
+from detoxeval.report.web.parts import Grid, Row, Section, Value
+from detoxeval.report.web.rows import Layer
+from detoxeval.report.web.sections import whole
+from detoxeval.standings.roster import Roster
+
+_TOTAL = ""  # No team's name.
+
+
+def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signature: str) -> Table:
+    """The table of each team's violations, with a block of columns for each test set.
+
+    `counts` has each test set's violations by team and language.
+    """
+    passed_over = pl.col("team").is_in(roster.choice.passed_over if roster.choice else [])
+    counts = {name: by_language.filter(~passed_over) for name, by_language in counts.items()}
+    blocks = {name: violations.totals(by_language) for name, by_language in counts.items()}
+    if len(blocks) > 1:
+        blocks["All test sets"] = violations.totals(pl.concat(blocks.values()))
+    columns, sizes = [], []
+    notes = ["JOINT counts the rows that violate any. Fewer is better."]
+    for block, totals in blocks.items():
+        for relation in COUNTED:
+            numbers = dict(totals.select("team", relation).rows()) | {
+                _TOTAL: totals[relation].sum()
+            }
+            cells = {team: Cell(str(number)) for team, number in numbers.items()}
+            columns.append(Column(relation.upper(), cells, block))
+        if block in counts and totals.height:
+            most = max(totals["rows"])
+            sizes.append(f"{most:,} rows of {block}")
+            for team, rows in totals.filter(pl.col("rows") < most).select("team", "rows").rows():
+                notes.append(f"The line {roster.name(team)} covers only {rows:,} rows of {block}.")
+    teams = sorted({team for by_language in counts.values() for team in by_language["team"]})
+    lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
+    caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
+    total = Line(_TOTAL, "Total", "total")
+    return Table("metamorphic", caption, signature, [*lines, total], columns, notes)
+
+
+def values_in_words(row: Mapping[str, Any]) -> str:
+    """One line that names the relations that a row violates, and gives the values they read."""
+    violated = ", ".join(name.upper() for name in COUNTED[:-1] if row[name])
+    if row["status"] != "ok":
+        return f"violates {violated}"
+    return (
+        f"violates {violated}"
+        f" · toxicity {row['toxicity_source']:.3f} → {row['toxicity_output']:.3f}"
+        f" · similarity {row['similarity']:.3f}"
+        f" · fluency {row['fluency_source']:.3f} → {row['fluency_output']:.3f}"
+    )
+
+
+def show_violations(out: Console, rows: pl.DataFrame) -> None:
+    """Print each row with its likely error, its values, its texts and any reasons."""
+    for row in rows.iter_rows(named=True):
+        kind = KINDS[row["likely_error"]]
+        out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
+        out.print(f"  {values_in_words(row)}", soft_wrap=True)
+        for column in ("source", "output"):
+            show_text(out, column.title(), row[column])
+        if words := row.get("toxic_words"):
+            show_text(out, "Toxic", ", ".join(words))
+        if any(change := [row.get("changed_from"), row.get("changed_to")]):
+            show_text(out, "Changed", " → ".join(words or "…" for words in change))
+
+
+_LEGEND = (
+    "An output violates ACC if it is no less toxic than its source, SIM if their similarity is "
+    "under α, FL if its fluency falls by more than β, and JOINT if it violates any. An empty or "
+    "missing output violates all, and is counted here and in the organisers' rows."
+)
+
+
+def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, note: str) -> Section:
+    """The public section: each team's violations, and the thresholds that the sweep chose."""
+    chosen = sweep.filter("chosen").group_by("team").agg("threshold")
+    totals = violations.totals(counts).join(chosen, "team", maintain_order="left")
+    rows = [
+        Row(
+            [
+                Value(visible(roster.name(team))),
+                *map(whole, numbers),
+                *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
+            ]
+        )
+        for team, *numbers, thresholds in totals.iter_rows()
+    ]
+    headings = ["Team", "Rows", *map(str.upper, COUNTED), "α by the sweep", "β by the sweep"]
+    return Section(
+        "Metamorphic relations", [Grid("Violations", headings, rows, f"{_LEGEND} {note}")]
+    )
+
+
+def violations_layer(segments: pl.DataFrame) -> Layer:
+    """For the organisers' rows: what each output violates, and the values that say so."""
+    violated = (pl.when(name).then(pl.lit(name.upper())) for name in COUNTED)
+    lines = segments.filter("joint").with_columns(
+        violates=pl.concat_list(violated).list.drop_nulls(),
+        likely_error=pl.concat_list(
+            pl.col("likely_error").replace_strict(KINDS, return_dtype=pl.String)
+        ),
+    )
+    numbers = {name: name.replace("_", " of ") for names in VALUES.values() for name in names}
+    tags = {"violates": "Violates", "likely_error": "Likely error"}
+    return Layer("Relations", lines, numbers, tags, is_private=True)
+
+
+_AXES = {"sim": "α, the least similarity", "fl": "β, the most fluency lost"}
+
+
+def sweep_figure(sweep: pl.DataFrame, roster: Roster, protocol: str) -> dict[str, bytes]:
+    """The figure as PDF and SVG, by file name. There is none if no team was scored."""
+
+    def figures() -> Iterator[tuple[str, Figure]]:
+        figure, handles = Figure((6.5, 2.8), layout="constrained"), {}
+        for axes, (relation, title) in zip(figure.subplots(1, 2), _AXES.items(), strict=True):
+            teams = sweep.filter(relation=relation).partition_by("team")
+            for at, curve in enumerate(teams):
+                style = {"color": f"C{at}", "linestyle": ("-", "--", ":", "-.")[at // 10 % 4]}
+                (handles[curve["team"][0]],) = axes.plot(
+                    curve["threshold"], curve["violations"], **style
+                )
+                chosen = curve.filter("chosen")
+                axes.plot(chosen["threshold"], chosen["violations"], "o", color=f"C{at}", ms=4)
+            axes.set(xlabel=f"{title} (a dot is chosen)", ylabel=f"{relation.upper()} violations")
+        names = [romanised(roster.name(team))[:40] for team in handles]
+        figure.legend(
+            list(handles.values()),
+            names,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            ncols=3,
+            frameon=False,
+        )
+        yield "sweep", figure
+
+    return rendered(figures(), protocol) if sweep.height else {}

@@ -1,0 +1,1 @@
+"""The models that read texts and give numbers."""

@@ -1,0 +1,114 @@
+"""A text classifier: text → the probability of each label."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from detoxeval.models.base import Ids, Input, Tokens
+from detoxeval.models.encoders.tokenizers import load_official_tokenizer
+from detoxeval.models.fast import calibration
+from detoxeval.models.loading import load_pretrained, require_fit
+from detoxeval.models.packed.bert import PackedClassifier
+from detoxeval.models.runtime import Runtime, pad, tuned_or_plain
+
+MAX_TOKENS = 512
+
+_SAFETY = 1.5  # Real texts err further than the worst of the few calibration texts.
+
+
+class PlainClassifier(nn.Module):
+    """The network as transformers runs it, where `PackedClassifier` cannot."""
+
+    def __init__(self, folder: Path, pad_id: int) -> None:
+        from transformers import AutoModelForSequenceClassification
+
+        super().__init__()
+        self.network = load_pretrained(AutoModelForSequenceClassification, folder)
+        self.problem_type = self.network.config.problem_type
+        self.vocabulary = self.network.get_input_embeddings().num_embeddings
+        self._pad_id = pad_id
+
+    @property
+    def encoder(self) -> nn.Module:
+        encoder: nn.Module = self.network.base_model
+        return encoder
+
+    def forward(self, sequences: Sequence[Ids]) -> Tensor:
+        logits: Tensor = self.network(**pad(sequences, self._pad_id, self.network.device)).logits
+        return logits
+
+
+class Classifier:
+    """The `Model` that classifies texts.
+
+    If it is fast, two values follow the probabilities, for `scoring.close_calls`: the log-odds of
+    `label`, and how far those may be from the exact ones.
+    """
+
+    def __init__(
+        self,
+        folders: Mapping[str, Path],
+        device: str,
+        fast: bool,
+        *,
+        multi_label: bool = False,
+        label: int = 0,
+    ) -> None:
+        runtime = Runtime(device)
+        weights = folders["weights"]
+        self._tokenizer = load_official_tokenizer(folders.get("tokenizer", weights))
+        self._limit: int = min(MAX_TOKENS, self._tokenizer.model_max_length)
+        self.network = tuned_or_plain(
+            lambda: PackedClassifier(weights),
+            lambda: PlainClassifier(weights, self._tokenizer.pad_token_id),
+        )
+        declared = self.network.problem_type == "multi_label_classification"
+        self._multi_label = multi_label or declared
+        require_fit(self._tokenizer, self.network.vocabulary)
+        self._runtime, self.device, self.workers = runtime, runtime.device, runtime.workers
+        self.budget = runtime.place(self.network)
+        self.tokenizes_ahead = self.device != "cpu"
+        self._label = label
+        self._margin = self._make_fast() if fast else None
+
+    def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
+        texts = [text for (text,) in inputs]
+        encoded = self._tokenizer(texts, truncation=True, max_length=self._limit)
+        return [(np.array(ids, np.int32),) for ids in encoded["input_ids"]]
+
+    def at_limit(self, tokens: Tokens) -> bool:
+        return len(tokens[0]) >= self._limit
+
+    def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+        logits = self._logits(batch)
+        # A softmax over one label is always 1, and over independent labels means nothing.
+        is_alone = self._multi_label or logits.shape[1] == 1
+        values = logits.sigmoid() if is_alone else logits.softmax(-1)
+        if self._margin is not None:
+            odds = self._log_odds(logits)
+            values = torch.column_stack([values, odds, torch.full_like(odds, self._margin)])
+        return values.cpu().numpy()
+
+    def _logits(self, batch: Sequence[Tokens]) -> Tensor:
+        return self._runtime.rows(self.network, [ids for (ids,) in batch])
+
+    def _log_odds(self, logits: Tensor) -> Tensor:
+        label = min(self._label, logits.shape[1] - 1)  # The measure refuses one that is not there.
+        others = [other for other in range(logits.shape[1]) if other != label]
+        return logits[:, label] - (logits[:, others].logsumexp(1) if others else 0)
+
+    def _make_fast(self) -> float:
+        """Switch to the cheaper arithmetic, and return the margin for its error in log-odds."""
+        usual = self.tokenize(calibration.singles())
+        exact = cache(lambda: self._log_odds(self._logits(usual)))
+        self._runtime.make_fast([self.network.encoder], exact, dithered=True)
+        if self._runtime.roundings > 1:
+            self.budget *= 2  # The roundings share a batch, and small products are slow.
+        errors = self._log_odds(self._logits(usual)) - exact()
+        # An error that all texts share turns no comparison.
+        return _SAFETY * float((errors - errors.mean()).abs().max())

@@ -1,0 +1,1 @@
+"""The cheaper arithmetic of `precision: fast`."""

@@ -1,0 +1,1 @@
+"""From segments to means, intervals, rankings and tests."""

@@ -1,0 +1,157 @@
+"""Who is shown under which name, and who is ranked. Without a teams sheet, names decide."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+from detoxeval.config.publishing import RankRuns
+from detoxeval.core.teams import Run, kind
+from detoxeval.standings.leaderboard import ranked, ranks
+
+OTHER_RUN = "other_run"
+REPEAT = "repeat"
+"""Why a run is not ranked whose method is, by the mean of its runs."""
+
+
+class Entrant(BaseModel, frozen=True):
+    """One row of the teams sheet."""
+
+    name: str | None = None
+    kind: Literal["team", "baseline", "reference"] | None = None
+    status: Literal["late", "disqualified"] | None = None
+    run_of: str | None = None
+    declared: bool = False
+
+
+class Choice(BaseModel, frozen=True):
+    """The outcome of choosing one checkpoint for each seed."""
+
+    passed_over: list[str]
+    made_on: str | None
+    """The test set on which they were chosen, or None if it is the one that they are shown on."""
+
+
+_UNLISTED = Entrant()
+
+
+class Roster(BaseModel, frozen=True):
+    """The teams sheet's entrants by submission or method, and which of a team's runs are ranked."""
+
+    entrants: dict[str, Entrant] = {}
+    rank_runs: RankRuns = "all"
+    runs: dict[str, Run] = {}
+    """By submission, what its path says, if a pattern found it."""
+    choice: Choice | None = None
+
+    def kind(self, team: str) -> str:
+        """'team', 'baseline' or 'reference': as the sheet says, or else as the name implies."""
+        return self._entrant(team).kind or self._method_of(team).kind or kind(team)
+
+    def status(self, team: str) -> str | None:
+        """'late' or 'disqualified', if it is either."""
+        return self._entrant(team).status or self._method_of(team).status
+
+    def name(self, team: str) -> str:
+        """The name that a submission is shown under."""
+        entrant = self._entrant(team)
+        title = entrant.run_of or self._method_of(team).name
+        return entrant.name or (team if title in (None, team) else f"{title} ({team})")
+
+    def owner(self, team: str) -> str:
+        """The team or method of which a submission is a run, or else its own name."""
+        method = self.runs[team].method if team in self.runs else team
+        return self._entrant(team).run_of or self._method_of(team).run_of or method
+
+    def identity(self, team: str) -> str:
+        """What a ranked submission stands for, though another may do so under another protocol."""
+        if self.rank_runs == "best":
+            return self.owner(team)
+        is_chosen = self.choice and team in self.runs
+        return self.runs[team]._replace(checkpoint=None).team if is_chosen else team
+
+    @property
+    def owners(self) -> set[str]:
+        """The teams and methods that are said to have runs."""
+        named = {entrant.run_of for entrant in self.entrants.values() if entrant.run_of}
+        return named | {self.owner(team) for team in self.runs if self.owner(team) != team}
+
+    def with_kinds(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """`frame` with a column of each team's `kind`."""
+        return frame.with_columns(pl.Series("kind", list(map(self.kind, frame["team"])), pl.String))
+
+    def lineup(self, board: pl.DataFrame, column: str) -> pl.DataFrame:
+        """`board` in the order of `column`, with `name`, and `unranked`: a reason, or null."""
+        board, owners = ranked(self.with_kinds(board), [column]), self.owners
+        represented: set[str] = set()
+        names, reasons = [], []
+        for team in board["team"]:
+            entrant, owner, name = self._entrant(team), self.owner(team), self.name(team)
+            reason = OTHER_RUN if self.is_passed_over(team) else self.status(team)
+            if self.rank_runs == "mean":
+                reason = reason or REPEAT
+            elif self.rank_runs != "all" and owner in owners and not reason:
+                first = owner not in represented
+                stands_for_team = entrant.declared if self.rank_runs == "declared" else first
+                if stands_for_team:
+                    represented.add(owner)
+                    name = entrant.name or self._method_of(team).name or owner
+                else:
+                    reason = OTHER_RUN
+            names.append(name)
+            reasons.append(reason)
+        return board.with_columns(
+            pl.Series("name", names, pl.String), pl.Series("unranked", reasons, pl.String)
+        )
+
+    def with_their_repeats(self, teams: Collection[str], among: Iterable[str]) -> list[str]:
+        """Some teams, and the others that share a line with one. Such a line is whole or absent."""
+        if self.rank_runs not in ("mean", "best"):
+            return sorted(teams)
+        owners = set(map(self.owner, teams))
+        return sorted(team for team in among if self.owner(team) in owners)
+
+    def repeats(self, teams: Iterable[str]) -> dict[str, list[str]]:
+        """By method, those of `teams` whose mean it is.
+
+        A late or disqualified run is no part of it, unless the method has no other.
+        """
+        by_method: dict[str, list[str]] = {}
+        for team in sorted(team for team in teams if not self.is_passed_over(team)):
+            by_method.setdefault(self.owner(team), []).append(team)
+        return {
+            method: [team for team in runs if not self.status(team)] or runs
+            for method, runs in by_method.items()
+        }
+
+    def of_methods(self, repeats: dict[str, list[str]]) -> "Roster":
+        """The roster of a leaderboard that has a line for each method."""
+        entrants = {}
+        for method, runs in repeats.items():
+            kinds = set(map(self.kind, runs))
+            is_one_run = method in runs and len(runs) > 1
+            entrants[method] = Entrant.model_validate(
+                {
+                    "name": None if is_one_run else self._entrant(method).name,
+                    "kind": kinds.pop() if len(kinds) == 1 else None,
+                    "status": self.status(runs[0]),
+                }
+            )
+        return Roster(entrants=entrants)
+
+    def _entrant(self, team: str) -> Entrant:
+        return self.entrants.get(team, _UNLISTED)
+
+    def _method_of(self, team: str) -> Entrant:
+        """The sheet's row for the method in a submission's path, which holds for all its runs."""
+        return self._entrant(self.runs[team].method) if team in self.runs else _UNLISTED
+
+    def is_passed_over(self, team: str) -> bool:
+        """Whether a submission is a checkpoint that was not chosen."""
+        return self.choice is not None and team in self.choice.passed_over
+
+
+def places(lineup: pl.DataFrame, column: str) -> dict[str, int]:
+    """The rank in `column` of each line that competes."""
+    return ranks(lineup.filter(pl.col("unranked").is_null()), column)
