@@ -5,16 +5,23 @@ OFFICIAL := .venv/official-tokenizers
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run test bench gpu-check lint install constraints
+.PHONY: run test test-slow test-all bench gpu-check lint install constraints
 
 run: $(INSTALLED)
 	$(BIN)/snakemake --cores all
 
 # The tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE would make each compile anew.
 # Idle threads of torch would spin, and take the cores from the other workers.
-test: $(INSTALLED) $(OFFICIAL)/installed
-	$(BIN)/python -m compileall -q src
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 3 --dist loadgroup
+PYTEST := $(BIN)/python -m compileall -q src && OMP_WAIT_POLICY=passive $(BIN)/pytest --dist loadgroup
+
+test: $(INSTALLED)
+	$(PYTEST) -n 2 -m 'not slow'
+
+# These need the hub, SLURM, Chromium, LaTeX or COMET, or take long. .ci/run installs all of it.
+test-slow: $(INSTALLED) $(OFFICIAL)/installed
+	$(PYTEST) -n 3 -m slow
+
+test-all: test test-slow
 
 # The official call pattern runs XCOMET through unbabel-comet.
 bench: $(INSTALLED)

@@ -19,6 +19,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+NEEDS_MORE_THAN_MAKE_INSTALLS = {"hub", "slurm", "comet", "browser", "latex"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Runs before `-m` selects, so that `make test` needs no network and no system package."""
+    for item in items:
+        if NEEDS_MORE_THAN_MAKE_INSTALLS & {marker.name for marker in item.iter_markers()}:
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def shared():
