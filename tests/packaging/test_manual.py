@@ -1,4 +1,8 @@
-"""The manual's commands run, its configs are valid, and its links lead somewhere."""
+"""The manual is short, its commands run, its configs are valid, and its links lead somewhere.
+
+Each page runs in its own copy of the example campaign: first its `sh` blocks as one script, and
+then each `python` block. A line whose comment begins with `needs` is left out.
+"""
 
 import os
 import re
@@ -14,10 +18,12 @@ from support.optional import unavailable
 from detoxeval.config.files import validate_config
 
 CHECKOUT = Path(__file__).parents[2]
-PAGES = [CHECKOUT / name for name in ("README.md", "CHANGELOG.md", "config/README.md")]
-PAGES += sorted(CHECKOUT.glob("docs/*.md"))
-# test_install.py covers the installation.
-NOT_RUN = re.compile(r"^pip install|# needs ")
+MANUAL = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [*MANUAL, *CHECKOUT.glob("config/*.md")]
+MOST_WORDS = 18_000
+# test_install.py covers the installation, and .ci/run the Makefile.
+NOT_RUN = re.compile(r"^(pip install|git clone|python3? -m venv|make)\b|# needs ")
+STUDY = "resources/study"
 
 
 def blocks(page, language):
@@ -48,29 +54,47 @@ def shell(example, tmp_path_factory):
     return run
 
 
+def script_of(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return "\n".join(line for line in lines if not NOT_RUN.search(line))
+
+
+def test_the_manual_is_within_its_size():
+    words = {page.name: len(page.read_text().split()) for page in MANUAL}
+    assert sum(words.values()) <= MOST_WORDS, words
+
+
 @pytest.mark.hub
 @pages_with("sh", "python")
 def test_the_commands_run(page, example, shell, tmp_path):
     folder = shutil.copytree(example, tmp_path / "demo")
     shutil.copytree(example / "cache", folder / "demo/cache")  # For the README's own campaign.
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    script = "\n".join(line for line in lines if not NOT_RUN.search(line))
+    script = script_of(page)
     if "run pdf" in script and not shutil.which("pdflatex"):
         unavailable("No pdflatex on the PATH.")
     shell(["bash", "-e"], script, folder)
     for block in blocks(page, "python"):
         shell([sys.executable], block, folder)
-    if page.name == "methods.md":
-        assert_shows_the_study(page, folder / "resources/study")
+    if shows_the_study(page):
+        assert_as_in_the_study(page, folder / STUDY)
 
 
-def assert_shows_the_study(page, study):
-    assert blocks(page, "yaml") == [(study / "config/config.yaml").read_text()]
-    assert blocks(page, "python") == [(study / "my_metrics.py").read_text()]
+def shows_the_study(page):
+    return STUDY in script_of(page) and any("Signature" in text for text in blocks(page, "text"))
+
+
+def test_a_page_shows_the_study():
+    assert any(map(shows_the_study, PAGES))
+
+
+def assert_as_in_the_study(page, study):
+    assert (study / "config/config.yaml").read_text() in blocks(page, "yaml")
+    assert (study / "my_metrics.py").read_text() in blocks(page, "python")
+    shown = next(text for text in blocks(page, "text") if "Signature" in text)
     made = (study / "results/test/lite2/tables/text/methods.txt").read_text()
     # A last digit may differ between processors.
     number = re.compile(r"\d+\.\d+")
-    shown, made = (text.partition("Signature")[0] for text in (blocks(page, "text")[1], made))
+    shown, made = (text.partition("Signature")[0] for text in (shown, made))
     assert number.sub("", shown) == number.sub("", made)
     expected = pytest.approx(list(map(float, number.findall(made))), abs=0.0011)
     assert list(map(float, number.findall(shown))) == expected
