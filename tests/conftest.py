@@ -1,5 +1,7 @@
 import fcntl
+import gc
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,6 +15,7 @@ pytest.register_assert_rewrite("support")
 
 from support.campaigns import DETOXEVAL, Campaign  # noqa: E402
 from support.in_process import load_fake  # noqa: E402
+from support.optional import unavailable  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -28,6 +31,20 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if NEEDS_MORE_THAN_MAKE_INSTALLS & {marker.name for marker in item.iter_markers()}:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("latex") and not shutil.which("pdflatex"):
+        unavailable("No pdflatex on the PATH.")
+
+
+def pytest_configure():
+    """Collecting imports torch, whose million objects never become garbage."""
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
-import shutil
-
 import polars as pl
+import pytest
 from support.pages import unpacked
 from support.tables import answers, make_rows, tsv
 
@@ -41,6 +40,7 @@ def test_the_relations_share_the_cache_and_never_go_stale(scored):
     assert "Not yet assessed: late." in (scored.results / "tables/metamorphic.tex").read_text()
 
 
+@pytest.mark.latex
 def test_the_table_gathers_the_test_sets_and_labels_measure_the_relations(campaign):
     header = ("team", "toxic_sentence", "neutral_sentence", "lang")
     header += ("toxic_pairwise_score", "content_score", "fluency_score")
@@ -49,7 +49,7 @@ def test_the_table_gathers_the_test_sets_and_labels_measure_the_relations(campai
     phase = {"test_set": "test.tsv", "submissions": "submissions"}
     phases = {"one": phase, "two": phase | {"human_labels": "labels.tsv"}}
     campaign.with_relations().configure(test_set=None, submissions=None, test_sets=phases)
-    campaign.update("metamorphic", *["pdf"] * bool(shutil.which("pdflatex")))
+    campaign.update("metamorphic", "pdf")
     table = campaign.table("two/pan2025/tables/csv/metamorphic.csv").filter(name="Total")
     joint = campaign.table("one/pan2025/metamorphic/violations.csv")["joint"].sum()
     assert table.select(pl.selectors.ends_with("JOINT")).row(0) == (joint, joint, 2 * joint)

@@ -121,6 +121,7 @@ def test_no_command_touches_a_users_files(scored, fake_models, seed):
     assert {path for path in files_of(scored.results) if "beta" in str(path)} <= set(planted)
 
 
+@pytest.mark.slow
 @pytest.mark.workflow
 def test_the_workflow_leaves_a_projects_own_work_folder_alone(campaign):
     link_to_elsewhere(campaign, "work")

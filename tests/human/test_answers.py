@@ -108,6 +108,7 @@ def test_every_form_of_answer_gives_the_same(dealt, labels):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["xlsx", "ods"])
 def test_a_sheet_as_libreoffice_saves_it(dealt, labels, form, tmp_path):
     if not (program := shutil.which("soffice")):

@@ -15,8 +15,6 @@ from support.campaigns import Campaign
 CHECKOUT = Path(__file__).parents[2]
 PIP = (sys.executable, "-m", "pip", "--quiet")
 
-pytestmark = [pytest.mark.hub, pytest.mark.workflow, pytest.mark.xdist_group("install")]
-
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
@@ -49,6 +47,9 @@ def wheel(repository, folder):
     return built
 
 
+@pytest.mark.hub
+@pytest.mark.workflow
+@pytest.mark.xdist_group("install")
 @pytest.mark.parametrize(
     "form", [wheel, lambda root, _: f"git+{root.as_uri()}"], ids=["wheel", "git"]
 )

@@ -69,7 +69,13 @@ def command(campaign, *words, code=0):
     return done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@pytest.fixture(
+    scope="module",
+    params=[
+        *(pytest.param(older, marks=pytest.mark.slow) for older in RELEASES[:-1]),
+        RELEASES[-1],
+    ],
+)
 def release(request):
     return request.param
 
@@ -153,6 +159,7 @@ def test_the_record_keeps_its_keys_and_the_signature_of_its_scores(stored, upgra
             assert_kept(before[key], after[key], key)
 
 
+@pytest.mark.latex
 @pytest.mark.workflow
 def test_each_target_works_without_the_cache_and_no_score_has_moved(stored, upgraded, tmp_path):
     """The API that gave the verdicts and the sampled outputs is gone, so none is asked again."""
@@ -160,9 +167,8 @@ def test_each_target_works_without_the_cache_and_no_score_has_moved(stored, upgr
     for path in campaign.glob("cache/*/model.json"):
         if json.loads(path.read_text())["kind"] in ("api-judge", "api-generator"):
             shutil.rmtree(path.parent)
-    drawn = ["figures", "pdf"] if shutil.which("pdflatex") else ["figures"]
-    command(campaign, "run", *(set(TARGETS) - {"pdf"}), *drawn)
-    for folder in drawn:
+    command(campaign, "run", *TARGETS)
+    for folder in ("figures", "pdf"):
         assert set(contents(stored / "single/results" / folder)) <= set(
             contents(campaign / "results" / folder)
         )

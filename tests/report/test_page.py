@@ -15,7 +15,7 @@ from detoxeval.core.teams import slug
 from detoxeval.protocols.registry import get_protocol
 from detoxeval.standings.difference import difference
 
-pytestmark = pytest.mark.xdist_group("page")
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("page")]
 
 
 def names(page):

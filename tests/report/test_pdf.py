@@ -1,7 +1,5 @@
 """Compiled by the real pdflatex, which CI installs."""
 
-import shutil
-
 import pytest
 from support.synthetic import ALL_LANGUAGES, AUTOMATIC, JUDGE, noisy, roster, standings
 
@@ -12,8 +10,6 @@ from detoxeval.report.files import table_files
 from detoxeval.report.latex import VENUES
 from detoxeval.report.pdf import compile_tables
 from detoxeval.standings.movement import movements
-
-needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex.")
 
 AWKWARD = [
     *("Human References", "baseline_100%_$delete$", r"\input{missing}", "{b} & #1 ^~", "[1]*"),
@@ -66,7 +62,7 @@ def documents(request):
     }
 
 
-@needs_latex
+@pytest.mark.latex
 @pytest.mark.parametrize("venue", VENUES)
 def test_35_teams_fit_the_page(documents, venue, tmp_path):
     assert compiled(tmp_path, documents, VENUES[venue]).overflows == []
@@ -74,7 +70,7 @@ def test_35_teams_fit_the_page(documents, venue, tmp_path):
         assert "Continued" not in (tmp_path / "leaderboard_AvgP.tex").read_text()
 
 
-@needs_latex
+@pytest.mark.latex
 def test_nine_languages_stay_one_table_with_a_fourth_decimal_in_every_column(tmp_path):
     levels = {"first": 0.8003, "second": 0.8001, AWKWARD[-2]: 0.5}
     found = standings(noisy(levels, ALL_LANGUAGES, rows=1, spread=0))
@@ -84,7 +80,7 @@ def test_nine_languages_stay_one_table_with_a_fourth_decimal_in_every_column(tmp
     assert (text.count("0.8003"), text.count(r"\caption")) == (10, 1)
 
 
-@needs_latex
+@pytest.mark.latex
 def test_a_table_too_long_and_too_wide_is_continued_and_loses_no_cell(tmp_path):
     found = standings(many([], 120), groups={"All_15": ALL_LANGUAGES})
     documents = {"wide": [tables.leaderboard_table(found, found.rankings["All_15"])]}
@@ -94,7 +90,7 @@ def test_a_table_too_long_and_too_wide_is_continued_and_loses_no_cell(tmp_path):
     assert sum(line.count(" & ") for line in lines) == 120 * 16 and "Continued" in text
 
 
-@needs_latex
+@pytest.mark.latex
 def test_an_overflow_is_reported_and_an_error_is_raised(tmp_path):
     path = tmp_path / "table.tex"
     path.write_text(r"\noindent\rule{30cm}{1pt}\begin{table}\rule{1pt}{40cm}\end{table}")

@@ -102,6 +102,7 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.workflow
 def test_trained_models_beat_their_start_and_can_be_used(campaign):
     language_model(campaign.root / "llama")

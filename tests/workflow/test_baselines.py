@@ -17,6 +17,7 @@ def outputs(campaign, team):
     return campaign.table("segments.parquet").filter(team=team)["output"].to_list()
 
 
+@pytest.mark.slow
 def test_baselines_join_a_scored_campaign_and_follow_their_inputs(scored):
     scored.write("words.txt", b"rude\n")
     scored.write("system.py", SCRIPT.format("mild").encode())
@@ -43,6 +44,7 @@ def test_baselines_join_a_scored_campaign_and_follow_their_inputs(scored):
     scored.assert_as_from_scratch()
 
 
+@pytest.mark.slow
 def test_a_command_that_changes_its_own_input_is_told_so(campaign):
     campaign.write("system.py", SCRIPT.format("mild").encode())
     campaign.write("asked.txt", b"")

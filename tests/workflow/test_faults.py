@@ -12,7 +12,7 @@ from support.optional import unavailable
 from support.tables import answers, make_rows
 from support.writers import parquet
 
-pytestmark = pytest.mark.workflow
+pytestmark = [pytest.mark.workflow, pytest.mark.slow]
 
 ROWS = make_rows()
 

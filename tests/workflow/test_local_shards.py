@@ -5,7 +5,7 @@ import pytest
 from support.campaigns import wait_until
 from support.tables import answers, make_rows
 
-pytestmark = pytest.mark.workflow
+pytestmark = [pytest.mark.workflow, pytest.mark.slow]
 
 ROWS = make_rows()
 

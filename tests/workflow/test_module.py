@@ -6,7 +6,7 @@ from support.tables import answers, make_rows
 
 from detoxeval import WORKFLOW
 
-pytestmark = pytest.mark.workflow
+pytestmark = [pytest.mark.workflow, pytest.mark.slow]
 
 SNAKEFILE = """\
 from detoxeval import WORKFLOW

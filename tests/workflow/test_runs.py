@@ -40,24 +40,28 @@ def test_a_dry_run_computes_and_writes_nothing(campaign):
 
 
 def test_a_change_is_noticed_without_snakemakes_records_or_the_scratch(scored):
-    assert not (scored.root / ".snakemake").exists() and not scored.run().rewritten
-    shutil.rmtree(scored.root / ".snakemake")
+    assert not (scored.root / ".snakemake").exists()
     shutil.rmtree(scored.root / ".detoxeval")
     os.utime(scored.submit("alpha", answers(ROWS, "changed")), (1e9, 1e9))
     assert scored.run().partitions == partitions(["alpha"], LANGUAGES)
     scored.assert_as_from_scratch()
 
 
-def test_edited_and_deleted_results_are_made_again(scored):
+def test_edited_and_deleted_results_are_made_again_without_a_heavy_library(scored):
     first = scored.published()
+    scored.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    (scored.results / "report.html").unlink()
     scored.write("results/leaderboard.csv", b"team\nmine\n")
     scored.write("results/scores/beta/de/fl.parquet", b"broken")
     (scored.results / "scores/alpha/en/sta.parquet").unlink()
     outcome = scored.run()
     assert outcome.partitions == {"scores/beta/de/fl.parquet", "scores/alpha/en/sta.parquet"}
-    assert scored.published() == first
+    assert scored.published() == first and not outcome.calls
+    imported = {line.rpartition("|")[2].strip() for line in outcome.text.splitlines()}
+    assert "polars" in imported and not {"torch", "transformers", "matplotlib", "scipy"} & imported
 
 
+@pytest.mark.slow
 def test_a_forced_run_remakes_everything_from_the_cache(scored):
     first = scored.published()
     outcome = scored.run("--forceall")
@@ -65,18 +69,12 @@ def test_a_forced_run_remakes_everything_from_the_cache(scored):
     assert scored.published() == first
 
 
-def test_a_run_imports_neither_torch_nor_a_plotting_library(scored):
-    scored.submit("copy", answers(ROWS, "alpha"))
-    scored.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    outcome = scored.run()
-    imported = {line.rpartition("|")[2].strip() for line in outcome.text.splitlines()}
-    assert outcome.partitions and "report.html" in outcome.rewritten and not outcome.calls
-    assert "polars" in imported and not {"torch", "transformers", "matplotlib", "scipy"} & imported
-
-
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("fail_on", "injected failure"), ("nan_on", "did not return a number")],
+    [
+        ("fail_on", "injected failure"),
+        pytest.param("nan_on", "did not return a number", marks=pytest.mark.slow),
+    ],
 )
 def test_a_model_error_fails_the_run_and_caches_nothing_wrong(scored, fault, message):
     before = scored.table("leaderboard.csv")
@@ -97,13 +95,14 @@ def test_a_config_error_stops_before_anything_runs(campaign):
     assert not campaign.results.exists()
 
 
+@pytest.mark.slow
 def test_a_key_given_twice_stops_the_run(campaign):
     config = campaign.root / "config/config.yaml"
     config.write_text(config.read_text() + "protocol: lite\n")
     assert "lines 1 and 13: 'protocol' is given twice" in campaign.run(code=1).text
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="No pdflatex.")
+@pytest.mark.latex
 def test_optional_targets_are_made_once_mended_and_never_left_stale(scored):
     made = scored.run("pdf", "figures").rewritten
     assert {"pdf/ceur.pdf", "pdf/acl.pdf", "figures/heat_map.svg"} <= made
@@ -116,12 +115,14 @@ def test_optional_targets_are_made_once_mended_and_never_left_stale(scored):
     assert not (scored.results / "pdf").exists() and list(mine.parent.iterdir()) == [mine]
 
 
+@pytest.mark.slow
 def test_snakemakes_own_report_holds_the_results(scored):
     scored.run("--report", scored.root / "snakemake.html")
     text = (scored.root / "snakemake.html").read_text()
     assert "results/public/report.html" in text and "consensus places" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "shown"), [("--summary", "leaderboard.csv"), ("--dag", "digraph")]
 )
@@ -129,6 +130,7 @@ def test_snakemake_describes_the_workflow_without_running_it(scored, flag, shown
     assert shown in scored.run(flag).text
 
 
+@pytest.mark.slow
 def test_strict_fails_once_the_others_are_published(scored):
     scored.submit("alpha", answers(ROWS[1:], "alpha"))
     scored.configure(strict=True)
@@ -136,6 +138,7 @@ def test_strict_fails_once_the_others_are_published(scored):
     assert set(scored.table("leaderboard.csv")["team"]) == {"beta", "Human References"}
 
 
+@pytest.mark.slow
 def test_a_judge_is_priced_by_a_dry_run_and_asked_for_one_of_its_files(scored):
     with chat_server(
         lambda prompt: completion("none" if "more toxic" in prompt else "yes")

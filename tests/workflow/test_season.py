@@ -31,10 +31,11 @@ def season(shared, tmp_path):
     return campaign
 
 
+@pytest.mark.latex
 @pytest.mark.workflow
 def test_from_the_submissions_to_a_pdf_with_both_leaderboards(season, shared):
-    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
-        unavailable("No pdflatex or no pdftotext on the PATH.")
+    if not shutil.which("pdftotext"):
+        unavailable("No pdftotext on the PATH.")
     published_labels = shared / "data/clef2024/human_labels.tsv"
     season.configure(human_labels=str(published_labels))
     season.update()

@@ -4,7 +4,7 @@ import pytest
 from support.chat_server import chat_server, completion
 from support.tables import HEADER, answers, make_rows, tsv
 
-pytestmark = pytest.mark.workflow
+pytestmark = [pytest.mark.workflow, pytest.mark.slow]
 
 ROWS = make_rows()
 LABELS = ("team", *HEADER, "content_score", "toxic_pairwise_score", "fluency_score")
