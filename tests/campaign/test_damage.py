@@ -60,7 +60,7 @@ def fail(*_):
 
 @pytest.mark.parametrize(
     "place",
-    [(publishing, "publish"), (Overview, "make"), (publishing, "run_record")],
+    [(publishing, "publish"), (Overview, "assess"), (publishing, "run_record")],
     ids=["before any file", "halfway", "before the record"],
 )
 @pytest.mark.parametrize("first_run", [False, True])
@@ -83,7 +83,7 @@ def test_nothing_of_a_failed_publishing_outlives_its_inputs(scored, monkeypatch,
 def test_a_board_that_was_never_finished_is_retired_too(campaign, monkeypatch):
     campaign.configure(protocol=None, protocols=["pan2024"])
     with monkeypatch.context() as patched:
-        patched.setattr(Overview, "make", fail)
+        patched.setattr(Overview, "assess", fail)
         campaign.update(code=1)
     campaign.configure(protocols=["pan2025"])
     assert "no longer asks for" in campaign.update().text

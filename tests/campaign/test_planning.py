@@ -28,17 +28,6 @@ def test_a_campaign_stays_current_when_it_is_moved_or_run_elsewhere(scored, tmp_
     assert plan.idle and "metamorphic" in plan.boards[""].board.assessed
 
 
-def test_deleting_an_optional_folder_ends_its_upkeep(scored):
-    scored.with_relations().update("metamorphic")
-    for path in (scored.results / "metamorphic").iterdir():
-        path.unlink()
-    scored.write("results/metamorphic/notes.txt", b"mine")
-    scored.update()
-    assert [name for name in scored.published() if "metamorphic" in name] == [
-        "metamorphic/notes.txt"
-    ]
-
-
 def test_a_target_that_the_config_does_not_allow_says_what_it_needs(scored):
     assert "The target `judge` needs `judges`" in scored.update("judge", code=1).text
     assert "`meta_eval` needs `human_labels`" in scored.update("meta_eval", code=1).text

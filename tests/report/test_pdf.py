@@ -1,15 +1,19 @@
 """Compiled by the real pdflatex, which CI installs."""
 
+from operator import itemgetter
+
 import pytest
-from support.synthetic import ALL_LANGUAGES, AUTOMATIC, JUDGE, noisy, roster, standings
+from support.synthetic import ALL_LANGUAGES, JUDGE, noisy, roster, standings
 
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.report import tables
-from detoxeval.report.figures import figure_files
+from detoxeval.report.figures import standings_figures
 from detoxeval.report.files import table_files
 from detoxeval.report.latex import VENUES
 from detoxeval.report.pdf import compile_tables
-from detoxeval.standings.movement import movements
+from detoxeval.report.render import TABLES
+from detoxeval.standings.analysis import Analysis
+from detoxeval.standings.movement import movements_between
 
 AWKWARD = [
     *("Human References", "baseline_100%_$delete$", r"\input{missing}", "{b} & #1 ^~", "[1]*"),
@@ -37,10 +41,13 @@ def many(names, count, languages=ALL_LANGUAGES, seed=0):
 
 def compiled(folder, documents, venue):
     paths = []
-    for name, data in table_files(documents, "test:pan2025-paper:").items():
-        if name.removeprefix(f"tables/{venue.folder}").count("/") == 0:
-            paths.append(folder / name.rpartition("/")[2])
-            paths[-1].write_bytes(data)
+    for document, made in documents.items():
+        named = {f"{document}_{at}": itemgetter(at) for at in range(len(made))}
+        render = table_files(document, named, "test:pan2025-paper:")[
+            f"tables/{venue.folder}{document}.tex"
+        ]
+        paths.append(folder / f"{document}.tex")
+        paths[-1].write_bytes(render(made))
     return compile_tables(paths, venue)
 
 
@@ -53,10 +60,13 @@ def documents(request):
     listed = roster(**{"[1]*": {"status": "late"}, "W" * 70: {"status": "disqualified"}})
     automatic = standings(many(request.param, 35), listed)
     judge = standings(many(request.param, 35, seed=1), listed, source=JUDGE)
-    moved = map(
-        tables.movement_table, movements(AUTOMATIC, automatic.board, automatic.roster, judge)
-    )
-    return {table.name: [table] for table in (*tables.paper_tables(automatic), *moved)} | {
+    analysis = Analysis(automatic, {}, movements_between(judge, automatic))
+    by_ranking = {
+        f"{kind}_{column}": [make(analysis, ranking)]
+        for kind, make in TABLES.items()
+        for column, ranking in automatic.rankings.items()
+    }
+    return by_ranking | {
         "appendix": [tables.appendix_table([automatic], lang) for lang in ALL_LANGUAGES[:-2]],
         "both": [tables.appendix_table([automatic, judge], lang) for lang in ALL_LANGUAGES[-2:]],
     }
@@ -74,7 +84,9 @@ def test_35_teams_fit_the_page(documents, venue, tmp_path):
 def test_nine_languages_stay_one_table_with_a_fourth_decimal_in_every_column(tmp_path):
     levels = {"first": 0.8003, "second": 0.8001, AWKWARD[-2]: 0.5}
     found = standings(noisy(levels, ALL_LANGUAGES, rows=1, spread=0))
-    documents = {"close": [tables.leaderboard_table(found, found.rankings["AvgP"])]}
+    documents = {
+        "close": [tables.leaderboard_table(Analysis(found, {}, {}), found.rankings["AvgP"])]
+    }
     assert compiled(tmp_path, documents, VENUES["ceur"]).overflows == []
     text = (tmp_path / "close.tex").read_text()
     assert (text.count("0.8003"), text.count(r"\caption")) == (10, 1)
@@ -83,7 +95,9 @@ def test_nine_languages_stay_one_table_with_a_fourth_decimal_in_every_column(tmp
 @pytest.mark.latex
 def test_a_table_too_long_and_too_wide_is_continued_and_loses_no_cell(tmp_path):
     found = standings(many([], 120), groups={"All_15": ALL_LANGUAGES})
-    documents = {"wide": [tables.leaderboard_table(found, found.rankings["All_15"])]}
+    documents = {
+        "wide": [tables.leaderboard_table(Analysis(found, {}, {}), found.rankings["All_15"])]
+    }
     assert compiled(tmp_path, documents, VENUES["ceur"]).overflows == []
     text = (tmp_path / "wide.tex").read_text()
     lines = [line for line in text.splitlines() if line.startswith("{Team")]
@@ -112,7 +126,11 @@ def test_figures_take_any_name_and_are_the_same_each_time():
     found = standings(
         noisy({r"$\bad$ 团队": 0.7, "baseline_b": 0.4}) | {"half": {"en": [0.5] * 60}}
     )
-    files = figure_files(found)
+
+    def drawn():
+        return {name: draw(found) for name, draw in standings_figures(["AvgP"], "p").items()}
+
+    files = drawn()
     names = ("heat_map", "trade_off_AvgP", "who_beats_whom_AvgP")
     assert set(files) == {f"{name}.{form}" for name in names for form in ("pdf", "svg")}
-    assert b"TuanDui" in files["heat_map.svg"] and files == figure_files(found)
+    assert b"TuanDui" in files["heat_map.svg"] and files == drawn()

@@ -10,10 +10,11 @@ from support.synthetic import ALL_LANGUAGES, JUDGE, noisy, roster, standings
 
 from detoxeval.report import latex, plain, tables
 from detoxeval.report.text import latex as escaped
+from detoxeval.standings.analysis import Analysis
 
 
 def leaderboard(found, group="AvgP"):
-    return tables.leaderboard_table(found, found.rankings[group])
+    return tables.leaderboard_table(Analysis(found, {}, {}), found.rankings[group])
 
 
 def of_values(values, listed=None):
@@ -88,13 +89,16 @@ def test_the_appendix_has_a_block_for_each_source_and_is_sorted_by_the_last():
 def test_only_the_ranked_run_of_a_team_is_in_the_paper():
     runs = roster("best", r1={"run_of": "Acme"}, r2={"run_of": "Acme"})
     found = standings(noisy({"r1": 0.3, "r2": 0.6}), runs)
-    for table in (*tables.paper_tables(found), tables.appendix_table([found], "en")):
+    ranks = tables.ranking_table(Analysis(found, {}, {}), found.rankings["AvgP"])
+    for table in (leaderboard(found), ranks, tables.appendix_table([found], "en")):
         assert [(line.team, line.name) for line in table.lines] == [("r2", "Acme")]
 
 
 @pytest.mark.parametrize(("venue", "above"), [("ceur", True), ("acl", False)])
 def test_the_caption_is_where_the_venue_wants_it_and_has_the_signature(venue, above):
-    text = latex.floats([of_values({"a": 0.5})], latex.VENUES[venue], "dev:").decode()
+    text = latex.floats(
+        {"leaderboard_AvgP": of_values({"a": 0.5})}, latex.VENUES[venue], "dev:"
+    ).decode()
     assert (text.index(r"\caption") < text.index(r"\begin{tabular}")) == above
     for part in ("protocol:pan2025+modified", "fluency:8c9d0e1f", "tab:dev:leaderboard_AvgP"):
         assert part in text

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from support.synthetic import PROTOCOL
 
-from detoxeval.standings import losses
+from detoxeval.standings import details
 
 
 def frame(*rows):
@@ -16,13 +16,13 @@ def frame(*rows):
 
 def test_a_factors_cost_is_what_j_would_gain_without_it():
     rows = frame(("a", 0, "s", "o", 0.5, 0.8, 1), ("a", 1, "s", "", 0, 0, 0))
-    costs = losses.costs(rows, PROTOCOL).select("sta", "sim", "fl", losses.UNANSWERED)
+    costs = details.costs(rows, PROTOCOL).select("sta", "sim", "fl", details.UNANSWERED)
     assert costs.row(0) == pytest.approx((0.4 / 2, 0.1 / 2, 0, 0.5))
 
 
 def test_sources_are_quartered_by_length():
     rows = frame(*(("a", at, "x" * (9 - at), "o", at / 10, 1, 1) for at in range(8)))
-    assert list(losses.by_length(rows)["j"]) == [0.65, 0.45, 0.25, 0.05]
+    assert list(details.by_length(rows)["j"]) == [0.65, 0.45, 0.25, 0.05]
 
 
 def test_the_words_left_are_those_that_polite_rewrites_drop():
@@ -32,9 +32,9 @@ def test_the_words_left_are_those_that_polite_rewrites_drop():
         *(("copy", at, text, text, 0.5, 1, 1) for at, text in enumerate(sources)),
         *(("good", at, sources[at], text, 1, 1, 1) for at, text in enumerate(polite)),
     )
-    assert losses.left_words(rows, "sta").rows() == [("copy", "en", ["damn", "idiot"], [3, 2])]
+    assert details.left_words(rows, "sta").rows() == [("copy", "en", ["damn", "idiot"], [3, 2])]
 
 
 def test_a_row_is_failed_by_all_only_if_several_answered_it():
     scores = [("a", 0, 0.1), ("b", 0, 0.2), ("a", 1, 0.1), ("b", 1, 0.9), ("a", 2, 0.1)]
-    assert losses.failed_by_all(frame(*((t, at, "s", "o", j, 1, 1) for t, at, j in scores))) == [0]
+    assert details.failed_by_all(frame(*((t, at, "s", "o", j, 1, 1) for t, at, j in scores))) == [0]

@@ -4,9 +4,9 @@ from unittest import mock
 
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign import housekeeping, inference_job, jobs, publishing
-from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Request, plan_run
+from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.reading import Campaign
 from detoxeval.campaign.summary import require_success, show_summary
 from detoxeval.models.kinds import load_model
 from detoxeval.workspace import layout
@@ -21,7 +21,7 @@ def load_fake(kind, folders, *rest, **options):
 
 
 def draft(root, *targets, **request):
-    made = plan_run(Boards(Workspace(root), read_campaign(root)), Request(targets, **request))
+    made = Planner(Campaign(Workspace(root), read_campaign(root)), Request(targets, **request))
     for line in (*(work.describe() for work in made.plan.workloads.values()), *made.warnings):
         print(line)
     return made
@@ -41,14 +41,14 @@ def run(root, *targets):
             jobs.score(planned, partition, folder / protocol.metrics[partition.metric].measure.name)
         if not planned.current:
             publishing.publish(plan, prefix, print)
-    for offer in plan.offers:
-        drawing, board = offer.assessment, plan.boards[offer.prefix].board
+    for drawing in plan.offered:
+        board = plan.boards[drawing.prefix].board
         if (
             isinstance(drawing, Drawing)
             and drawing.key in targets
             and not drawing.is_current(board)
         ):
-            publishing.draw(plan, offer.prefix, drawing, print)
+            publishing.draw(plan, drawing.prefix, drawing, print)
     show_summary(plan, [])
     housekeeping.clear_scratch(root / layout.RUNS)
     require_success(plan)

@@ -36,13 +36,13 @@ rule record:
         layout.RECORD,
 
 
-for name, offer, files in campaign.file_rules():
+for name, assessment, files in campaign.file_rules():
 
     rule:
         name:
             name
         input:
-            partial(campaign.offer_inputs, offer),
+            partial(campaign.files_inputs, assessment),
         output:
             files,
 

@@ -1,1 +1,1 @@
-"""The ways of judging a board. Each is one module or folder, and one line in `registry.py`."""
+"""What an assessment is, and those that are no feature's own. `campaign` lists them all."""

@@ -1,31 +1,72 @@
-"""What an assessment tells planning and publishing, which know none of them by name."""
+"""An assessment computes an immutable result from a board's scores, and names its files.
+
+Planning and publishing know no assessment by name. docs/extending.md shows how to add one.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from rich.console import Console
 
 from detoxeval.config.schema import Config, Phase, Reading
 from detoxeval.core.errors import Finding
 from detoxeval.ingest.uploads import File
 from detoxeval.models.resolved import ResolvedModel, Resolver
-from detoxeval.protocols.base import JOINT
+from detoxeval.report.files import Files
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
 from detoxeval.scoring.inference import Demand
-from detoxeval.standings.roster import Roster
-from detoxeval.standings.standings import Origin, Standings, standings_of
+from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots
-from detoxeval.workspace.records import holds, read_published
+from detoxeval.workspace.records import holds
 
-Files = Iterator[tuple[str, bytes]]
-"""Each with its name under the board's folder."""
+TeamFindings = Sequence[tuple[str | None, Finding]]
+"""Each with the team that it is about, if any."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What every assessment starts from."""
+
+    board: Board
+    earlier: Sequence[Board]
+    """The boards that come before it in the config."""
+    segments: pl.DataFrame
+    """`team, lang, row, source, output, reference, status`, each metric and `j`."""
+    test_rows: pl.DataFrame
+    """Those that are scored."""
+    snapshots: Snapshots
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What an assessment found. Its methods give its part of the report, and compute nothing."""
+
+    findings: TeamFindings = ()
+
+    def sections(self) -> list[Section]:
+        """For everyone's page, so they must hold no text of the task."""
+        return []
+
+    def private_sections(self) -> list[Section]:
+        """For the organisers' page alone."""
+        return []
+
+    def layers(self) -> list[Layer]:
+        """What it says of single outputs, which the page shows beside them."""
+        return []
+
+    def appendix_blocks(self) -> list[Standings]:
+        """The standings that it adds to the paper's appendix."""
+        return []
+
+
+R = TypeVar("R", bound=Result)
 
 
 class StoredTable(NamedTuple):
@@ -41,54 +82,29 @@ TableReader = Callable[[str, TableParser, object], StoredTable]
 """Given a location in the config, its parser, and values that tell that parser from others."""
 
 
-@dataclass
-class Edition:
-    """One publishing of a board: its scores, and what each assessment leaves for later ones."""
+class Assessment(BaseModel, Generic[R]):
+    """One way of judging one board. It needs only a `key`, `assess` and `files`.
 
-    board: Board
-    earlier: Sequence[Board]
-    """The boards that come before it in the config."""
-    segments: pl.DataFrame
-    roster: Roster
-    """The board's, and then with any choice of checkpoints."""
-    sections: list[Section] = field(default_factory=list)
-    """For everyone's report, so they hold no text of the task."""
-    private_sections: list[Section] = field(default_factory=list)
-    layers: list[Layer] = field(default_factory=list)
-    """What is said of single outputs, which the report shows beside them."""
-    appendix: list[Standings] = field(default_factory=list)
-    findings: list[tuple[str | None, Finding]] = field(default_factory=list)
-    """Each with the team that it is about, if any."""
-    raters: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """By name, `team`, `row` and `output` with scores under the aspects' names and `j`."""
-    labels: pl.DataFrame | None = None
-    """People's labels, as segments."""
+    Its fields are part of the plan, and of the board's stamp.
+    """
 
-    @cached_property
-    def snapshots(self) -> Snapshots:
-        return Snapshots(self.board.root)
+    model_config = ConfigDict(defer_build=True)  # A run uses few of the kinds.
 
-    @cached_property
-    def test_rows(self) -> pl.DataFrame:
-        """Those that are scored."""
-        return self.board.phase.test_rows(self.snapshots)
-
-    @cached_property
-    def standings(self) -> Standings:
-        """Those of the automatic metrics."""
-        return board_standings(self.board, automatic_origin(self.board), self.segments, self.roster)
-
-
-class Assessment(BaseModel):
-    """One way of judging one board. Its fields are part of the plan, and of the board's stamp."""
-
+    needs: ClassVar[tuple[type[Any], ...]] = ()
+    """The assessments whose results `assess` may read. They are made first."""
     targets: ClassVar[tuple[str, ...]] = ()
-    """The targets that ask for it, its own first. With none, it is always published."""
-    needs: ClassVar[str] = ""
+    """The targets that ask for it, its own first. Only they run a model for it."""
+    requirement: ClassVar[str] = ""
     """What the config must have for its own target."""
 
     key: str
     """Tells it from the board's other assessments, in messages too."""
+    is_configured: bool = True
+    """Whether the config asks for it, so that every run publishes it. If not, only targets do."""
+    prefix: str = ""
+    """Its board's."""
+    file_names: list[str] = []
+    """Under the board's folder. Each is a target."""
     models: dict[str, ResolvedModel] = {}
     """By their names in run.json."""
     signature: str | None = None
@@ -96,26 +112,23 @@ class Assessment(BaseModel):
     waiting: list[str] = []
     """The teams that it leaves out, since its models have not been asked about their outputs."""
 
+    def assess(self, scores: Scores, needed: "Results") -> R:
+        """Compute its result. It writes nothing, and changes nothing that it is given."""
+        raise NotImplementedError
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[R]:
+        """By name under the board's folder, how each file is rendered from the result."""
+        raise NotImplementedError
+
+    def show(self, out: Console, board: Board) -> None:
+        """Print its part of the summary that ends a run, from its published files."""
+
+    # The rest is for an assessment that has settings, models or tables of its own.
+
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
         """Those that the config allows for a phase. No file is read and no model looked for."""
-        raise NotImplementedError
-
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        """The names of exactly the files that it makes."""
-        raise NotImplementedError
-
-    def make(self, edition: Edition) -> Files:
-        """Its files. It adds its sections and findings to `edition`."""
-        raise NotImplementedError
-
-    def target_files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        """The files that can be named as targets to get it."""
-        return self.files(board, earlier)
-
-    def published_device(self, record: Mapping[str, Any]) -> str | None:
-        """The device behind what a run.json lists of it, if another would give other values."""
-        return None
+        return [cls.model_validate({})]
 
     def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
         """Find its `models`, and what else decides its files."""
@@ -124,7 +137,7 @@ class Assessment(BaseModel):
         """Take the snapshots of any tables of its own."""
 
     def demands(self, board: Board, snapshots: Snapshots) -> Iterator[Demand]:
-        """What the cache must hold before it is made."""
+        """What the cache must hold before it is assessed."""
         return iter(())
 
     def predecessors(self, board: Board, earlier: Sequence[Board]) -> list[Board]:
@@ -134,9 +147,22 @@ class Assessment(BaseModel):
     def cached_models(
         self, config: Config, protocol: str, resolver: Resolver
     ) -> list[ResolvedModel]:
-        """The models that the config has a use for here, even if it has never been asked for."""
+        """The models that it has a use for, on any machine."""
         self.resolve(config, protocol, resolver)
         return list(self.models.values())
+
+    def published_device(self, record: Mapping[str, Any]) -> str | None:
+        """The device behind what a run.json lists of it, if another would give other values."""
+        return None
+
+    @classmethod
+    def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
+        """Its keys of run.json, given those of its kind that are published."""
+        return {}
+
+    def is_listed_in(self, record: Mapping[str, Any]) -> bool:
+        """Whether a run.json lists a file of its folder."""
+        return any(name.startswith(f"{self.key}/") for name in record.get("outputs", ()))
 
     def covered(self, segments: pl.DataFrame) -> pl.DataFrame:
         """The segments of the teams that are not `waiting`."""
@@ -147,31 +173,41 @@ class Assessment(BaseModel):
         """What a caption says of the teams that are `waiting`."""
         return [f"Not yet assessed: {', '.join(self.waiting)}."] if self.waiting else []
 
-    def show(self, out: Console, board: Board) -> None:
-        """Print its part of the summary that ends a run."""
-
-    @classmethod
-    def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
-        """Its keys of run.json, given those of its kind that are published."""
-        return {}
+    @property
+    def paths(self) -> list[str]:
+        """Its files as targets, which start at the campaign's root."""
+        return [f"{layout.RESULTS}/{self.prefix}{name}" for name in self.file_names]
 
 
-class Drawing(Assessment):
+@dataclass(frozen=True)
+class Results:
+    """The results that an assessment named in `needs`."""
+
+    by_kind: Mapping[type[Assessment[Any]], Sequence[Result]]
+
+    def all(self, kind: type[Assessment[R]]) -> list[R]:
+        """Those of one kind of assessment, of which a board may have any number."""
+        if kind not in self.by_kind:
+            raise LookupError(f"To read the result of {kind.__name__}, name it in `needs`.")
+        return cast(list[R], list(self.by_kind[kind]))
+
+    def one(self, kind: type[Assessment[R]]) -> R:
+        """That of a kind that the board has exactly once."""
+        (result,) = self.all(kind)
+        return result
+
+
+class Drawing(Assessment[R], Generic[R]):
     """Files that a job of their own draws from the published ones, into the folder `key`.
 
     They have their own record, and are removed when the results change.
     """
 
-    @classmethod
-    def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
-        return [cls(key=cls.targets[0])]
+    is_configured: bool = False
 
-    def draw(self, board: Board, warn: Callable[[str], None]) -> dict[str, bytes]:
-        """Its files, by their names in its folder."""
+    def draw(self, board: Board) -> R:
+        """Its result, from a board that is up to date."""
         raise NotImplementedError
-
-    def target_files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        return [*self.files(board, earlier), self.record_name]
 
     @property
     def record_name(self) -> str:
@@ -179,36 +215,3 @@ class Drawing(Assessment):
 
     def is_current(self, board: Board) -> bool:
         return holds(board.folder / self.record_name, board.stamp)
-
-
-def automatic_origin(board: Board) -> Origin:
-    protocol = board.protocol
-    return Origin(
-        "Automatic metrics",
-        protocol.label,
-        board.signature,
-        protocol,
-        board.side_signatures,
-        board.phase.notes,
-    )
-
-
-def published_scores(board: Board) -> pl.DataFrame:
-    """The segments that an earlier job published, without their texts and side metrics."""
-    joined = (metric.name for metric in board.protocol.definition.metrics)
-    columns = ["team", "lang", "row", "status", *joined, JOINT]
-    return pl.read_parquet(read_published(board, "segments.parquet"), columns=columns)
-
-
-def board_standings(
-    board: Board, origin: Origin, segments: pl.DataFrame, roster: Roster
-) -> Standings:
-    """The standings of any segments, under the board's statistics."""
-    config, languages = board.config, board.phase.languages
-    return standings_of(
-        origin, segments, languages, config.language_groups, roster, config.statistics
-    )
-
-
-def under(folder: str, files: Mapping[str, bytes]) -> Files:
-    return ((f"{folder}/{name}", data) for name, data in files.items())

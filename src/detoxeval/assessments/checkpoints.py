@@ -1,28 +1,39 @@
 """The choice of one checkpoint for each seed, which every later assessment then keeps to."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
-from detoxeval.assessments.base import Assessment, Edition, Files, TableReader, published_scores
+from detoxeval.assessments.base import Assessment, Result, Results, Scores, TableReader
 from detoxeval.config.schema import Config, Phase
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
+from detoxeval.report.files import Files, labelled_csv
 from detoxeval.standings.checkpoints import choose_checkpoints, require_one_checkpoint
 from detoxeval.standings.leaderboard import summarise
 from detoxeval.standings.roster import Choice, Roster
 from detoxeval.workspace.board import Board
-from detoxeval.workspace.records import read_published
+from detoxeval.workspace.records import published_scores, read_published
 
 _KEY, _FILE = "checkpoints", "statistics/checkpoints.csv"
 
 
-class Checkpoints(Assessment):
+@dataclass(frozen=True)
+class ChosenCheckpoints(Result):
+    roster: Roster
+    """The board's, with the choice."""
+    choices: pl.DataFrame
+
+
+class Checkpoints(Assessment[ChosenCheckpoints]):
+    key: str = _KEY
+
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
         is_needed = phase.choose_on or (config.rank_runs == "mean" and phase.has_checkpoints)
-        return [cls(key=_KEY)] if is_needed else []
+        return [cls()] if is_needed else []
 
     def read(self, board: Board, read_table: TableReader) -> None:
         if not _chosen_on(board):
@@ -33,23 +44,26 @@ class Checkpoints(Assessment):
         wanted = (_chosen_on(board), board.protocol_name)
         return [other for other in earlier if (other.phase.name, other.protocol_name) == wanted]
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        return [_FILE] if _chosen_on(board) else []
-
-    def make(self, edition: Edition) -> Files:
-        board = edition.board
+    def assess(self, scores: Scores, needed: Results) -> ChosenCheckpoints:
+        board = scores.board
         if not _chosen_on(board):
-            return
-        (judged,) = self.predecessors(board, edition.earlier) or [board]
-        scores = edition.segments if judged is board else published_scores(judged)
-        summary = summarise(scores, judged.phase.languages, [JOINT])
+            return ChosenCheckpoints(board.roster, pl.DataFrame())
+        (judged,) = self.predecessors(board, scores.earlier) or [board]
+        segments = scores.segments if judged is board else published_scores(judged)
+        summary = summarise(segments, judged.phase.languages, [JOINT])
         choices, findings = choose_checkpoints(
             board.phase.runs, judged.phase.runs, summary, judged.phase.name
         )
-        edition.roster = _with_choice(board, choices)
-        edition.findings += [(None, finding) for finding in findings]
-        about = {"chosen_on": pl.lit(judged.phase.name), "protocol": pl.lit(board.protocol.label)}
-        yield _FILE, text.csv(choices.with_columns(**about))
+        return ChosenCheckpoints(
+            _with_choice(board, choices),
+            choices.with_columns(chosen_on=pl.lit(judged.phase.name)),
+            findings=[(None, finding) for finding in findings],
+        )
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[ChosenCheckpoints]:
+        if not _chosen_on(board):
+            return {}
+        return {_FILE: lambda result: labelled_csv(result.choices, board.protocol.label)}
 
 
 def published_roster(board: Board) -> Roster:

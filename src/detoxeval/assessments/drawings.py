@@ -1,53 +1,71 @@
 """The targets that draw a board's published results: `pdf` and `figures`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
-from detoxeval.assessments.base import Drawing, automatic_origin, board_standings, published_scores
+from detoxeval.assessments.base import Drawing, Result
 from detoxeval.assessments.checkpoints import published_roster
-from detoxeval.core.errors import some
+from detoxeval.core.errors import Finding, some
+from detoxeval.report import figures
+from detoxeval.report.files import Files, of_part, under
 from detoxeval.report.latex import VENUES
 from detoxeval.report.pdf import compile_tables
+from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
-from detoxeval.workspace.records import read_record
+from detoxeval.workspace.records import published_scores, read_record
 
 
-class Pdf(Drawing):
+@dataclass(frozen=True)
+class CompiledTables(Result):
+    by_venue: Mapping[str, bytes]
+
+
+class Pdf(Drawing[CompiledTables]):
     """The tables on a page of each venue's size."""
 
     targets = ("pdf",)
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        return [f"{self.key}/{venue}.pdf" for venue in VENUES]
+    key: str = "pdf"
 
-    def draw(self, board: Board, warn: Callable[[str], None]) -> dict[str, bytes]:
+    def draw(self, board: Board) -> CompiledTables:
         names = read_record(board.folder / layout.RUN_RECORD)["outputs"]
-        published, drawn = [board.folder / name for name in names], {}
+        published = [board.folder / name for name in names]
+        by_venue, findings = {}, []
         for name, venue in VENUES.items():
             folder = board.folder / "tables" / venue.folder
             compiled = compile_tables([path for path in published if path.parent == folder], venue)
+            by_venue[name] = compiled.pdf
             if compiled.overflows:
-                warn(f"A table in {folder} does not fit its page: {some(compiled.overflows)}")
-            drawn[f"{name}.pdf"] = compiled.pdf
-        return drawn
+                message = f"A table in {folder} does not fit its page: {some(compiled.overflows)}"
+                findings.append((None, Finding("warning", "overflow", message)))
+        return CompiledTables(by_venue, findings=findings)
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[CompiledTables]:
+        files = {f"{self.key}/{venue}.pdf": itemgetter(venue) for venue in VENUES}
+        return of_part(lambda result: result.by_venue, files)
 
 
-class Figures(Drawing):
+@dataclass(frozen=True)
+class PublishedStandings(Result):
+    standings: Standings
+
+
+class Figures(Drawing[PublishedStandings]):
     """The report's figures as PDF and SVG."""
 
     targets = ("figures",)
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        kinds = ("trade_off", "who_beats_whom")
-        names = ["heat_map", *(f"{kind}_{column}" for column in board.rankings for kind in kinds)]
-        drawn = names if board.phase.scored else []
-        return [f"{self.key}/{name}.{form}" for name in drawn for form in ("pdf", "svg")]
+    key: str = "figures"
 
-    def draw(self, board: Board, warn: Callable[[str], None]) -> dict[str, bytes]:
-        from detoxeval.report.figures import figure_files
+    def draw(self, board: Board) -> PublishedStandings:
+        origin = replace(board.origin, protocol=replace(board.protocol, side_metrics=()))
+        segments = published_scores(board)
+        return PublishedStandings(board.standings(origin, segments, published_roster(board)))
 
-        origin = replace(automatic_origin(board), protocol=replace(board.protocol, side_metrics=()))
-        return figure_files(
-            board_standings(board, origin, published_scores(board), published_roster(board))
-        )
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[PublishedStandings]:
+        if not board.phase.scored:
+            return {}
+        files = figures.standings_figures(board.rankings, board.protocol.label)
+        return of_part(lambda result: result.standings, under(f"{self.key}/", files))

@@ -1,23 +1,28 @@
 """What gathers all the other assessments: the findings, the appendix and the report's pages."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 from rich.console import Console
 
-from detoxeval.assessments.base import Assessment, Edition, Files
-from detoxeval.config.schema import Config, Phase
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment, Result, Results, Scores
+from detoxeval.assessments.ranked import outline_of
 from detoxeval.core.errors import Finding, count
 from detoxeval.core.signatures import versions
 from detoxeval.core.teams import slug
 from detoxeval.report import text
-from detoxeval.report.files import table_file_names, table_files
-from detoxeval.report.tables import appendix_table
+from detoxeval.report.files import Files, of_part
+from detoxeval.report.render import appendix_files
 from detoxeval.report.terminal import show_findings
-from detoxeval.report.web.audiences import Report, gets_feedback
+from detoxeval.report.web.audiences import Pages, Report, gets_feedback
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.sections import facts
+from detoxeval.standings.details import Details, details_of
+from detoxeval.standings.standings import Standings
+from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 
 _FINDINGS = pl.Schema(
@@ -26,40 +31,53 @@ _FINDINGS = pl.Schema(
 )
 
 
-class Overview(Assessment):
-    @classmethod
-    def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
-        return [cls(key="overview")]
+@dataclass(frozen=True)
+class OverviewResult(Result):
+    scores: Scores
+    standings: Standings
+    """The automatic ones."""
+    details: Details
+    others: Sequence[Result]
+    by_team: Mapping[str, Sequence[Finding]]
+    """The findings on each team that was scored."""
+    remarks: Sequence[Finding]
+    """The findings that are no scored team's."""
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        entries = board.phase.entries.values()
-        told = (e.team for e in entries if e.refused or gets_feedback(e.team, board.roster))
-        return [
-            *("findings.csv", "report.html", "public/report.html"),
-            *table_file_names({"appendix": [f"appendix_{lang}" for lang in board.phase.languages]}),
-            *(f"feedback/{slug(team)}.html" for team in told),
-        ]
 
-    def make(self, edition: Edition) -> Files:
-        board, entries = edition.board, edition.board.phase.entries.values()
+class Overview(Assessment[OverviewResult]):
+    needs = (Automatic, Assessment)  # That is, every other one.
+
+    key: str = "overview"
+
+    def assess(self, scores: Scores, needed: Results) -> OverviewResult:
+        board, others = scores.board, needed.all(Assessment)
         remarks = list(board.remarks)
-        scored = {entry.team: list(entry.findings) for entry in entries if not entry.refused}
-        for team, finding in edition.findings:
-            scored.get(team or "", remarks).append(finding)
-        by_team = [(e.team, e.findings if e.refused else scored[e.team]) for e in entries]
-        rows = [
-            (team, f.severity, f.code, f.lang, f.row, f.message, board.protocol.label)
-            for team, findings in [(None, remarks), *by_team]
-            for f in findings
-        ]
-        yield "findings.csv", text.csv(pl.DataFrame(rows, _FINDINGS, orient="row"))
-        appendix = [appendix_table(edition.appendix, lang) for lang in board.phase.languages]
-        yield from table_files({"appendix": appendix}, board.prefix).items()
-        yield from _report(edition, scored, remarks).files()
+        by_team = {entry.team: list(entry.findings) for entry in board.phase.scored.values()}
+        for result in others:
+            for team, finding in result.findings:
+                by_team.get(team or "", remarks).append(finding)
+        standings = needed.one(Automatic).standings
+        systems = [team for team in by_team if gets_feedback(team, board.roster)]
+        details = details_of(standings, scores.segments, systems)
+        return OverviewResult(scores, standings, details, others, by_team, remarks)
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[OverviewResult]:
+        pages: dict[str, Callable[[Pages], bytes]] = {
+            "report.html": lambda pages: pages.organisers,
+            "public/report.html": lambda pages: pages.public,
+        }
+        for entry in board.phase.entries.values():
+            if entry.refused or gets_feedback(entry.team, board.roster):
+                pages[f"feedback/{slug(entry.team)}.html"] = partial(_feedback, entry.team)
+        return {
+            layout.FINDINGS: _findings_file,
+            **of_part(_appendix_blocks, appendix_files(outline_of(board))),
+            **of_part(_pages, pages),
+        }
 
     def show(self, out: Console, board: Board) -> None:
         """The warnings that are no team's, who was refused and why, and where the rest is."""
-        path = board.folder / "findings.csv"
+        path = board.folder / layout.FINDINGS
         findings = text.read_csv(path.read_bytes())
         warnings = findings.filter(severity="warning")
         general = findings.filter(pl.col("team").is_null(), pl.col("severity") != "note")
@@ -75,8 +93,30 @@ class Overview(Assessment):
         out.print(f"Results: {board.folder} (open report.html)", soft_wrap=True)
 
 
-def _report(edition: Edition, findings: dict[str, list[Finding]], remarks: list[Finding]) -> Report:
-    board, phase, standings = edition.board, edition.board.phase, edition.standings
+def _findings_file(result: OverviewResult) -> bytes:
+    board = result.scores.board
+    by_team: dict[str | None, Sequence[Finding]] = {None: result.remarks}
+    for entry in board.phase.entries.values():
+        by_team[entry.team] = entry.findings if entry.refused else result.by_team[entry.team]
+    rows = [
+        (team, each.severity, each.code, each.lang, each.row, each.message, board.protocol.label)
+        for team, findings in by_team.items()
+        for each in findings
+    ]
+    return text.csv(pl.DataFrame(rows, _FINDINGS, orient="row"))
+
+
+def _appendix_blocks(result: OverviewResult) -> list[Standings]:
+    return [block for other in result.others for block in other.appendix_blocks()]
+
+
+def _feedback(team: str, pages: Pages) -> bytes:
+    return pages.feedback[team]
+
+
+def _pages(result: OverviewResult) -> Pages:
+    scores, standings, others = result.scores, result.standings, result.others
+    board, phase = scores.board, scores.board.phase
     signatures = {"Scores": board.signature, "Test set": phase.digest} | {
         f"Statistics of {standings.title(column)}": ranking.signature
         for column, ranking in standings.rankings.items()
@@ -94,14 +134,15 @@ def _report(edition: Edition, findings: dict[str, list[Finding]], remarks: list[
     return Report(
         title=f"Detoxification results: {phase.name}",
         standings=standings,
-        sections=edition.sections,
-        private=edition.private_sections,
+        details=result.details,
+        sections=[section for other in others for section in other.sections()],
+        private=[section for other in others for section in other.private_sections()],
         about=Section("About", [grid for grid in about if grid.rows]),
-        segments=edition.segments,
-        test_rows=edition.snapshots.frame(phase.snapshot),
+        segments=scores.segments,
+        test_rows=scores.snapshots.frame(phase.snapshot),
         references_released=board.config.phases[phase.name].references_released,
-        layers=edition.layers,
-        findings=findings,
+        layers=[layer for other in others for layer in other.layers()],
+        findings=result.by_team,
         refused={entry.team: entry.findings for entry in phase.entries.values() if entry.refused},
-        remarks=remarks,
-    )
+        remarks=result.remarks,
+    ).pages()

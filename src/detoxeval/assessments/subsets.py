@@ -1,21 +1,26 @@
 """A leaderboard for each value of a test set's column, from the scores that are already there."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from detoxeval.assessments.base import Assessment, Edition, Files, under
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment, Result, Results, Scores
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.errors import count
 from detoxeval.core.teams import slug
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
-from detoxeval.report import captions, files, tables
-from detoxeval.report.web.parts import Section
-from detoxeval.report.web.sections import table_grid
-from detoxeval.standings.leaderboard import ranked_columns
+from detoxeval.report import captions, tables
+from detoxeval.report.files import Files, of_part, table_files, under
+from detoxeval.report.render import Outline, appendix_files, standings_files
+from detoxeval.report.text import visible
+from detoxeval.report.web.parts import Folded, Part, Section
+from detoxeval.report.web.sections import standings_parts, table_grid
+from detoxeval.standings.analysis import Analysis, analyse
 from detoxeval.standings.standings import Standings, standings_of
 from detoxeval.workspace.board import Board
 
@@ -29,61 +34,66 @@ class _Subset(NamedTuple):
     folder: str
 
 
-class Subsets(Assessment):
+@dataclass(frozen=True)
+class SubsetsResult(Result):
+    whole: Standings
+    """Those of all rows."""
+    by_column: Mapping[str, Mapping[str, Analysis]]
+    """By column and value."""
+
+    def sections(self) -> list[Section]:
+        parts: list[Part] = []
+        for column, subsets in self.by_column.items():
+            overviews = (_overview(column, ranked, self) for ranked in self.whole.rankings)
+            parts += [table_grid(table) for table in overviews if table.lines]
+            parts += [
+                Folded(visible(f"{column}: {value}"), standings_parts(analysis))
+                for value, analysis in subsets.items()
+            ]
+        return [Section("Subsets", parts)]
+
+
+class Subsets(Assessment[SubsetsResult]):
+    needs = (Automatic,)
+
+    key: str = "subsets"
     columns: list[str]
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
         columns = list(config.reading(phase).subsets)
-        return [cls(key="subsets", columns=columns)] if columns else []
+        return [cls(columns=columns)] if columns else []
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        names = []
-        for subset in self._subsets(board):
-            rankings = ranked_columns(board.config.language_groups, subset.languages)
-            documents = tables.paper_table_names(rankings, with_movement=False)
-            in_folder = [
-                *files.SUMMARY_FILES,
-                *files.statistics_file_names(with_movement=False),
-                *files.table_file_names({name: [name] for name in documents}),
-            ]
-            names += [f"{subset.folder}/{name}" for name in in_folder]
-        overviews = {
-            name: [f"{name}_{ranking}" for ranking in board.rankings]
-            for name in map(_document_name, self.columns)
-        }
-        return [*names, *files.table_file_names(overviews)]
-
-    def make(self, edition: Edition) -> Files:
-        board, config = edition.board, edition.board.config
-        by_column: dict[str, dict[str, Standings]] = {column: {} for column in self.columns}
-        for subset in self._subsets(board):
-            rows = edition.test_rows.filter(pl.col(SUBSET_PREFIX + subset.column) == subset.value)
-            note = f"Only the {count(rows.height, 'row')} whose {subset.column} is {subset.value}."
-            origin = edition.standings.origin
-            by_column[subset.column][subset.value] = standings = standings_of(
-                replace(origin, notes=[note, *origin.notes]),
-                edition.segments.join(rows, "row", "semi", maintain_order="left"),
-                subset.languages,
+    def assess(self, scores: Scores, needed: Results) -> SubsetsResult:
+        whole, config = needed.one(Automatic).standings, scores.board.config
+        by_column: dict[str, dict[str, Analysis]] = {column: {} for column in self.columns}
+        for column, value, languages, _ in self._subsets(scores.board):
+            rows = scores.test_rows.filter(pl.col(SUBSET_PREFIX + column) == value)
+            segments = scores.segments.join(rows, "row", "semi", maintain_order="left")
+            note = f"Only the {count(rows.height, 'row')} whose {column} is {value}."
+            standings = standings_of(
+                replace(whole.origin, notes=[note, *whole.origin.notes], subset=value),
+                segments,
+                languages,
                 config.language_groups,
-                edition.roster,
+                whole.submissions.roster,
                 config.statistics,
             )
-            runs = standings.submissions
-            made = files.summary_files(origin.label, runs.summary, runs.board)
-            made |= files.statistics_files(standings, ())
-            documents = {table.name: [table] for table in tables.paper_tables(standings)}
-            scope = f"{board.prefix}{_label(subset.column)}/{_label(subset.value)}/"
-            yield from under(subset.folder, made | files.table_files(documents, scope))
-        overviews = {
-            _document_name(column): [
-                _overview(column, ranking, edition.standings, subsets) for ranking in board.rankings
-            ]
-            for column, subsets in by_column.items()
-        }
-        yield from files.table_files(overviews, board.prefix).items()
-        grids = [table_grid(table) for document in overviews.values() for table in document]
-        edition.sections.append(Section("Subsets", [grid for grid in grids if grid.rows]))
+            by_column[column][value] = analyse(standings, segments, before=whole)
+        return SubsetsResult(whole, by_column)
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[SubsetsResult]:
+        files: dict[str, Callable[[SubsetsResult], bytes]] = {}
+        for subset in self._subsets(board):
+            files |= _subset_files(board, subset)
+        for column in self.columns:
+            document = f"subsets_{_label(column)}"
+            overviews = {
+                f"{document}_{ranked}": partial(_overview, column, ranked)
+                for ranked in board.rankings
+            }
+            files |= table_files(document, overviews, board.prefix)
+        return files
 
     def _subsets(self, board: Board) -> Iterator[_Subset]:
         for column in self.columns:
@@ -94,13 +104,22 @@ class Subsets(Assessment):
                 yield _Subset(column, value, languages, "/".join([self.key, *folders]))
 
 
-def _overview(
-    column: str, ranked: str, whole: Standings, subsets: dict[str, Standings]
-) -> tables.Table:
+def _subset_files(board: Board, subset: _Subset) -> Files[SubsetsResult]:
+    """The files of one subset's standings. Its tables lie in its folder too."""
+    scope = f"{board.prefix}{_label(subset.column)}/{_label(subset.value)}/"
+    outline = Outline(subset.languages, board.config.language_groups, scope)
+    appendix: Files[Analysis] = of_part(lambda each: [each.standings], appendix_files(outline))
+    files = under(f"{subset.folder}/", {**standings_files(outline), **appendix})
+    return of_part(lambda result: result.by_column[subset.column][subset.value], files)
+
+
+def _overview(column: str, ranked: str, result: SubsetsResult) -> tables.Table:
     """The table of one average on all rows, and in each subset of a column."""
-    ranking, partial = whole.rankings[ranked], []
+    whole = result.whole
+    ranking, incomplete = whole.rankings[ranked], []
     columns = [replace(tables.average_column(whole, ranking), heading="All rows", key=None)]
-    for value, standings in subsets.items():
+    for value, analysis in result.by_column[column].items():
+        standings = analysis.standings
         if within := standings.rankings.get(ranked):
             cells = dict(tables.average_column(standings, within).cells)
             # Under `rank_runs: best`, another run may stand for a team in a subset.
@@ -113,10 +132,9 @@ def _overview(
                 cells[team] = standing.get(whole.roster.identity(team), tables.Cell(None))
             columns.append(tables.Column(value, cells, block=column))
             if within.languages != ranking.languages:
-                partial.append(f"{value} has only {', '.join(within.languages)}")
-    notes = [f"Of the languages, {'; '.join(partial)}."] * bool(partial)
+                incomplete.append(f"{value} has only {', '.join(within.languages)}")
+    notes = [f"Of the languages, {'; '.join(incomplete)}."] if incomplete else []
     return tables.Table(
-        f"{_document_name(column)}_{ranked}",
         f"{whole.title(ranked)} by {column}, under the protocol {whole.origin.label}.",
         whole.origin.signature,
         tables.lines_of(ranking.lines.drop("cluster")),
@@ -134,7 +152,3 @@ def _folder(name: str, siblings: Sequence[str]) -> str:
 def _label(name: str) -> str:
     """A name in characters that LaTeX takes in a label and in the name of a file to input."""
     return slug(name).replace("~", "-")
-
-
-def _document_name(column: str) -> str:
-    return f"subsets_{_label(column)}"

@@ -1,7 +1,11 @@
-"""Every assessment. They are made in this order, and a later one may use what an earlier left."""
+"""Every assessment, and the making of their results."""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+from typing import Any
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Drawing
+from detoxeval.assessments.base import Assessment, Drawing, Result, Results, Scores
 from detoxeval.assessments.checkpoints import Checkpoints
 from detoxeval.assessments.drawings import Figures, Pdf
 from detoxeval.assessments.overview import Overview
@@ -10,27 +14,43 @@ from detoxeval.config.schema import Config, Phase
 from detoxeval.human.assessment import Human
 from detoxeval.human.meta_evaluation import MetaEval
 from detoxeval.judge.assessment import Judged
-from detoxeval.metamorphic.assessment import Metamorphic
+from detoxeval.metamorphic.assessment import Relations
 
-ASSESSMENTS: list[type[Assessment]] = [
+ASSESSMENTS: list[type[Assessment[Any]]] = [
     Checkpoints,
     Automatic,
     Subsets,
     Judged,
     Human,
     MetaEval,
-    Metamorphic,
+    Relations,
     Overview,
     Pdf,
     Figures,
 ]
+"""In the order of their sections on the page, and of their parts of a run's summary."""
 
-TARGETS = [name for kind in ASSESSMENTS for name in kind.targets[:1]]
+TARGETS = [kind.targets[0] for kind in ASSESSMENTS if kind.targets]
 """The optional targets of the workflow."""
 DRAWINGS = [kind.targets[0] for kind in ASSESSMENTS if issubclass(kind, Drawing)]
 """The folders of results that have a record of their own."""
 
 
-def offered_assessments(config: Config, phase: Phase) -> list[Assessment]:
+def offered_assessments(config: Config, phase: Phase) -> list[Assessment[Any]]:
     """All that the config allows for a phase."""
     return [assessment for kind in ASSESSMENTS for assessment in kind.offered(config, phase)]
+
+
+def assess_all(assessments: Sequence[Assessment[Any]], scores: Scores) -> dict[str, Result]:
+    """Each one's result, by its key. It is made after those that it needs, and sees no others."""
+    by_key = {each.key: each for each in assessments}
+
+    def others(key: str, *kinds: type[Assessment[Any]]) -> list[str]:
+        return [each.key for each in assessments if isinstance(each, kinds) and each.key != key]
+
+    results: dict[str, Result] = {}
+    needs = {each.key: others(each.key, *each.needs) for each in assessments}
+    for key in TopologicalSorter(needs).static_order():
+        needed = {kind: [results[name] for name in others(key, kind)] for kind in by_key[key].needs}
+        results[key] = by_key[key].assess(scores, Results(needed))
+    return results

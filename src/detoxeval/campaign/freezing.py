@@ -15,10 +15,10 @@ import numpy as np
 import polars as pl
 
 from detoxeval.assessments.base import Drawing
-from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.partitions import Partitions
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Request, plan_run
+from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.reading import Campaign
 from detoxeval.core.errors import DetoxevalError, StorageError, count, some
 from detoxeval.core.files import check_format, write_bytes, write_json, writing
 from detoxeval.core.signatures import digest, file_digest
@@ -68,7 +68,7 @@ def freeze(root: Path, name: str) -> Path:
 
 def current_plan(workspace: Workspace) -> Plan:
     """The plan of a campaign that is up to date. No other may pass for final, or for unchanged."""
-    plan = plan_run(Boards(workspace, read_campaign(workspace.root)), Request(afresh=False)).plan
+    plan = Planner(Campaign(workspace, read_campaign(workspace.root)), Request(afresh=False)).plan
     if behind := [
         str(layout.RESULTS / at) for at, board in plan.boards.items() if not board.current
     ]:
@@ -148,8 +148,8 @@ def _contents(workspace: Workspace, plan: Plan) -> Iterator[tuple[Path, bytes]]:
         texts = io.BytesIO()
         texts_of(workspace, planned.board).write_parquet(texts)
         yield layout.RESULTS / planned.board.prefix / TEXTS, texts.getvalue()
-    for offer in plan.offers:
-        board, assessment = plan.boards[offer.prefix].board, offer.assessment
+    for assessment in plan.offered:
+        board = plan.boards[assessment.prefix].board
         if isinstance(assessment, Drawing) and assessment.is_current(board):
             yield from _recorded(board, assessment.record_name)
 

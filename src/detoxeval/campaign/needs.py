@@ -86,10 +86,8 @@ def _models(workspace: Workspace, config: Config) -> Iterator[ResolvedModel]:
             folder = workspace.root / layout.RESULTS / board_prefix(config, name, protocol)
             record = records.read_record(folder / layout.RUN_RECORD)
             for assessment in offered_assessments(config, phase):
-                yield from assessment.cached_models(config, protocol, resolver)
-                if records.lists_folder(folder, record, assessment.key):
-                    assessment.resolve(config, protocol, resolver)
-                    yield from assessment.models.values()
+                if assessment.is_configured or assessment.is_listed_in(record):
+                    yield from assessment.cached_models(config, protocol, resolver)
         if config.baselines:
             reading = config.reading(phase)
             rows = load_test_set(phase, reading, lambda at: workspace.files(at, config.limits)).rows

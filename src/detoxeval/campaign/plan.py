@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, PlainSerializer, SerializationInfo
+from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationInfo
 
 from detoxeval.assessments.base import Assessment
 from detoxeval.campaign.assessments import ASSESSMENTS
@@ -17,7 +17,7 @@ from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 
 
-def _with_class(assessment: Assessment, info: SerializationInfo) -> list[Any]:
+def _with_class(assessment: Assessment[Any], info: SerializationInfo) -> list[Any]:
     return [type(assessment).__name__, assessment.model_dump(mode="json", context=info.context)]
 
 
@@ -28,21 +28,7 @@ def _of_class(stored: Any) -> Any:
     return next(kind for kind in ASSESSMENTS if kind.__name__ == name).model_validate(fields)
 
 
-AnyAssessment = Annotated[Assessment, BeforeValidator(_of_class), PlainSerializer(_with_class)]
-
-
-class Offer(BaseModel):
-    """An assessment that the config allows on a board, whether or not this run makes it."""
-
-    prefix: str
-    assessment: AnyAssessment
-    files: list[str]
-    """Under the board's folder."""
-
-    @property
-    def paths(self) -> list[str]:
-        """Its files as targets, which start at the campaign's root."""
-        return [f"{layout.RESULTS}/{self.prefix}{name}" for name in self.files]
+AnyAssessment = Annotated[Assessment[Any], PlainValidator(_of_class), PlainSerializer(_with_class)]
 
 
 class BoardPlan(BaseModel):
@@ -104,7 +90,8 @@ class Plan(BaseModel):
     """A name that no other run has, for its scratch files."""
     root: Path
     config: Config
-    offers: list[Offer]
+    offered: list[AnyAssessment]
+    """Every assessment that the config allows, whether or not this run makes it."""
     boards: dict[str, BoardPlan]
     """By prefix."""
     workloads: dict[str, Workload]

@@ -1,31 +1,32 @@
-"""Decide what a run has to do, from hashes alone. Nothing is written before `Draft.save`."""
+"""Decide what a run has to do, from hashes alone. Nothing is written before `Planner.save`."""
 
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from detoxeval.assessments.base import Assessment, Drawing
 from detoxeval.cache.store import ModelCache
 from detoxeval.cache.users import note_use
 from detoxeval.campaign import inference_job
 from detoxeval.campaign.assessments import ASSESSMENTS
-from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.housekeeping import clear_scratch
 from detoxeval.campaign.needs import other_inputs, task_data
 from detoxeval.campaign.partitions import Partition, Partitions
-from detoxeval.campaign.plan import BoardPlan, Offer, Plan, Workload
+from detoxeval.campaign.plan import BoardPlan, Plan, Workload
+from detoxeval.campaign.reading import Campaign
 from detoxeval.core.errors import ConfigError, Finding, some
 from detoxeval.core.files import lies_in, write_bytes
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
-from detoxeval.models.resolved import PORTABLE, ResolvedModel
+from detoxeval.models.resolved import PORTABLE, ModelFiles, ResolvedModel, Resolver
 from detoxeval.scoring import close_calls
 from detoxeval.scoring.inference import Demand, uncached, unmet
 from detoxeval.scoring.shards import estimate_tokens, split
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
-from detoxeval.workspace.folder import Workspace, code_digest
+from detoxeval.workspace.folder import code_digest
 from detoxeval.workspace.ownership import OwnedFiles, Warn, set_aside_changed
 
 # These say where and how a run works, and decide nothing that it publishes.
@@ -47,74 +48,14 @@ class Request:
     """What `device: auto` stands for, if the jobs go to a cluster."""
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A plan, with all that must be on disk before its first job starts."""
-
-    plan: Plan
-    workspace: Workspace
-    caches: list[ModelCache]
-    pending: dict[str, list[list[Input]]]
-    """By model signature, the inputs of each inference job."""
-    altered: list[Path]
-    """The stale partitions that someone has changed. Snakemake would delete them."""
-    used: set[str]
-    """The signatures of the models that this run reads."""
-    warnings: list[str]
-
-    def save(self, gpus: list[str], warn: Warn) -> None:
-        """`gpus` are those that the inference jobs on this machine share out."""
-        plan, device = self.plan, self.plan.config.device
-        stores = self.workspace.stores(plan.config)
-        self.workspace.resolver.save()
-        self.workspace.snapshots.save()
-        stores.rescue()
-        note_use(stores.cache, plan.root, self.used)
-        if any(workload.model.is_undeclared for workload in plan.workloads.values()):
-            clear_scratch(stores.scratch)
-        for planned in plan.boards.values():
-            Partitions(planned.board).note_teams()
-        set_aside_changed(plan.root, self.altered, warn)
-        for cache in self.caches:
-            cache.set_aside_damaged()
-        for key, workload in plan.workloads.items():
-            order = inference_job.Order(
-                model=workload.model,
-                cache=stores.root_of(workload.model),
-                device=device,
-                gpus=[] if workload.model.is_remote else gpus,
-            )
-            for shard, inputs in enumerate(self.pending.pop(key)):
-                order.write(
-                    plan.root / layout.ORDER.format(run=plan.run, model=key, shard=shard), inputs
-                )
-        write_bytes(plan.root / layout.PLAN, plan.model_dump_json().encode())
-
-
-def plan_run(read: Boards, request: Request) -> Draft:
-    """What it takes to bring a campaign's results up to date."""
-    planner, intakes = _Planner(read, request), read.intakes.values()
-    planner.require_free_outputs()
-    unwritten = [demand for intake in intakes for demand in intake.unwritten]
-    if unwritten or (request.afresh and not request.has_generated):
-        unwritten += [demand for intake in intakes for demand in intake.undeclared]
-    if unwritten:
-        planner.planned = {board.prefix: BoardPlan(board=board) for board in read.boards}
-        planner.add_demands(unwritten)
-    else:
-        for board in read.boards:
-            planner.plan_board(board)
-    return planner.draft(generating=bool(unwritten))
-
-
-def _named_targets(offers: list[Offer], targets: Collection[str]) -> set[str]:
+def _named_targets(offered: list[Assessment[Any]], targets: Collection[str]) -> set[str]:
     """The assessments' targets among `targets`. To name one's file is to name its target."""
     for kind in ASSESSMENTS:
-        offered = any(isinstance(offer.assessment, kind) for offer in offers)
-        if kind.targets and kind.targets[0] in targets and not offered:
-            raise ConfigError(f"The target `{kind.targets[0]}` needs {kind.needs}.")
-    by_file = (offer.assessment for offer in offers if not set(offer.paths).isdisjoint(targets))
-    return {*targets, *(name for assessment in by_file for name in assessment.targets[:1])}
+        is_offered = any(isinstance(each, kind) for each in offered)
+        if kind.targets and kind.targets[0] in targets and not is_offered:
+            raise ConfigError(f"The target `{kind.targets[0]}` needs {kind.requirement}.")
+    by_file = (each for each in offered if each.targets and not set(each.paths).isdisjoint(targets))
+    return {*targets, *(assessment.targets[0] for assessment in by_file)}
 
 
 def _asked(demand: Demand, inputs: Collection[Input]) -> Collection[Input]:
@@ -122,102 +63,153 @@ def _asked(demand: Demand, inputs: Collection[Input]) -> Collection[Input]:
     return close_calls.texts_of(inputs) if demand.model.referee else inputs
 
 
-class _Planner:
-    """Plans the boards in their order, and gathers what they ask of each model."""
+class _NeverAskedError(Exception):
+    """A model is neither in the lock file nor in a folder, so no run has used it."""
 
-    def __init__(self, read: Boards, request: Request) -> None:
-        self._read, self._request = read, request
-        self._targets = _named_targets(read.offers, request.targets)
-        self._workspace, self._config = read.workspace, read.config
-        self._root, self._stores = read.workspace.root, read.workspace.stores(read.config)
-        self._inputs = task_data(self._root, read.config) + other_inputs(self._root, read.config)
+
+class _KnownModels(Resolver):
+    """Finds only what a campaign already has, so that an unnamed target never calls the hub."""
+
+    def source(self, name: str, revision: str | None = None) -> ModelFiles:
+        if not (self.path(name).is_dir() or self.lock.has(name, revision)):
+            raise _NeverAskedError
+        return super().source(name, revision)
+
+
+class Planner:
+    """Makes the `plan` that brings a campaign's results up to date, one board after another."""
+
+    def __init__(self, campaign: Campaign, request: Request) -> None:
+        self._campaign, self._request = campaign, request
+        self._targets = _named_targets(campaign.offered, request.targets)
+        self._workspace, self._config = campaign.workspace, campaign.config
+        self._root, self._stores = self._workspace.root, self._workspace.stores(self._config)
+        self._inputs = task_data(self._root, self._config) + other_inputs(self._root, self._config)
+        self._owned = {
+            board.prefix: OwnedFiles(self._root, board.folder / layout.RUN_RECORD, self._inputs)
+            for board in campaign.boards
+        }
+        self._planned: dict[str, BoardPlan] = {}
         self._caches: dict[str, ModelCache] = {}
         self._demands: dict[str, Demand] = {}
         self._altered: list[Path] = []
-        self._warnings = [text for intake in read.intakes.values() for text in intake.warnings]
-        self._owned = {
-            board.prefix: OwnedFiles(self._root, board.folder / layout.RUN_RECORD, self._inputs)
-            for board in read.boards
-        }
-        self.planned: dict[str, BoardPlan] = {}
+        """The stale partitions that someone has changed. Snakemake would delete them."""
+        self.pending: dict[str, list[list[Input]]] = {}
+        """By model signature, the inputs of each inference job."""
+        self.warnings = [text for intake in campaign.intakes.values() for text in intake.warnings]
+        self.plan = self._make_plan()
 
-    def require_free_outputs(self) -> None:
+    def save(self, gpus: list[str], warn: Warn) -> None:
+        """Write all that the first job needs. The inference jobs here share out the `gpus`."""
+        plan, stores = self.plan, self._stores
+        self._workspace.resolver.save()
+        self._workspace.snapshots.save()
+        stores.rescue()
+        note_use(stores.cache, plan.root, self._used_models())
+        if any(workload.model.is_undeclared for workload in plan.workloads.values()):
+            clear_scratch(stores.scratch)
+        for planned in plan.boards.values():
+            Partitions(planned.board).note_teams()
+        set_aside_changed(plan.root, self._altered, warn)
+        for key, workload in plan.workloads.items():
+            self._caches[key].set_aside_damaged()
+            order = inference_job.Order(
+                model=workload.model,
+                cache=stores.root_of(workload.model),
+                device=plan.config.device,
+                gpus=[] if workload.model.is_remote else gpus,
+            )
+            for shard, inputs in enumerate(self.pending.pop(key)):
+                path = layout.ORDER.format(run=plan.run, model=key, shard=shard)
+                order.write(plan.root / path, inputs)
+        write_bytes(plan.root / layout.PLAN, plan.model_dump_json().encode())
+        self._caches, self._demands = {}, {}  # The run lasts long, and these hold every input.
+
+    def _make_plan(self) -> Plan:
+        request, intakes = self._request, self._campaign.intakes.values()
+        unwritten = [demand for intake in intakes for demand in intake.unwritten]
+        if unwritten or (request.afresh and not request.has_generated):
+            unwritten += [demand for intake in intakes for demand in intake.undeclared]
+        self._add_demands(unwritten)
+        for board in self._campaign.boards:
+            self._require_free(
+                board, [each for each in self._offered(board) if self._is_asked(each)]
+            )
+            planned = BoardPlan(board=board) if unwritten else self._plan_board(board)
+            self._planned[board.prefix] = planned
+        published = records.published_prefixes(self._root / layout.RESULTS)
+        return Plan(
+            run=uuid.uuid4().hex[:8],
+            root=self._root,
+            config=self._config,
+            offered=self._campaign.offered,
+            boards=self._planned,
+            workloads={key: self._workload(demand) for key, demand in self._demands.items()},
+            retiring=[prefix for prefix in published if prefix not in self._planned],
+            inputs=self._inputs,
+            targets=sorted(self._targets),
+            generating=bool(unwritten),
+        )
+
+    def _require_free(self, board: Board, assessments: list[Assessment[Any]]) -> None:
         """Refuse a run that would write over an input, or over a file of the user's own."""
-        for board in self._read.boards:
-            names = []
-            for offer in self._wanted_offers(board):
-                if isinstance(drawing := offer.assessment, Drawing):
-                    owned = OwnedFiles(self._root, board.folder / drawing.record_name, self._inputs)
-                    owned.require_free(Path(name).name for name in offer.files)
-                else:
-                    names += offer.files
-            self._owned[board.prefix].require_free(names)
+        names = []
+        for each in assessments:
+            if isinstance(each, Drawing):
+                owned = OwnedFiles(self._root, board.folder / each.record_name, self._inputs)
+                owned.require_free(Path(name).name for name in each.file_names)
+            else:
+                names += each.file_names
+        self._owned[board.prefix].require_free(names)
 
-    def plan_board(self, board: Board) -> None:
-        partitions, snapshots = Partitions(board), self._workspace.snapshots
+    def _plan_board(self, board: Board) -> BoardPlan:
+        partitions, record = Partitions(board), self._owned[board.prefix].last_record
         stale = self._stale(board, partitions)
-        assessments = list(self._assessments(board))
-        planned = self._stamped(board, assessments)
-        planned.current = not stale and self._is_current(planned)
-        demands = []
-        if not planned.current:
-            demands = [demand for each in assessments for demand in self._demands_of(each, board)]
-        if any(assessment.waiting for assessment in assessments):  # That is part of the stamp.
-            planned = self._stamped(board, assessments)
-            planned.current = not stale and self._is_current(planned)
-        if not planned.current:
-            planned.stale = stale
-            self._altered += partitions.altered(stale, self._owned[board.prefix].last_record)
-            self.add_demands(demands)
-            for role in board.models:
-                answers = board.phase.answers(snapshots, planned.stale_slices(role))
-                self.add_demands(board.scoring.demand(role, rows) for _, rows in answers)
-        self.planned[board.prefix] = planned
+        # What only an earlier run's target made stays, for as long as nothing changes.
+        staying = list(self._assessments(board))
+        if not stale and (planned := self._if_current(board, staying)):
+            return planned
+        renewed = [each for each in staying if self._can_renew(each, board)]
+        demands = [demand for each in renewed for demand in self._demands_of(each, board)]
+        has_waiting = any(each.waiting for each in renewed)  # That is part of the stamp.
+        if has_waiting and not stale and (planned := self._if_current(board, staying)):
+            return planned
+        self._require_free(board, [each for each in renewed if not self._is_asked(each)])
+        planned = self._stamped(board, renewed)
+        planned.stale = stale
+        self._altered += partitions.altered(stale, record)
+        self._add_demands(demands)
+        for role in board.models:
+            answers = board.phase.answers(self._workspace.snapshots, planned.stale_slices(role))
+            self._add_demands(board.scoring.demand(role, rows) for _, rows in answers)
+        return planned
 
-    def add_demands(self, demands: Iterable[Demand]) -> None:
+    def _add_demands(self, demands: Iterable[Demand]) -> None:
         for demand in demands:
             empty = Demand(demand.model, set(), demand.purpose)
             self._demands.setdefault(demand.model.signature, empty).inputs.update(demand.inputs)
 
-    def draft(self, *, generating: bool) -> Draft:
-        caches, pending, workloads = [], {}, {}
-        for key, demand in self._demands.items():
-            caches.append(cache := self._cache(demand.model))
-            missing = list(demand.inputs) if demand.model.is_undeclared else unmet(demand, cache)
-            jobs = 1 if demand.model.is_remote else self._config.shards
-            by = close_calls.source_of if demand.model.referee else tuple
-            pending[key] = split(missing, jobs, cache.size(), by)
-            workloads[key] = Workload(
-                model=demand.model,
-                purpose=demand.purpose,
-                inputs=len(_asked(demand, demand.inputs)),
-                pending=len(
-                    uncached(cache, _asked(demand, missing)) if demand.model.referee else missing
-                ),
-                shards=[estimate_tokens(_asked(demand, shard)) for shard in pending[key]],
-            )
-            self._warnings += [
-                f"{path} is damaged. It is set aside, and its values made again."
-                for path in cache.damaged
-            ]
-        published = records.published_prefixes(self._workspace.root / layout.RESULTS)
-        plan = Plan(
-            run=uuid.uuid4().hex[:8],
-            root=self._workspace.root,
-            config=self._config,
-            offers=self._read.offers,
-            boards=self.planned,
-            workloads=workloads,
-            retiring=[prefix for prefix in published if prefix not in self.planned],
-            inputs=self._inputs,
-            targets=sorted(self._targets),
-            generating=generating,
+    def _workload(self, demand: Demand) -> Workload:
+        """Share out what the cache lacks between the model's jobs."""
+        model, cache = demand.model, self._cache(demand.model)
+        missing = list(demand.inputs) if model.is_undeclared else unmet(demand, cache)
+        jobs = 1 if model.is_remote else self._config.shards
+        by = close_calls.source_of if model.referee else tuple
+        shards = self.pending[model.signature] = split(missing, jobs, cache.size(), by)
+        self.warnings += [
+            f"{path} is damaged. It is set aside, and its values made again."
+            for path in cache.damaged
+        ]
+        return Workload(
+            model=model,
+            purpose=demand.purpose,
+            inputs=len(_asked(demand, demand.inputs)),
+            pending=len(uncached(cache, _asked(demand, missing)) if model.referee else missing),
+            shards=[estimate_tokens(_asked(demand, shard)) for shard in shards],
         )
-        used = self._used_models()
-        return Draft(plan, self._workspace, caches, pending, self._altered, used, self._warnings)
 
     def _used_models(self) -> set[str]:
-        models = [model for each in self.planned.values() for model in each.models.values()]
+        models = [model for each in self._planned.values() for model in each.models.values()]
         models += [model.referee for model in models if model.referee]
         models += [earlier for model in models for earlier in model.predecessors]
         return {model.signature for model in models}
@@ -235,39 +227,51 @@ class _Planner:
             if each.metric in due or not partitions.is_current(each)
         ]
 
-    def _is_current(self, planned: BoardPlan) -> bool:
-        """Whether a board that has no stale partition is published as this run would publish it."""
-        board, earlier = planned.board, [each.board for each in self.planned.values()]
-        read = (
-            other for each in planned.assessments for other in each.predecessors(board, earlier)
-        )
-        return (
+    def _if_current(self, board: Board, assessments: list[Assessment[Any]]) -> BoardPlan | None:
+        """The plan of a board with no stale partition, if it has published these very results."""
+        planned = self._stamped(board, assessments)
+        earlier = [each.board for each in self._planned.values()]
+        read = (other for each in assessments for other in each.predecessors(board, earlier))
+        planned.current = (
             not self._request.force
-            and records.is_current(board)
-            and not any(self.planned[other.prefix].stale for other in read)
+            and records.is_current(planned.board)
+            and not any(self._planned[other.prefix].stale for other in read)
             and all(lies_in(path, self._inputs) for path in Partitions(board).strays())
         )
+        return planned if planned.current else None
 
-    def _wanted_offers(self, board: Board) -> Iterator[Offer]:
-        """Those that are asked for, and but for drawings those that an earlier run published."""
-        record = self._owned[board.prefix].last_record
-        for offer in self._read.offers:
-            if offer.prefix == board.prefix and (
-                self._is_asked(offer.assessment)
-                or records.lists_folder(board.folder, record, offer.assessment.key)
-            ):
-                yield offer
+    def _offered(self, board: Board) -> list[Assessment[Any]]:
+        return [each for each in self._campaign.offered if each.prefix == board.prefix]
 
-    def _assessments(self, board: Board) -> Iterator[Assessment]:
-        for offer in self._wanted_offers(board):
-            assessment = offer.assessment.model_copy()
-            if not isinstance(assessment, Drawing):
-                config = self._config.model_copy(update={"device": self._device(assessment, board)})
-                assessment.resolve(config, board.protocol_name, self._workspace.resolver)
-                assessment.read(board, self._read.intakes[board.phase.name].read_table)
+    def _assessments(self, board: Board) -> Iterator[Assessment[Any]]:
+        """Those that a target or the config names or that are published, ready to be assessed."""
+        record, resolver = self._owned[board.prefix].last_record, self._workspace.resolver
+        known = _KnownModels(resolver.root, resolver.lock, resolver.digests)
+        for offered in self._offered(board):
+            is_asked = self._is_asked(offered)
+            is_wanted = is_asked or offered.is_configured or offered.is_listed_in(record)
+            if isinstance(offered, Drawing) or not is_wanted:
+                continue
+            assessment = offered.model_copy()
+            config = self._config.model_copy(update={"device": self._device(assessment, board)})
+            try:
+                assessment.resolve(config, board.protocol_name, resolver if is_asked else known)
+            except _NeverAskedError:
+                continue
+            if assessment.is_listed_in(record) or self._can_renew(assessment, board):
+                assessment.read(board, self._campaign.intakes[board.phase.name].read_table)
                 yield assessment
 
-    def _device(self, assessment: Assessment, board: Board) -> str:
+    def _can_renew(self, assessment: Assessment[Any], board: Board) -> bool:
+        """Whether a target names it, or the config does and its own models have any values."""
+        if self._is_asked(assessment):
+            return True
+        own = [model for model in assessment.models.values() if model not in board.models.values()]
+        every = (each for model in own for each in (model, *model.predecessors))
+        has_values = not own or any(self._cache(model).size() for model in every)
+        return assessment.is_configured and has_values
+
+    def _device(self, assessment: Assessment[Any], board: Board) -> str:
         """Where its models run. One that is only kept up to date stays with the values it has."""
         published = assessment.published_device(self._owned[board.prefix].last_record)
         if published and not self._is_asked(assessment):
@@ -275,10 +279,10 @@ class _Planner:
         device = self._config.device
         return (self._request.cluster_device or device) if device == "auto" else device
 
-    def _is_asked(self, assessment: Assessment) -> bool:
+    def _is_asked(self, assessment: Assessment[Any]) -> bool:
         return not assessment.targets or not self._targets.isdisjoint(assessment.targets)
 
-    def _demands_of(self, assessment: Assessment, board: Board) -> list[Demand]:
+    def _demands_of(self, assessment: Assessment[Any], board: Board) -> list[Demand]:
         """What it needs. Unless it is asked for, a team that would cost it more has to wait."""
         snapshots, teams = self._workspace.snapshots, board.phase.scored
         demands = list(assessment.demands(board, snapshots))
@@ -311,7 +315,7 @@ class _Planner:
                     return True
         return False
 
-    def _stamped(self, board: Board, assessments: list[Assessment]) -> BoardPlan:
+    def _stamped(self, board: Board, assessments: list[Assessment[Any]]) -> BoardPlan:
         """The plan of a board that publishes `assessments`, with its stamp."""
         remarks = [*board.remarks, *(remark for each in assessments for remark in each.remarks)]
         board = board.model_copy(
@@ -321,7 +325,7 @@ class _Planner:
             }
         )
         planned = BoardPlan(board=board, assessments=assessments)
-        earlier, partitions = [each.board for each in self.planned.values()], Partitions(board)
+        earlier, partitions = [each.board for each in self._planned.values()], Partitions(board)
         # Without any absolute path, so that a campaign stays current when it is moved.
         left_out = {"board": {"root": True, "config": _RUN_ONLY_KEYS}}
         board.stamp = signature(

@@ -2,12 +2,14 @@
 
 import json
 from datetime import UTC, datetime
+from typing import Any
 
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from detoxeval.assessments.base import Assessment, Drawing, Edition, Files, under
-from detoxeval.campaign.assessments import ASSESSMENTS, DRAWINGS
+from detoxeval.assessments.automatic import baseline_file
+from detoxeval.assessments.base import Drawing, Scores
+from detoxeval.campaign.assessments import ASSESSMENTS, DRAWINGS, assess_all
 from detoxeval.campaign.partitions import Partitions, is_intact
 from detoxeval.campaign.plan import BoardPlan, Plan
 from detoxeval.core.files import RESULTS_FORMAT, lies_in, unfinished_writes
@@ -27,13 +29,19 @@ def publish(plan: Plan, prefix: str, warn: Warn) -> None:
     owned = OwnedFiles(plan.root, board.folder / layout.RUN_RECORD, plan.inputs)
     named = {"test_set": {"name": board.phase.name}, "protocol_name": board.protocol_name}
     owned.begin({"format": RESULTS_FORMAT, **named, "stamp": None})
-    edition = Edition(board, earlier, _segments(board), board.roster)
-    files: dict[str, bytes] = {}
+    snapshots = Snapshots(board.root)
+    scores = Scores(
+        board, earlier, _segments(board, snapshots), board.phase.test_rows(snapshots), snapshots
+    )
     # The tests multiply hundreds of small matrices. BLAS's threads spin while they wait for one
     # another, which makes that twenty times slower as soon as anything else wants a core.
     with threadpool_limits(1, "blas"):
-        for assessment in planned.assessments:
-            files |= _as_declared(assessment, board, earlier, assessment.make(edition))
+        results = assess_all(planned.assessments, scores)
+    files = {
+        name: render(results[assessment.key])
+        for assessment in planned.assessments
+        for name, render in assessment.files(board, earlier).items()
+    }
     # A user's own code may give other values under the same stamp, so the files must tell.
     outputs = {name: digest(data) for name, data in files.items()}
     if (board.stamp, outputs) != (owned.last_record.get("stamp"), owned.last_record.get("outputs")):
@@ -42,26 +50,39 @@ def publish(plan: Plan, prefix: str, warn: Warn) -> None:
             OwnedFiles(plan.root, record, plan.inputs).remove(warn)
     _remove_strays(plan, board, warn)
     _keep_earlier_draws(plan, board, owned, outputs, warn)
+    _retire_unasked(plan, board, owned, warn)
     owned.replace(files, run_record(plan, planned), warn)
 
 
-def draw(plan: Plan, prefix: str, drawing: Drawing, warn: Warn) -> None:
+def draw(plan: Plan, prefix: str, drawing: Drawing[Any], warn: Warn) -> None:
     """Write a drawing's files from a board that is up to date, and then the drawing's record."""
     board = plan.boards[prefix].board
-    files = drawing.draw(board, warn)
-    _as_declared(drawing, board, plan.earlier(prefix), under(drawing.key, files))
+    result = drawing.draw(board)
+    for _, finding in result.findings:
+        warn(finding.message)
+    files = {
+        name.removeprefix(f"{drawing.key}/"): render(result)
+        for name, render in drawing.files(board, plan.earlier(prefix)).items()
+    }
     owned = OwnedFiles(plan.root, board.folder / drawing.record_name, plan.inputs)
     owned.replace(files, {"format": RESULTS_FORMAT, "stamp": board.stamp}, warn)
 
 
-def _as_declared(
-    assessment: Assessment, board: Board, earlier: list[Board], made: Files
-) -> dict[str, bytes]:
-    """An assessment's files by name. One that it had not declared could not be a target."""
-    files = dict(made)
-    differing = set(files) ^ set(assessment.files(board, earlier))
-    assert not differing, f"`files` and `make` of {assessment.key} differ in {sorted(differing)}"
-    return files
+def _retire_unasked(plan: Plan, board: Board, owned: OwnedFiles, warn: Warn) -> None:
+    """Move aside the results of a target that an earlier run named, and this one cannot renew."""
+    for each in plan.offered:
+        is_left_out = each.prefix == board.prefix and each.key not in board.assessed
+        if not (is_left_out and each.is_listed_in(owned.last_record)):
+            continue
+        files = {board.folder / name for name in each.file_names}
+        if paths := [path for path in owned.paths() if path in files]:
+            target = ownership.retire(plan.root, paths, plan.root / layout.RESULTS)
+            advice = f"Name the target `{each.targets[0]}` to make them again"
+            if not each.is_configured:
+                advice += f", and put `{each.key}: {{}}` in the config to have every run keep them"
+            warn(
+                f"The results of {each.key} are out of date, and were moved to {target}. {advice}."
+            )
 
 
 def _keep_earlier_draws(
@@ -69,11 +90,9 @@ def _keep_earlier_draws(
 ) -> None:
     """Retire a program's last outputs if it has now written others, since it may sample."""
     for name, baseline in board.config.baselines.items():
-        file = f"baselines/baseline_{name}.tsv"
-        path, is_rerun = (
-            board.folder / file,
-            baseline.kind == "command" and baseline.depends is None,
-        )
+        file = baseline_file(f"baseline_{name}")
+        path = board.folder / file
+        is_rerun = baseline.kind == "command" and baseline.depends is None
         if is_rerun and path in owned.paths() and file_digest(path) != outputs.get(file):
             target = ownership.retire(plan.root, [path], plan.root / layout.RESULTS)
             warn(f"The baseline {name} has written other outputs. The last ones are in {target}.")
@@ -87,10 +106,10 @@ def _remove_strays(plan: Plan, board: Board, warn: Warn) -> None:
     ownership.delete(plan.root, [*strays, *unfinished_writes(board.folder)])
 
 
-def _segments(board: Board) -> pl.DataFrame:
+def _segments(board: Board, snapshots: Snapshots) -> pl.DataFrame:
     protocol, phase, partitions = board.protocol, board.phase, Partitions(board)
     frames = {}
-    for slug, rows in phase.answers(Snapshots(board.root)):
+    for slug, rows in phase.answers(snapshots):
         scores = {metric: partitions.read_languages(slug, metric) for metric in protocol.metrics}
         team = phase.entries[slug].team
         frames[team] = join_segments(protocol, team, rows, scores)

@@ -12,7 +12,7 @@ def require_success(plan: Plan) -> None:
     if plan.config.strict and (refused := refused_teams(plan)):
         raise DetoxevalError(f"`strict` is set, and these were refused: {some(refused)}.")
     for planned in plan.boards.values() if "judge" in plan.targets else ():
-        findings = read_csv(records.read_published(planned.board, "findings.csv"))
+        findings = read_csv(records.read_published(planned.board, layout.FINDINGS))
         if errors := findings.filter(severity="error", code="no_verdict")["message"].to_list():
             raise DetoxevalError(" ".join(errors))
 

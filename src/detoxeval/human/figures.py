@@ -1,34 +1,28 @@
 """The overview's two figures: people's labels, and each metric's correlation with them."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
 
+from detoxeval.human.correlations import MetaEvaluation
 from detoxeval.human.labels import DIMENSIONS
-from detoxeval.report.figures import rendered
 from detoxeval.report.text import romanised
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TITLES = {"sta": "Toxicity (STA)", "sim": "Content (SIM)", "fl": "Fluency (FL)", "j": "J"}
 _LABELS = {0.0: "#f0a35e", 0.5: "#d0d0d0", 1.0: "#1f62b5"}
 
 
-def agreement_figures(
-    human: pl.DataFrame, correlations: pl.DataFrame, protocol: str
-) -> dict[str, bytes]:
-    """Both figures as PDF and SVG, by file name."""
-
-    def figures() -> Iterator[tuple[str, Figure]]:
-        languages = correlations["lang"].unique(maintain_order=True).to_list()
-        yield "labels", _labels(human, [lang for lang in languages if lang in human["lang"]])
-        yield "correlations", _correlations(correlations, languages)
-
-    return rendered(figures(), protocol)
-
-
-def _labels(human: pl.DataFrame, languages: list[str]) -> Figure:
-    figure = Figure((6.5, 1.0 + 0.2 * len(languages)), layout="constrained")
+def draw_labels(order: list[str], figure: Figure, human: pl.DataFrame) -> None:
+    """The share of each label, by dimension and language."""
+    languages = [lang for lang in order if lang in human["lang"]]
+    figure.set_size_inches(6.5, 1.0 + 0.2 * len(languages))
+    figure.set_layout_engine("constrained")
     for axes, dimension in zip(figure.subplots(1, 3, sharey=True), DIMENSIONS, strict=False):
         left = np.zeros(len(languages))
         # Half-way values go to the middle, as they do when a judge is trained.
@@ -45,13 +39,17 @@ def _labels(human: pl.DataFrame, languages: list[str]) -> Figure:
         axes.set(xlim=(0, 1), ylim=(len(languages) - 0.5, -0.5), xlabel=_TITLES[dimension])
     legend = figure.axes[0].get_legend_handles_labels()
     figure.legend(*legend, title="Label", loc="outside right center", frameon=False)
-    return figure
 
 
-def _correlations(correlations: pl.DataFrame, languages: list[str]) -> Figure:
+def draw_correlations(figure: Figure, evaluation: MetaEvaluation) -> None:
+    """Each metric's correlation with people, by dimension and language."""
+    correlations = evaluation.correlations
+    languages = correlations["lang"].unique(maintain_order=True).to_list()
     shown = correlations.filter(level="segment", statistic="spearman").drop_nulls(["value", "low"])
     metrics = correlations["metric"].unique(maintain_order=True).to_list()
-    figure, handles = Figure((6.5, 6.0), layout="constrained"), {}
+    figure.set_size_inches(6.5, 6.0)
+    figure.set_layout_engine("constrained")
+    handles = {}
     for axes, dimension in zip(figure.subplots(4, sharex=True), DIMENSIONS, strict=True):
         for at, metric in enumerate(metrics):
             points = shown.filter(metric=metric, dimension=dimension)
@@ -68,4 +66,3 @@ def _correlations(correlations: pl.DataFrame, languages: list[str]) -> Figure:
     figure.axes[-1].set_xlabel("Spearman with people by segment, and its 95% interval")
     names = [romanised(metric) for metric in handles]
     figure.legend(list(handles.values()), names, loc="outside lower center", ncols=4, frameon=False)
-    return figure

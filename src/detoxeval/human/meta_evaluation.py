@@ -1,36 +1,55 @@
 """The meta-evaluation of one board: its tables, its figures and its section of the report."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, get_args
 
 import polars as pl
 
-from detoxeval.assessments.base import Assessment, Edition, Files, StoredTable, TableReader, under
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment, Result, Results, Scores, StoredTable, TableReader
 from detoxeval.config.schema import Config, Phase
+from detoxeval.human import figures
+from detoxeval.human.assessment import Human
 from detoxeval.human.correlations import MEAN, MetaEvaluation, meta_evaluate
 from detoxeval.human.labels import DIMENSIONS, LABELS, beside_labels
 from detoxeval.ingest.labels import read_scores
+from detoxeval.judge.assessment import Judged
+from detoxeval.protocols.base import JOINT, Aspect, Metric
+from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report import text
+from detoxeval.report.figures import figure_files
+from detoxeval.report.files import Files, labelled_csv, of_part, under
 from detoxeval.report.web.parts import Grid, Row, Section, Value
 from detoxeval.workspace.board import Board
 
-_FIGURES = (f"{name}.{form}" for name in ("labels", "correlations") for form in ("pdf", "svg"))
-_FILES = ("correlations.csv", "comparisons.csv", *_FIGURES)
+
+@dataclass(frozen=True)
+class MetaEvalResult(Result):
+    labels: pl.DataFrame
+    evaluation: MetaEvaluation
+
+    def sections(self) -> list[Section]:
+        grids = [_grid(self.evaluation, level) for level in ("segment", "system")]
+        return [Section("Meta-evaluation", grids)]
 
 
-class MetaEval(Assessment):
+class MetaEval(Assessment[MetaEvalResult]):
     """The assessment of how well metrics, judges and outside scores agree with people's labels."""
 
+    needs = (Automatic, Judged, Human)
     targets = ("meta_eval",)
-    needs = "`human_labels` in the config"
+    requirement = "`human_labels` in the config"
 
+    key: str = "meta_eval"
     locations: dict[str, str]
     """The file of each set of outside scores, by name."""
     outside: dict[str, StoredTable] = {}
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
-        return [cls(key="meta_eval", locations=phase.outside_scores)] if phase.human_labels else []
+        return [cls(locations=phase.outside_scores)] if phase.human_labels else []
 
     def read(self, board: Board, read_table: TableReader) -> None:
         self.outside = {
@@ -38,36 +57,52 @@ class MetaEval(Assessment):
         }
         self.remarks = [finding for table in self.outside.values() for finding in table.findings]
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        return [f"{self.key}/{name}" for name in _FILES]
-
-    def make(self, edition: Edition) -> Files:
-        from detoxeval.human.figures import agreement_figures
-
-        board, labels = edition.board, edition.labels
-        assert labels is not None
-        labels = labels.join(
-            edition.standings.left_out, ["team", "lang"], "anti", maintain_order="left"
-        )
+    def assess(self, scores: Scores, needed: Results) -> MetaEvalResult:
+        board, left_out = scores.board, needed.one(Automatic).standings.left_out
+        labels = needed.one(Human).labels
+        labels = labels.join(left_out, ["team", "lang"], "anti", maintain_order="left")
+        rated = _automatic_raters(board.protocol, scores.segments)
+        rated |= {judge.name: judge.verdicts for judge in needed.all(Judged)}
         raters = {
-            name: beside_labels(scores, labels).filter("same").rename(LABELS, strict=False)
-            for name, scores in edition.raters.items()
+            name: beside_labels(values, labels).filter("same").rename(LABELS, strict=False)
+            for name, values in rated.items()
         }
         for name, table in self.outside.items():
-            scores = edition.snapshots.frame(table.snapshot)
-            raters[name] = scores.group_by("team", "row", maintain_order=True).mean()
+            values = scores.snapshots.frame(table.snapshot)
+            raters[name] = values.group_by("team", "row", maintain_order=True).mean()
         evaluation = meta_evaluate(labels, raters, board.phase.languages, board.config.statistics)
-        protocol = pl.lit(board.protocol.label).alias("protocol")
-        made = {
-            "correlations.csv": text.csv(evaluation.correlations.with_columns(protocol)),
-            "comparisons.csv": text.csv(evaluation.comparisons.with_columns(protocol)),
+        return MetaEvalResult(labels, evaluation)
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[MetaEvalResult]:
+        label = board.protocol.label
+        of_evaluation: Files[MetaEvaluation] = {
+            "correlations.csv": lambda made: labelled_csv(made.correlations, label),
+            "comparisons.csv": lambda made: labelled_csv(made.comparisons, label),
+            **figure_files("correlations", figures.draw_correlations, label),
         }
-        yield from under(
-            self.key,
-            made | agreement_figures(labels, evaluation.correlations, board.protocol.label),
-        )
-        grids = [_grid(evaluation, level) for level in ("segment", "system")]
-        edition.sections.append(Section("Meta-evaluation", grids))
+        draw_labels = partial(figures.draw_labels, board.phase.languages)
+        files: Files[MetaEvalResult] = {
+            **of_part(lambda result: result.evaluation, of_evaluation),
+            **of_part(lambda result: result.labels, figure_files("labels", draw_labels, label)),
+        }
+        return under(f"{self.key}/", files)
+
+
+def _automatic_raters(
+    protocol: ConfiguredProtocol, segments: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    """By name, `team, row, output` with scores under the aspects' names and `j`."""
+
+    def rising(metric: Metric) -> pl.Expr:
+        return pl.col(metric.name) if metric.higher_is_better else -pl.col(metric.name)
+
+    by_aspect = {aspect: rising(metric) for aspect, metric in protocol.aspects.items()}
+    raters = {protocol.name: segments.select("team", "row", "output", JOINT, **by_aspect)}
+    # What a side metric is good for is the very question, so it stands for every aspect.
+    for metric in protocol.side_metrics:
+        every = dict.fromkeys((*get_args(Aspect), JOINT), rising(metric))
+        raters[metric.name] = segments.select("team", "row", "output", **every)
+    return raters
 
 
 def _grid(evaluation: MetaEvaluation, level: str) -> Grid:

@@ -118,13 +118,14 @@ Findings = list[tuple[str | None, Finding]]
 def human_standings(
     origin: Origin,
     segments: pl.DataFrame,
-    languages: Sequence[str],
-    groups: Groups,
-    roster: Roster,
+    automatic: Standings,
     settings: Statistics,
-    left_out: Collection[tuple[str, str]],
 ) -> tuple[Standings, Findings]:
-    """The standings in the labelled languages. `left_out` has each language that a team skipped."""
+    """The standings in the labelled languages. The `automatic` ones say who entered which."""
+    languages, groups, roster = automatic.languages, automatic.groups, automatic.submissions.roster
+    left_out = set(automatic.left_out.rows())
+    if roster.rank_runs == "mean":  # People seldom see every seed, so each run stands alone.
+        roster = roster.model_copy(update={"rank_runs": "all"})
     summary = human_summary(segments, languages)
     board, findings = human_leaderboard(summary, languages, groups, roster, left_out)
     entrants, teams = entrants_only(board, groups), board["team"].to_list()
@@ -142,12 +143,7 @@ def human_standings(
     findings += [
         (team, _few_rows(rows)) for (team,), rows in thin.group_by("team", maintain_order=True)
     ]
-    marked = {
-        (team, column)
-        for team, lang in thin.select("team", "lang").rows()
-        for column, codes in columns.items()
-        if lang in codes
-    }
+    marked = set(thin.select("team", "lang").rows())
     intervals = _intervals(entrants, labels, columns, settings)
     runs = {team: [team] for team in teams}
     standings = Standings(

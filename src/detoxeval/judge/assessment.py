@@ -1,52 +1,94 @@
 """One judge on one board: what it must be asked, and its leaderboard, tables and refusals."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 from rich.console import Console
 
-from detoxeval.assessments.automatic import by_aspect, score_files, show_methods
-from detoxeval.assessments.base import Assessment, Edition, Files, board_standings, under
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment, Results, Scores
 from detoxeval.assessments.checkpoints import published_roster
+from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.errors import ConfigError, Finding, count
+from detoxeval.core.errors import ConfigError
 from detoxeval.core.signatures import signature
 from detoxeval.core.specs import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.judge import questions
 from detoxeval.judge.models import is_fine_tuned, judge_model
-from detoxeval.judge.silence import failures_of, undecided_teams
+from detoxeval.judge.silence import failures_of, silence_warnings, undecided_teams
 from detoxeval.judge.verdicts import REPLACED, judge_inputs, judge_rows, sample_rows
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols.base import JOINT
-from detoxeval.report import files, methods, tables, text
+from detoxeval.report import text
+from detoxeval.report.files import Files, labelled_csv, of_part
+from detoxeval.report.render import appendix_files
 from detoxeval.report.terminal import show_leaderboard
 from detoxeval.report.web.parts import Grid, Row, Section, Value
 from detoxeval.report.web.rows import Layer
-from detoxeval.report.web.sections import movement_section, standings_sections, whole
+from detoxeval.report.web.sections import standings_parts, whole
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import STATUS
-from detoxeval.standings.methods import comparisons
-from detoxeval.standings.movement import movements
-from detoxeval.standings.roster import Roster
+from detoxeval.standings.analysis import analyse
+from detoxeval.standings.standings import Standings
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots
 
-_FILES = (*files.SCORE_FILES, "refusals.csv")
+
+@dataclass(frozen=True)
+class JudgeResult(Ranked):
+    """Its segments include the teams that get no place."""
+
+    name: str
+    automatic: Standings
+    is_first: bool
+    verdicts: pl.DataFrame
+    """`team, row, output`, the verdict on each question and `j`, for the teams with a place."""
+    failures: pl.DataFrame
+    """How often there was no verdict, by team and question."""
+
+    def sections(self) -> list[Section]:
+        parts = standings_parts(self.analysis)
+        if (silences := self._silences()).rows:
+            parts.append(silences)
+        return [Section(self.standings.origin.title, parts)]
+
+    def layers(self) -> list[Layer]:
+        origin = self.standings.origin
+        judged = [origin.protocol.aspects[aspect].name for aspect in reversed(REPLACED)]
+        headings = {name: origin.short_headings[name] for name in (*judged, JOINT)}
+        # J has the automatic fluency in it, and that reads the reference.
+        return [Layer(origin.title, self.segments, headings, without_references=judged)]
+
+    def appendix_blocks(self) -> list[Standings]:
+        return [self.standings] if self.is_first else []
+
+    def _silences(self) -> Grid:
+        roster, lines = self.automatic.submissions.roster, self.failures.filter(pl.col("rate") > 0)
+        rows = []
+        for team, question, *counts, rate in lines.iter_rows():
+            name = Value(text.visible(roster.name(team)))
+            rows.append(
+                Row([name, Value(question), *map(whole, counts), Value(f"{rate:.1%}", rate)])
+            )
+        headings = ["Team", "Question", "Rows", "Refused", "Unparsable", "Too long", "Rate"]
+        note = "A row without a verdict scores 0 on that question."
+        return Grid("No verdict", headings, rows, note)
 
 
-class Judged(Assessment):
+class Judged(Assessment[JudgeResult]):
     """The assessment in which one judge's verdicts replace the automatic content and toxicity."""
 
+    needs = (Automatic,)
     targets = ("judge", "meta_eval")
-    needs = "`judges` in the config. See docs/judges.md"
+    requirement = "`judges` in the config. See docs/judges.md"
 
     name: str
     questions: list[str]
     is_first: bool
-    """Whether it is the one judge that the paper's appendix has room for. Others get their own."""
+    """Whether it is the one judge that the paper's appendix has room for."""
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
@@ -55,7 +97,7 @@ class Judged(Assessment):
             # No leaderboard uses a judge's fluency, so it is only of use against people's labels.
             useful = bool(phase.human_labels and (judge.name or judge.fluency.name))
             fluency = useful if judge.ask_fluency is None else judge.ask_fluency
-            asked = [*REPLACED, *["fluency"] * fluency]
+            asked: list[str] = [*REPLACED, "fluency"] if fluency else list(REPLACED)
             offers.append(cls(key=f"judge/{name}", name=name, questions=asked, is_first=at == 0))
         return offers
 
@@ -70,6 +112,9 @@ class Judged(Assessment):
 
     def resolve(self, config: Config, protocol: str, resolver: Resolver) -> None:
         judge = config.judges[self.name]
+        # An adapter that is not trained yet is the cause, and not the prompt that it would bring.
+        for adapter in filter(None, (getattr(judge, name).adapter for name in self.questions)):
+            resolver.source(adapter)
         self.models = {
             f"{self.name}.{name}": judge_model(
                 self.name, config, questions.QUESTIONS[name], resolver
@@ -112,86 +157,49 @@ class Judged(Assessment):
             inputs = set[Input]().union(*(judge_inputs(judge, question, rows) for rows in teams))
             yield Demand(self._model(question), inputs, f"judge {self.name}, {question}")
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        statistics = files.statistics_file_names(with_movement=True)
-        names = map(self._table_name, tables.paper_table_names(board.rankings, with_movement=True))
-        documents = {name: [name] for name in names}
-        if not self.is_first:
-            appendix = self._table_name("appendix")
-            documents[appendix] = [f"{appendix}_{lang}" for lang in board.phase.languages]
-        in_folder = (*_FILES, *statistics)
-        by_metric = methods.methods_file_names(self._table_name("methods"), board.rankings)
-        return [
-            *(f"{self.key}/{name}" for name in in_folder),
-            *files.table_file_names(documents),
-            *(by_metric if board.config.rank_runs == "mean" else ()),
-        ]
-
-    def make(self, edition: Edition) -> Files:
-        board, automatic = edition.board, edition.standings
-        segments = self._segments(edition)
-        failures = failures_of(segments, self.questions)
-        undecided, findings = undecided_teams(self.name, segments, board)
-        edition.findings += [(None, finding) for finding in findings]
-        notes = [*automatic.origin.notes, *self.notes, *(finding.message for finding in findings)]
-        edition.raters[self.name] = edition.raters[self.name].filter(
-            ~pl.col("team").is_in(undecided)
-        )
-        label = f"{automatic.origin.label}, judged by {self.name}"
-        signed = f"{board.signature}|{self.signature}"
+    def assess(self, scores: Scores, needed: Results) -> JudgeResult:
+        board, automatic = scores.board, needed.one(Automatic).standings
+        segments, verdicts = self._judged_segments(scores)
+        undecided, remarks = undecided_teams(self.name, segments, board)
+        has_place = ~pl.col("team").is_in(undecided)
         origin = replace(
-            automatic.origin, title=f"Judge {self.name}", label=label, signature=signed, notes=notes
+            automatic.origin,
+            title=f"Judge {self.name}",
+            label=f"{automatic.origin.label}, judged by {self.name}",
+            signature=f"{board.signature}|{self.signature}",
+            notes=[*automatic.origin.notes, *self.notes, *(each.message for each in remarks)],
         )
-        decided = segments.filter(~pl.col("team").is_in(undecided))
-        standings = board_standings(board, origin, decided, edition.roster)
-        moved = movements(automatic.origin, automatic.board, automatic.roster, standings)
-        made = score_files(standings, segments) | files.statistics_files(standings, moved)
-        made["refusals.csv"] = text.csv(failures.with_columns(protocol=pl.lit(label)))
-        yield from under(self.key, made)
+        placed = segments.filter(has_place)
+        standings = board.standings(origin, placed, automatic.submissions.roster)
+        failures = failures_of(segments, self.questions)
+        return JudgeResult(
+            segments,
+            analyse(standings, placed, before=automatic),
+            self.name,
+            automatic,
+            self.is_first,
+            verdicts.filter(has_place),
+            failures,
+            findings=[*((None, each) for each in remarks), *silence_warnings(self.name, failures)],
+        )
 
-        documents = {table.name: [table] for table in tables.paper_tables(standings, moved)}
-        if self.is_first:
-            edition.appendix.append(standings)
-        else:
-            blocks = [automatic, standings]
-            documents["appendix"] = [
-                tables.appendix_table(blocks, lang) for lang in standings.languages
-            ]
-        renamed = {
-            self._table_name(name): [table.renamed(self._table_name(table.name)) for table in parts]
-            for name, parts in documents.items()
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[JudgeResult]:
+        def refusals(result: JudgeResult) -> bytes:
+            return labelled_csv(result.failures, result.standings.origin.label)
+
+        outline = outline_of(board, f"{self.key}/")
+        return {
+            **ranked_files(outline),
+            **of_part(lambda result: [result.automatic, result.standings], appendix_files(outline)),
+            f"{self.key}/refusals.csv": refusals,
         }
-        yield from files.table_files(renamed, board.prefix).items()
-        if standings.is_pooled:
-            compared = comparisons(standings, decided)
-            by_metric = [methods.methods_table(standings, comparison) for comparison in compared]
-            name = self._table_name("methods")
-            yield from methods.methods_files(name, by_metric, board.prefix).items()
-
-        judged = (*(board.protocol.aspects[aspect].name for aspect in REPLACED[::-1]), JOINT)
-        headings = {name: origin.short_headings[name] for name in judged}
-        # J has the automatic fluency in it.
-        edition.layers.append(
-            Layer(origin.title, segments, headings, without_references=judged[:-1])
-        )
-        edition.sections += [
-            *standings_sections(standings, f"{self.name}: ")[:1],
-            Section(f"{self.name}: Movement", movement_section(moved).parts),
-            self._refusals_section(failures, board.roster),
-        ]
-        for line in failures.filter(pl.col("rate") > 0).iter_rows(named=True):
-            message = (
-                f"The judge {self.name} gave no verdict on {line['question']} for "
-                f"{line['rate']:.1%} of {count(line['rows'], 'row')}. docs/judges.md says how "
-                "those score."
-            )
-            edition.findings.append((line["team"], Finding("warning", "no_verdict", message)))
 
     def show(self, out: Console, board: Board) -> None:
+        outline = outline_of(board, f"{self.key}/")
         if board.config.rank_runs == "mean":
-            show_methods(out, board, self._table_name("methods"))
+            show_text(out, board, outline.methods_text_file)
             return
-        judged = text.read_csv((board.folder / self.key / "leaderboard.csv").read_bytes())
+        judged = text.read_csv((board.folder / outline.leaderboard_file).read_bytes())
         roster = published_roster(board)
         groups, languages = board.config.language_groups, board.phase.languages
         show_leaderboard(out, f"Judge {self.name}", judged, groups, languages, roster, None)
@@ -199,39 +207,22 @@ class Judged(Assessment):
     def _model(self, question: str) -> ResolvedModel:
         return self.models[f"{self.name}.{question}"]
 
-    def _table_name(self, name: str) -> str:
-        return f"judge_{self.name}_{name}"
-
-    def _segments(self, edition: Edition) -> pl.DataFrame:
-        """The sampled segments under the judge's verdicts, which join the edition's raters."""
-        board, protocol = edition.board, edition.board.protocol
-        rows = (
-            self.covered(edition.segments)
-            .filter(_sample(board, edition.snapshots))
-            .drop("truncated")
-        )
+    def _judged_segments(self, scores: Scores) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The sampled segments under the judge's verdicts, and those verdicts by question."""
+        board, protocol = scores.board, scores.board.protocol
+        sampled = _sample(board, scores.snapshots)
+        rows = self.covered(scores.segments).filter(sampled).drop("truncated")
         caches = {name: board.stores.of(self._model(name)) for name in self.questions}
-        verdicts = judge_rows(board.config.judges[self.name], rows, caches)
-        replaced = {protocol.aspects[aspect].name: verdicts[aspect] for aspect in REPLACED}
+        answers = judge_rows(board.config.judges[self.name], rows, caches)
+        replaced = {protocol.aspects[aspect].name: answers[aspect] for aspect in REPLACED}
         rows = rows.with_columns(**replaced).with_columns(protocol.joint)
-        rest = verdicts.drop(REPLACED)
-        rater = by_aspect(protocol, rows).drop("fluency", strict=False)
-        edition.raters[self.name] = rater.with_columns(verdicts.select(self.questions))
-        return rows.hstack(rest.rename(lambda name: f"{name}_verdict" if name in rows else name))
-
-    def _refusals_section(self, failures: pl.DataFrame, roster: Roster) -> Section:
-        rows = [
-            Row(
-                [
-                    *(Value(text.visible(roster.name(team))), Value(question)),
-                    *(*map(whole, counts), Value(f"{rate:.1%}", rate)),
-                ]
-            )
-            for team, question, *counts, rate in failures.filter(pl.col("rate") > 0).iter_rows()
-        ]
-        headings = ["Team", "Question", "Rows", "Refused", "Unparsable", "Too long", "Rate"]
-        grid = Grid("", headings, rows, "A row without a verdict scores 0 on that question.")
-        return Section(f"{self.name}: No verdict", [grid] if rows else [])
+        verdicts = rows.select("team", "row", "output", JOINT).hstack(
+            answers.select(self.questions)
+        )
+        rest = answers.drop(REPLACED).rename(
+            lambda name: f"{name}_verdict" if name in rows else name
+        )
+        return rows.hstack(rest), verdicts
 
 
 def _sample(board: Board, snapshots: Snapshots) -> pl.Expr:

@@ -1,5 +1,7 @@
 """The rows on which a judge gave no verdict, and whether they could decide its leaderboard."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from detoxeval.core.errors import Finding, count
@@ -31,6 +33,16 @@ def failures_of(segments: pl.DataFrame, asked: list[str]) -> pl.DataFrame:
         )
         frames.append(counts)
     return pl.concat(frames).sort("team", maintain_order=True)
+
+
+def silence_warnings(judge: str, failures: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
+    """A warning for each team and question in `failures_of` that lacks any verdict."""
+    for line in failures.filter(pl.col("rate") > 0).iter_rows(named=True):
+        message = (
+            f"The judge {judge} gave no verdict on {line['question']} for {line['rate']:.1%} of "
+            f"{count(line['rows'], 'row')}. docs/judges.md says how those score."
+        )
+        yield line["team"], Finding("warning", "no_verdict", message)
 
 
 def undecided_teams(

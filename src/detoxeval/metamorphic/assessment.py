@@ -1,18 +1,21 @@
 """The relations on one board: what their models must compute, and their files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from operator import attrgetter
 from typing import Self
 
 import polars as pl
 from rich.console import Console
 
-from detoxeval.assessments.base import Assessment, Edition, Files, TableReader, under
+from detoxeval.assessments.automatic import Automatic
+from detoxeval.assessments.base import Assessment, Result, Results, Scores, TableReader
 from detoxeval.cache.store import ModelCache
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.parquet import to_parquet
+from detoxeval.human.assessment import Human
 from detoxeval.human.labels import beside_labels
 from detoxeval.metamorphic import tables, violations
 from detoxeval.metamorphic.probes import (
@@ -26,23 +29,56 @@ from detoxeval.metamorphic.probes import (
 from detoxeval.metamorphic.relations import RELATIONS, violated
 from detoxeval.metamorphic.tables import violations_table
 from detoxeval.models.base import Input
-from detoxeval.models.resolved import ResolvedModel, Resolver
+from detoxeval.models.resolved import Resolver
 from detoxeval.report import text
-from detoxeval.report.files import table_file_names, table_files
+from detoxeval.report.figures import figure_files
+from detoxeval.report.files import Files, of_part, table_files, under
+from detoxeval.report.tables import Table
 from detoxeval.report.terminal import show_frame
+from detoxeval.report.web.parts import Section
+from detoxeval.report.web.rows import Layer
 from detoxeval.scoring.inference import Demand
+from detoxeval.standings.roster import Roster
+from detoxeval.standings.standings import Standings
+from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots
 from detoxeval.workspace.records import read_published
 
 _ROWS_AT_ONCE = 30_000  # Bounds the embeddings in memory.
+_COUNTS = "violations.csv"
 
 
-class Metamorphic(Assessment):
+@dataclass(frozen=True)
+class MetamorphicResult(Result):
+    segments: pl.DataFrame
+    """With the models' values, and the relations that each violates."""
+    counts: pl.DataFrame
+    earlier_counts: Mapping[str, pl.DataFrame]
+    """Those of the earlier test sets, by name."""
+    sweep: pl.DataFrame
+    overlap: pl.DataFrame
+    """With the violations that other models find. Empty if none is compared."""
+    human_agreement: pl.DataFrame
+    """Empty without people's labels."""
+    roster: Roster
+    about: str
+    """Sentences on its thresholds and models."""
+
+    def sections(self) -> list[Section]:
+        return [tables.counts_section(self.counts, self.sweep, self.roster, self.about)]
+
+    def layers(self) -> list[Layer]:
+        return [tables.violations_layer(self.segments)]
+
+
+class Relations(Assessment[MetamorphicResult]):
     """The assessment that counts each team's violations of the metamorphic relations."""
 
+    needs = (Automatic, Human)
     targets = ("metamorphic",)
 
+    key: str = "metamorphic"
     has_labels: bool
     probes: dict[str, Probe] = {}
     """The probes whose values decide the violations, by role."""
@@ -51,7 +87,8 @@ class Metamorphic(Assessment):
 
     @classmethod
     def offered(cls, config: Config, phase: Phase) -> Sequence[Self]:
-        return [cls(key="metamorphic", has_labels=bool(phase.human_labels))]
+        is_configured = "metamorphic" in config.model_fields_set
+        return [cls(is_configured=is_configured, has_labels=bool(phase.human_labels))]
 
     @classmethod
     def recorded(cls, published: Sequence[Self]) -> dict[str, object]:
@@ -70,13 +107,6 @@ class Metamorphic(Assessment):
             f"{self.key}.{name}": probe.model for name, probe in every.items() if probe.model
         }
         self.signature = relations_signature(self.probes, settings.alpha, settings.beta)
-
-    def cached_models(
-        self, config: Config, protocol: str, resolver: Resolver
-    ) -> list[ResolvedModel]:
-        """Its models, if the config names the relations. Every campaign is offered them."""
-        configured = "metamorphic" in config.model_fields_set
-        return super().cached_models(config, protocol, resolver) if configured else []
 
     def read(self, board: Board, read_table: TableReader) -> None:
         probes = [*self.probes.values(), *self.rivals.values()]
@@ -98,96 +128,99 @@ class Metamorphic(Assessment):
         alike = (other for other in earlier if other.protocol_name == board.protocol_name)
         return [other for other in alike if self.key in other.assessed]
 
-    def files(self, board: Board, earlier: Sequence[Board]) -> list[str]:
-        compares = any(
-            probes.model_dump(exclude_none=True)
-            for probes in board.config.metamorphic.compare.values()
-        )
-        names = [
-            *("segments.parquet", "violations.csv", "sweep.csv"),
-            *["overlap.csv"] * compares,
-            *["human_agreement.csv"] * self.has_labels,
-            *["sweep.pdf", "sweep.svg"] * bool(board.phase.scored),
-        ]
-        return [
-            *(f"{self.key}/{name}" for name in names),
-            *table_file_names({self.key: [self.key]}),
-        ]
-
-    def make(self, edition: Edition) -> Files:
-        from detoxeval.metamorphic.tables import sweep_figure
-
-        board, settings = edition.board, edition.board.config.metamorphic
-        segments = violations.judged(
-            self._values(edition, self.probes), settings.alpha, settings.beta
-        )
-        counts = violations.count_violations(segments, board.phase.languages)
-        sweep = violations.sweep(segments)
-        frames = {"violations": counts, "sweep": sweep}
-        if self.rivals:
-            frames["overlap"] = pl.concat(self._overlaps(edition, segments))
-        if (labels := edition.labels) is not None:
+    def assess(self, scores: Scores, needed: Results) -> MetamorphicResult:
+        board, settings = scores.board, scores.board.config.metamorphic
+        automatic = needed.one(Automatic).standings
+        rows = self._tested_rows(scores.segments, automatic)
+        values = _values(board, rows, self.probes)
+        segments = violations.judged(values, settings.alpha, settings.beta)
+        overlaps = list(self._overlaps(board, rows, segments))
+        agreement = pl.DataFrame()
+        if self.has_labels:
+            labels = needed.one(Human).labels
             current = beside_labels(segments, labels).filter("same")
             labels = labels.join(current, ["team", "row"], "semi", maintain_order="left")
-            frames["human_agreement"] = violations.precision_and_recall(segments, labels)
-        signed = pl.lit(self.signature).alias("signature")
-        made = {
-            f"{name}.csv": text.csv(frame.with_columns(signed)) for name, frame in frames.items()
+            agreement = violations.precision_and_recall(segments, labels)
+        earlier_counts = {
+            other.phase.name: text.read_csv(read_published(other, f"{self.key}/{_COUNTS}"))
+            for other in self.predecessors(board, scores.earlier)
         }
-        note = {"format": RESULTS_FORMAT, "signature": self.signature}
-        made["segments.parquet"] = to_parquet(segments, note)
-        yield from under(self.key, made | sweep_figure(sweep, board.roster, board.protocol.label))
-
-        by_test_set = {
-            other.phase.name: text.read_csv(read_published(other, f"{self.key}/violations.csv"))
-            for other in self.predecessors(board, edition.earlier)
-        }
-        table = violations_table(
-            by_test_set | {board.phase.name: counts}, edition.roster, str(self.signature)
-        )
-        table = replace(table, notes=[*board.phase.notes, *self.notes, *table.notes])
-        yield from table_files({self.key: [table]}, board.prefix).items()
-
         models = ", ".join(f"{role} by {probe.name}" for role, probe in self.probes.items())
         about = (
             f"α is {settings.alpha:g} and β is {settings.beta:g}, with {models}. Fewer is better."
         )
-        edition.sections.append(
-            tables.counts_section(
-                counts, sweep, board.roster, text.visible(" ".join([about, *self.notes]))
-            )
+        return MetamorphicResult(
+            segments,
+            violations.count_violations(segments, board.phase.languages),
+            earlier_counts,
+            violations.sweep(segments),
+            pl.concat(overlaps) if overlaps else pl.DataFrame(),
+            agreement,
+            automatic.submissions.roster,
+            text.visible(" ".join([about, *self.notes])),
         )
-        edition.layers.append(tables.violations_layer(segments))
+
+    def files(self, board: Board, earlier: Sequence[Board]) -> Files[MetamorphicResult]:
+        def signed(frame: pl.DataFrame) -> bytes:
+            return text.csv(frame.with_columns(signature=pl.lit(self.signature)))
+
+        def table(result: MetamorphicResult) -> Table:
+            counts = {**result.earlier_counts, board.phase.name: result.counts}
+            made = violations_table(counts, result.roster, str(self.signature))
+            return replace(made, notes=[*board.phase.notes, *self.notes, *made.notes])
+
+        note = {"format": RESULTS_FORMAT, "signature": self.signature}
+        files: dict[str, Callable[[MetamorphicResult], bytes]] = {
+            layout.SEGMENTS: lambda result: to_parquet(result.segments, note),
+            _COUNTS: lambda result: signed(result.counts),
+            "sweep.csv": lambda result: signed(result.sweep),
+        }
+        compared = board.config.metamorphic.compare.values()
+        if any(models.model_dump(exclude_none=True) for models in compared):
+            files["overlap.csv"] = lambda result: signed(result.overlap)
+        if self.has_labels:
+            files["human_agreement.csv"] = lambda result: signed(result.human_agreement)
+        if board.phase.scored:
+            draw = partial(tables.draw_sweep, board.roster)
+            figure = figure_files("sweep", draw, board.protocol.label)
+            files |= of_part(attrgetter("sweep"), figure)
+        return {
+            **under(f"{self.key}/", files),
+            **table_files(self.key, {self.key: table}, board.prefix),
+        }
 
     def show(self, out: Console, board: Board) -> None:
-        counts = text.read_csv((board.folder / self.key / "violations.csv").read_bytes())
+        counts = text.read_csv((board.folder / self.key / _COUNTS).read_bytes())
         out.print("Metamorphic violations", style="bold")
         show_frame(out, violations.totals(counts))
 
-    def _overlaps(self, edition: Edition, segments: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def _overlaps(
+        self, board: Board, rows: pl.DataFrame, segments: pl.DataFrame
+    ) -> Iterator[pl.DataFrame]:
         """For each rival probe, how far its violations are those of the main probe in its role."""
-        settings = edition.board.config.metamorphic
+        settings = board.config.metamorphic
         relations = {role: relation for relation, role in RELATIONS.items()}
         for name, probe in self.rivals.items():
             relation = relations[probe.role]
-            values = self._values(edition, {probe.role: probe})
+            values = _values(board, rows, {probe.role: probe})
             theirs = values.select(violated(settings.alpha, settings.beta)[relation]).to_series()
             yield violations.overlap(segments, relation, theirs).with_columns(
                 other=pl.lit(name.rpartition(".")[0]), other_signature=pl.lit(probe.signature)
             )
 
-    def _values(self, edition: Edition, probes: dict[str, Probe]) -> pl.DataFrame:
-        """The segments' texts, with the probes' values from the cache."""
-        # A team's missing output is a failure. Where no reference is, there is nothing to test.
-        references = edition.standings.submissions.board.filter(kind="reference").select("team")
-        unwritten = edition.standings.left_out.join(references, "team")
-        segments = edition.segments.join(unwritten, ["team", "lang"], "anti", maintain_order="left")
-        rows = self.covered(segments).select("team", "lang", "row", "source", "output", "reference")
-        cache_of = cache(lambda signature: ModelCache(edition.board.cache, signature))
-        starts = range(0, max(1, rows.height), _ROWS_AT_ONCE)
-        return pl.concat(
-            probe_rows(
-                probes, rows.slice(at, _ROWS_AT_ONCE), lambda model: cache_of(model.signature)
-            )
-            for at in starts
-        )
+    def _tested_rows(self, segments: pl.DataFrame, automatic: Standings) -> pl.DataFrame:
+        """The segments' texts. A team's missing output fails, but an absent reference does not."""
+        references = automatic.submissions.board.filter(kind="reference").select("team")
+        unwritten = automatic.left_out.join(references, "team")
+        segments = segments.join(unwritten, ["team", "lang"], "anti", maintain_order="left")
+        return self.covered(segments).select("team", "lang", "row", "source", "output", "reference")
+
+
+def _values(board: Board, rows: pl.DataFrame, probes: dict[str, Probe]) -> pl.DataFrame:
+    """The rows, with the probes' values from the cache."""
+    cache_of = cache(lambda signature: ModelCache(board.cache, signature))
+    starts = range(0, max(1, rows.height), _ROWS_AT_ONCE)
+    return pl.concat(
+        probe_rows(probes, rows.slice(at, _ROWS_AT_ONCE), lambda model: cache_of(model.signature))
+        for at in starts
+    )

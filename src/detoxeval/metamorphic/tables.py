@@ -1,15 +1,15 @@
 """The violations as a paper's table, for the terminal, on the page and in a figure."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
-from matplotlib.figure import Figure
 from rich.console import Console
 
 from detoxeval.metamorphic import violations
 from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
-from detoxeval.report.figures import rendered
 from detoxeval.report.systems import show_text
 from detoxeval.report.tables import Cell, Column, Line, Table
 from detoxeval.report.text import romanised, visible
@@ -17,6 +17,9 @@ from detoxeval.report.web.parts import Grid, Row, Section, Value
 from detoxeval.report.web.rows import Layer
 from detoxeval.report.web.sections import whole
 from detoxeval.standings.roster import Roster
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TOTAL = ""  # No team's name.
 
@@ -49,7 +52,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
     caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
     total = Line(_TOTAL, "Total", "total")
-    return Table("metamorphic", caption, signature, [*lines, total], columns, notes)
+    return Table(caption, signature, [*lines, total], columns, notes)
 
 
 def values_in_words(row: Mapping[str, Any]) -> str:
@@ -123,30 +126,25 @@ def violations_layer(segments: pl.DataFrame) -> Layer:
 _AXES = {"sim": "α, the least similarity", "fl": "β, the most fluency lost"}
 
 
-def sweep_figure(sweep: pl.DataFrame, roster: Roster, protocol: str) -> dict[str, bytes]:
-    """The figure as PDF and SVG, by file name. There is none if no team was scored."""
-
-    def figures() -> Iterator[tuple[str, Figure]]:
-        figure, handles = Figure((6.5, 2.8), layout="constrained"), {}
-        for axes, (relation, title) in zip(figure.subplots(1, 2), _AXES.items(), strict=True):
-            teams = sweep.filter(relation=relation).partition_by("team")
-            for at, curve in enumerate(teams):
-                style = {"color": f"C{at}", "linestyle": ("-", "--", ":", "-.")[at // 10 % 4]}
-                (handles[curve["team"][0]],) = axes.plot(
-                    curve["threshold"], curve["violations"], **style
-                )
-                chosen = curve.filter("chosen")
-                axes.plot(chosen["threshold"], chosen["violations"], "o", color=f"C{at}", ms=4)
-            axes.set(xlabel=f"{title} (a dot is chosen)", ylabel=f"{relation.upper()} violations")
-        names = [romanised(roster.name(team))[:40] for team in handles]
-        figure.legend(
-            list(handles.values()),
-            names,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=3,
-            frameon=False,
-        )
-        yield "sweep", figure
-
-    return rendered(figures(), protocol) if sweep.height else {}
+def draw_sweep(roster: Roster, figure: Figure, sweep: pl.DataFrame) -> None:
+    """Each team's violations at each threshold."""
+    figure.set_size_inches(6.5, 2.8)
+    figure.set_layout_engine("constrained")
+    handles = {}
+    for axes, (relation, title) in zip(figure.subplots(1, 2), _AXES.items(), strict=True):
+        for at, curve in enumerate(sweep.filter(relation=relation).partition_by("team")):
+            style = {"color": f"C{at}", "linestyle": ("-", "--", ":", "-.")[at // 10 % 4]}
+            (line,) = axes.plot(curve["threshold"], curve["violations"], **style)
+            handles[curve["team"][0]] = line
+            chosen = curve.filter("chosen")
+            axes.plot(chosen["threshold"], chosen["violations"], "o", color=f"C{at}", ms=4)
+        axes.set(xlabel=f"{title} (a dot is chosen)", ylabel=f"{relation.upper()} violations")
+    names = [romanised(roster.name(team))[:40] for team in handles]
+    figure.legend(
+        list(handles.values()),
+        names,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=3,
+        frameon=False,
+    )

@@ -17,6 +17,11 @@ def source(origin: Origin) -> str:
     return f"{origin.title} under the protocol {origin.label}"
 
 
+def basis(origin: Origin, label: str) -> str:
+    """Where a table's scores come from, as the end of its caption."""
+    return f"under the protocol {label}" if origin.is_scored else f"by {label}"
+
+
 def language(code: str) -> str:
     """A language's English name, or its code if that is not known."""
     return NAMES.get(code, code)
@@ -84,6 +89,8 @@ def consensus(ranking: Ranking) -> str:
 def sides(moved: Movement) -> tuple[str, str]:
     """Short names for two leaderboards: whatever tells them apart."""
     before, after = moved.before, moved.after
+    if after.subset:
+        return "All rows", after.subset
     if before.title != after.title:
         return before.title, after.title
     return before.label.partition(" ")[0], after.label.partition(" ")[0]
@@ -92,10 +99,11 @@ def sides(moved: Movement) -> tuple[str, str]:
 def movement(moved: Movement) -> str:
     """The caption of a comparison between two leaderboards."""
     before, after = moved.before, moved.after
-    route = (
-        f"from the protocol {before.label} to {after.label}"
-        if before.title == after.title
-        else f"from the {before.title.lower()} to the {after.title.lower()} ({after.label})"
-    )
+    if after.subset:
+        route = f"from all rows to the subset {after.subset}, under the protocol {after.label}"
+    elif before.title == after.title:
+        route = f"from the protocol {before.label} to {after.label}"
+    else:
+        route = f"from the {before.title.lower()} to the {after.title.lower()} ({after.label})"
     agreement = "" if moved.tau is None else f" Kendall's tau is {moved.tau:.3f}."
     return f"How the ranking by {moved.title} moves {route}.{agreement}"

@@ -1,19 +1,27 @@
-"""The report's figures as PDF and SVG files, for a paper. Importing this takes a second."""
+"""Figures as PDF and SVG files, for a paper.
+
+Importing Matplotlib takes a second, and every run names these files. So it is imported on use.
+"""
+
+from __future__ import annotations
 
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
-import matplotlib
 import numpy as np
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
+from detoxeval.report.files import Files, R, of_part
 from detoxeval.report.text import romanised
 from detoxeval.report.web import charts
-from detoxeval.report.web.parts import Duels, Grid, Scatter, Value, Who
+from detoxeval.report.web.parts import Value, Who
 from detoxeval.standings.standings import Standings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STYLE = {
     "font.size": 8,
@@ -35,42 +43,45 @@ _LONGEST_NAME = 40
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def figure_files(standings: Standings) -> dict[str, bytes]:
-    """The heat map, and each ranking's trade-off and duels, as PDF and SVG by file name."""
-    return rendered(_figures(standings), standings.origin.label)
+def figure_files(name: str, draw: Callable[[Figure, R], None], protocol: str) -> Files[R]:
+    """What `draw` makes of a result on a blank figure, marked with the protocol."""
 
+    def saved(result: R) -> dict[str, bytes]:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
 
-def rendered(figures: Iterator[tuple[str, Figure]], protocol: str) -> dict[str, bytes]:
-    """Each named figure as PDF and SVG, by file name, marked with its protocol.
-
-    `figures` must draw each only when asked for it, so that the style applies.
-    """
-    files = {}
-    with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        for name, figure in figures:
+        forms = {}
+        with _ONE_AT_A_TIME, rc_context(_STYLE):  # type: ignore[arg-type]
+            draw(figure := Figure(), result)
             footer = f"Protocol {protocol}"
             figure.axes[0].set_title(footer, loc="right", fontsize=6, color="#555555")
             for form, metadata in _UNDATED.items():
                 buffer = io.BytesIO()
                 figure.savefig(buffer, format=form, metadata=metadata, bbox_inches="tight")
-                files[f"{name}.{form}"] = buffer.getvalue()
+                forms[form] = buffer.getvalue()
+        return forms
+
+    return of_part(saved, {f"{name}.{form}": itemgetter(form) for form in _UNDATED})
+
+
+def standings_figures(columns: Iterable[str], protocol: str) -> Files[Standings]:
+    """The heat map, and the trade-off and the duels of each ranked column."""
+    drawn: dict[str, Callable[[Figure, Standings], None]] = {"heat_map": _heat_map}
+    for column in columns:
+        drawn[f"trade_off_{column}"] = partial(_trade_off, column)
+        drawn[f"who_beats_whom_{column}"] = partial(_duels, column)
+    files: dict[str, Callable[[Standings], bytes]] = {}
+    for name, draw in drawn.items():
+        files |= figure_files(name, draw, protocol)
     return files
 
 
-def _figures(standings: Standings) -> Iterator[tuple[str, Figure]]:
-    if standings.board.is_empty():
-        return
-    yield "heat_map", _heat_map(charts.heat_map(standings))
-    for column, ranking in standings.rankings.items():
-        yield f"trade_off_{column}", _scatter(charts.trade_off(standings, column))
-        yield f"who_beats_whom_{column}", _duels(charts.duels(standings, ranking))
-
-
-def _heat_map(grid: Grid) -> Figure:
+def _heat_map(figure: Figure, standings: Standings) -> None:
+    grid = charts.heat_map(standings)
     names = [_name(cell) for row in grid.rows for cell in row.cells if isinstance(cell, Who)]
     cells = [[cell for cell in row.cells if isinstance(cell, Value)] for row in grid.rows]
     shades = np.array([[cell.shade for cell in row] for row in cells], float)
-    figure = Figure((0.36 * shades.shape[1], _LINE_INCHES * len(names)))
+    figure.set_size_inches(0.36 * shades.shape[1], _LINE_INCHES * len(names))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.1)
     for (y, x), shade in np.ndenumerate(shades):
@@ -81,11 +92,11 @@ def _heat_map(grid: Grid) -> Figure:
     axes.set_yticks(np.arange(len(names)) + 0.5, names)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.invert_yaxis()
-    return figure
 
 
-def _scatter(plot: Scatter) -> Figure:
-    figure = Figure((4.2, 3.4))
+def _trade_off(column: str, figure: Figure, standings: Standings) -> None:
+    plot = charts.trade_off(standings, column)
+    figure.set_size_inches(4.2, 3.4)
     figure.suptitle(plot.title, y=1.06, va="bottom")
     axes = figure.add_axes((0, 0, 1, 1), xlim=plot.x_range, ylim=plot.y_range)
     axes.set(xlabel=plot.x_title, ylabel=plot.y_title, axisbelow=True)
@@ -118,16 +129,19 @@ def _scatter(plot: Scatter) -> Figure:
             handletextpad=0,
             ncols=columns,
         )
-    return figure
 
 
-def _duels(duels: Duels) -> Figure:
+def _duels(column: str, figure: Figure, standings: Standings) -> None:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    duels = charts.duels(standings, standings.rankings[column])
     count = len(duels.teams)
     signs = [[list(_OUTCOMES).index(sign) for sign in row] for row in duels.outcomes]
     codes = np.array(signs or [[0]], float)
     np.fill_diagonal(codes, np.nan)
     side = max(_LINE_INCHES * count, 2.4)
-    figure = Figure((side, side))
+    figure.set_size_inches(side, side)
     axes = figure.add_axes((0, 0, 1, 1), frame_on=False)
     colours = ListedColormap([colour for _, colour in _OUTCOMES.values()])
     axes.pcolormesh(codes, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=0.5)
@@ -145,7 +159,6 @@ def _duels(duels: Duels) -> Figure:
         fontsize=7,
         ncols=3,
     )
-    return figure
 
 
 def _name(who: Who) -> str:

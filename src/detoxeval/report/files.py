@@ -1,104 +1,80 @@
-"""Scores, statistics and tables as files, by their names under a folder of results."""
+"""Files that are named before there is a result, and rendered once there is one.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+So a run can offer every file as a target, and a file's name stands in one place only.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
 
 import polars as pl
 
-from detoxeval.core.files import RESULTS_FORMAT
-from detoxeval.core.parquet import to_parquet
 from detoxeval.report import latex, plain, text
 from detoxeval.report.tables import Table
-from detoxeval.standings.movement import Movement
-from detoxeval.standings.ranking import PLACES
-from detoxeval.standings.standings import Standings, intervals_frame
 
-SUMMARY_FILES = ("summary.csv", "leaderboard.csv")
-SCORE_FILES = ("segments.parquet", *SUMMARY_FILES)
-_ENTRANT = ("team", "name", "kind", "unranked")
+R = TypeVar("R")
+Part = TypeVar("Part")
 
-Documents = Mapping[str, Sequence[Table]]
-"""By name, the tables that one `\\input` should bring."""
+Files = Mapping[str, Callable[[R], bytes]]
+"""By name, the function that renders each file from a result."""
 
 
-def score_files(
-    label: str, signature: str, segments: pl.DataFrame, summary: pl.DataFrame, board: pl.DataFrame
-) -> dict[str, bytes]:
-    """The `SCORE_FILES` that every origin of scores has."""
-    note = {"format": RESULTS_FORMAT, "protocol": label, "signature": signature}
-    rows = to_parquet(segments.with_columns(protocol=pl.lit(label)), note)
-    return {"segments.parquet": rows, **summary_files(label, summary, board)}
+def once(make: Callable[[R], Part]) -> Callable[[R], Part]:
+    """`make`, done only once for a result, however many files are rendered from it."""
+    made: dict[int, tuple[R, Part]] = {}
+
+    def remembered(result: R) -> Part:
+        if id(result) not in made:
+            made[id(result)] = (result, make(result))  # Holding the result keeps its id its own.
+        return made[id(result)][1]
+
+    return remembered
 
 
-def summary_files(label: str, summary: pl.DataFrame, board: pl.DataFrame) -> dict[str, bytes]:
-    tables = (text.csv(frame.with_columns(protocol=pl.lit(label))) for frame in (summary, board))
-    return dict(zip(SUMMARY_FILES, tables, strict=True))
+def of_part(part: Callable[[R], Part], files: Files[Part]) -> Files[R]:
+    """The `files` of one part of a result, as files of the whole."""
+    part = once(part)
+
+    def render(name: str, result: R) -> bytes:
+        return files[name](part(result))
+
+    return {name: partial(render, name) for name in files}
 
 
-def table_file_names(documents: Mapping[str, Sequence[str]]) -> list[str]:
-    """What `table_files` makes of documents whose tables have these names."""
-    names = []
-    for name, tables in documents.items():
-        names += [f"tables/{venue.folder}{name}.tex" for venue in latex.VENUES.values()]
-        names += [f"tables/markdown/{name}.md"] * bool(tables)
-        for table in tables:
-            names += [f"tables/bare/{table}.tex", f"tables/csv/{table}.csv"]
-    return names
+def under(folder: str, files: Files[R]) -> Files[R]:
+    """The same files in a folder, whose name ends in a slash."""
+    return {folder + name: render for name, render in files.items()}
 
 
-def table_files(documents: Documents, prefix: str) -> dict[str, bytes]:
-    """Each document in every form. The board's `prefix` goes into the LaTeX labels."""
-    files, scope = {}, prefix.replace("/", ":")
-    for name, tables in documents.items():
-        filled = [table for table in tables if table.columns]
-        for venue in latex.VENUES.values():
-            files[f"tables/{venue.folder}{name}.tex"] = latex.floats(filled, venue, scope)
-        if tables:
-            files[f"tables/markdown/{name}.md"] = plain.as_markdown(filled)
-        for table in tables:
-            files[f"tables/bare/{table.name}.tex"] = latex.bare(table)
-            files[f"tables/csv/{table.name}.csv"] = plain.as_csv(table)
-    return files
+def labelled_csv(frame: pl.DataFrame, protocol: str) -> bytes:
+    """A frame as CSV, with a last column that names the protocol."""
+    return text.csv(frame.with_columns(protocol=pl.lit(protocol)))
 
 
-def statistics_file_names(*, with_movement: bool) -> list[str]:
-    names = ("intervals", "ranking", "pairs", *["movement"] * with_movement)
-    return [f"statistics/{name}.csv" for name in names]
+def table_files(document: str, tables: Mapping[str, Callable[[R], Table]], scope: str) -> Files[R]:
+    """Some named tables in every form. One `\\input` of the document brings them all.
 
+    `scope` goes into the LaTeX labels, and keeps those of several boards apart.
+    """
 
-def statistics_files(standings: Standings, movements: Sequence[Movement]) -> dict[str, bytes]:
-    """The CSV files of intervals, rankings, pairwise tests and any movement, by name."""
-    rankings, protocol = standings.rankings, standings.origin.label
-    intervals = intervals_frame(standings.board, standings.intervals)
-    places = {
-        column: ranking.lines.select(*_ENTRANT, *PLACES) for column, ranking in rankings.items()
+    def every(result: R) -> dict[str, Table]:
+        return {name: make(result) for name, make in tables.items()}
+
+    def filled(made: dict[str, Table]) -> dict[str, Table]:
+        return {name: table for name, table in made.items() if table.columns}
+
+    def floats(venue: latex.Venue, made: dict[str, Table]) -> bytes:
+        return latex.floats(filled(made), venue, scope.replace("/", ":"))
+
+    def single(render: Callable[[Table], bytes], name: str, made: dict[str, Table]) -> bytes:
+        return render(made[name])
+
+    files: dict[str, Callable[[dict[str, Table]], bytes]] = {
+        f"{venue.folder}{document}.tex": partial(floats, venue) for venue in latex.VENUES.values()
     }
-    lines = _stacked(places, dict.fromkeys(_ENTRANT, pl.String) | dict.fromkeys(PLACES, pl.Int64))
-    pairs = {column: ranking.pairs() for column, ranking in rankings.items()}
-    frames = {
-        "intervals": intervals,
-        "ranking": lines.join(intervals, ["team", "column"], how="left", maintain_order="left"),
-        "pairs": _stacked(pairs, dict.fromkeys(("team", "other", "difference", "p"), pl.String)),
-    }
-    if movements:
-        frames["movement"] = pl.concat(
-            _under(moved.column, moved.lines).with_columns(
-                protocol_before=pl.lit(moved.before.label)
-            )
-            for moved in movements
-        )
-    return {
-        f"statistics/{name}.csv": text.csv(frame.with_columns(protocol=pl.lit(protocol)))
-        for name, frame in frames.items()
-    }
-
-
-def _stacked(frames: Mapping[str, pl.DataFrame], otherwise: Mapping[str, Any]) -> pl.DataFrame:
-    """Each ranking's frame `_under` its name. Without any, one of the schema `otherwise`."""
-    frames = frames or {"": pl.DataFrame(schema=otherwise)}
-    return pl.concat(_under(column, frame) for column, frame in frames.items())
-
-
-def _under(column: str, frame: pl.DataFrame) -> pl.DataFrame:
-    """`frame` with a first column, `column`, that names the ranking that it belongs to."""
-    return frame.with_columns(column=pl.lit(column)).select("column", *frame.columns)
+    if tables:
+        files[f"markdown/{document}.md"] = lambda made: plain.as_markdown(filled(made).values())
+    for name in tables:
+        files[f"bare/{name}.tex"] = partial(single, latex.bare, name)
+        files[f"csv/{name}.csv"] = partial(single, plain.as_csv, name)
+    return under("tables/", of_part(every, files))

@@ -1,7 +1,7 @@
 """Tables as LaTeX: bare tabulars, and floats in the manner of a venue."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -56,11 +56,15 @@ def bare(table: Table) -> bytes:
     return "\n".join([_NEEDS, *about, *tabular, ""]).encode()
 
 
-def floats(tables: Sequence[Table], venue: Venue, scope: str) -> bytes:
-    """Tables as captioned floats. `scope` keeps several leaderboards' labels apart in a paper."""
-    narrow = venue.two_columns and all(map(_fits_a_column, tables))
+def floats(tables: Mapping[str, Table], venue: Venue, scope: str) -> bytes:
+    """Tables, by name, as captioned floats. `scope` keeps several boards' labels apart."""
+    narrow = venue.two_columns and all(map(_fits_a_column, tables.values()))
     environment = "table" if narrow else "table*"
-    made = [text for table in tables for text in _floats(table, venue, environment, scope)]
+    made = [
+        text
+        for name, table in tables.items()
+        for text in _floats(table, venue, environment, f"tab:{scope}{name}")
+    ]
     for at in reversed(range(_FLOATS_IN_WAITING, len(made), _FLOATS_IN_WAITING)):
         made.insert(at, r"\clearpage")
     body = made or ["% There are no scores in any language of this table."]
@@ -72,8 +76,8 @@ def _fits_a_column(table: Table) -> bool:
     return not table.notes and not fitting.CLOSE.wrapped(table, fitting.COLUMN_WIDTH)
 
 
-def _floats(table: Table, venue: Venue, environment: str, scope: str) -> list[str]:
-    label, ruled = f"tab:{scope}{table.name}", fitting.cluster_starts(table.lines)
+def _floats(table: Table, venue: Venue, environment: str, label: str) -> list[str]:
+    ruled = fitting.cluster_starts(table.lines)
     sentences = [_breakable(table.caption), *_legend(table), *map(_breakable, table.notes)]
     signature = rf"\textbar{_BREAK}".join(map(_field, table.signature.split("|")))
     first = f"{' '.join(sentences)} Signature:{_BREAK} {signature}."

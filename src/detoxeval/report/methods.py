@@ -1,54 +1,41 @@
 """The table that a paper on methods prints: each method by its metrics, J and the side metrics."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from detoxeval.report import captions, plain, text
-from detoxeval.report.files import table_file_names, table_files
-from detoxeval.report.tables import BETTER, WORSE, Cell, Column, Table, lines_of, metric_column
-from detoxeval.standings.methods import Comparison
+from detoxeval.report import captions, text
+from detoxeval.report.tables import (
+    BETTER,
+    WORSE,
+    Cell,
+    Column,
+    Table,
+    lines_of,
+    metric_column,
+    row_counts,
+)
+from detoxeval.standings.methods import FIGURES, Comparison
 from detoxeval.standings.roster import OTHER_RUN
 from detoxeval.standings.standings import Standings
 
 _MARKS = {"better": BETTER, "worse": WORSE}
 
 
-def methods_file_names(name: str, columns: Collection[str]) -> list[str]:
-    """What `methods_files` makes for standings that rank these columns."""
-    return [*table_file_names({name: [f"{name}_{column}" for column in columns]}), text_file(name)]
-
-
-def text_file(name: str) -> str:
-    """The file with the tables as a terminal shows them."""
-    return f"tables/text/{name}.txt"
-
-
-def methods_files(name: str, tables: Sequence[Table], prefix: str) -> dict[str, bytes]:
-    """The tables in every form, as one document that is called `name`."""
-    renamed = [table.renamed(name + table.name.removeprefix("methods")) for table in tables]
-    return table_files({name: renamed}, prefix) | {text_file(name): plain.as_text(tables).encode()}
-
-
-def figures_frame(compared: Sequence[Comparison]) -> pl.DataFrame:
+def figures_frame(compared: Iterable[Comparison]) -> pl.DataFrame:
     """The tables' numbers, unrounded."""
-    return pl.concat(
-        each.figures.select(pl.lit(each.ranking.column).alias("column"), pl.all()).with_columns(
-            baseline=pl.lit(each.baseline, pl.String)
-        )
+    frames = {
+        each.ranking.column: each.figures.with_columns(baseline=pl.lit(each.baseline, pl.String))
         for each in compared
-    )
-
-
-def figures_file(compared: Sequence[Comparison], protocol: str) -> bytes:
-    return text.csv(figures_frame(compared).with_columns(protocol=pl.lit(protocol)))
+    }
+    return text.stacked(frames, FIGURES)
 
 
 def methods_table(standings: Standings, comparison: Comparison) -> Table:
     origin, ranking, figures = standings.origin, comparison.ranking, comparison.figures
     lineup = ranking.lines.select("team", "name", "kind", "unranked")
-    columns = []
+    columns = row_counts(standings, ranking.languages)
     if len(captions.run_counts(standings)) > 1:
         runs = {team: Cell(str(len(standings.runs[team]))) for team in lineup["team"]}
         columns.append(Column("Runs", runs))
@@ -58,15 +45,16 @@ def methods_table(standings: Standings, comparison: Comparison) -> Table:
         column = metric_column(standings, scored, ranking.languages, score, podium=1)
         verdicts = dict(of_score.select("team", "verdict").rows())
         cells = {
-            team: replace(cell, rank=1 if cell.best else None, mark=_MARKS.get(verdicts[team], ""))
+            team: replace(
+                cell, rank=1 if cell.best else None, mark=cell.mark + _MARKS.get(verdicts[team], "")
+            )
             for team, cell in column.cells.items()
         }
         columns.append(Column(origin.short_headings[score], cells))
     scope = _scope(standings.title(ranking.column), ranking.languages)
     signatures = (f"{name}: {value}" for name, value in origin.side_signatures.items() if value)
     return Table(
-        f"methods_{ranking.column}",
-        f"Scores {scope} under the protocol {origin.label}.",
+        f"Scores {scope} {captions.basis(origin, origin.label)}.",
         "; ".join([f"{origin.signature}|{ranking.signature}", *signatures]),
         lines_of(lineup),
         columns,
@@ -84,7 +72,7 @@ def _scope(title: str, languages: Sequence[str]) -> str:
 
 def _notes(standings: Standings, comparison: Comparison) -> list[str]:
     protocol, ranking = standings.origin.protocol, comparison.ranking
-    notes = ["↓ Lower is better."] * (not all(map(protocol.higher_is_better, protocol.scores)))
+    notes = [] if all(map(protocol.higher_is_better, protocol.scores)) else ["↓ Lower is better."]
     lines = ranking.lines.drop_nulls(ranking.column).filter(
         pl.col("unranked").ne_missing(OTHER_RUN)
     )
@@ -94,6 +82,8 @@ def _notes(standings: Standings, comparison: Comparison) -> list[str]:
             f"{BETTER} and {WORSE} mark what is significantly better and worse than "
             f"{names[comparison.baseline]} ({captions.method(ranking)})."
         )
+        if not standings.shares_rows:
+            notes.append("Only J is tested.")
     elif ranking.settings.baseline:
         notes.append(
             f"The baseline {ranking.settings.baseline} is not scored here, so nothing is marked."

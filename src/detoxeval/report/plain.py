@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from rich.cells import cell_len, set_cell_size
 
@@ -10,7 +10,7 @@ from detoxeval.report.tables import Cell, Column, Line, Table
 from detoxeval.report.text import guarded, markdown, visible
 
 
-def as_markdown(tables: Sequence[Table]) -> bytes:
+def as_markdown(tables: Iterable[Table]) -> bytes:
     return "\n".join(map(_markdown, tables)).encode()
 
 
@@ -32,18 +32,24 @@ def as_csv(table: Table) -> bytes:
     return buffer.getvalue().encode()
 
 
-def as_text(tables: Sequence[Table]) -> str:
+def as_text(tables: Iterable[Table]) -> str:
     """The tables for a terminal, without their bold."""
     return "\n".join(map(_text, tables))
 
 
+def _with_clusters(table: Table) -> list[Column]:
+    """The columns, and one of the clusters, which LaTeX shows by rules."""
+    cells = {line.team: Cell(str(line.cluster)) for line in table.lines if line.cluster}
+    return [*table.columns, Column("Cluster", cells)] if cells else table.columns
+
+
 def _text(table: Table) -> str:
-    clustered = any(line.cluster for line in table.lines)
-    rows = [[table.subject, *map(_heading, table.columns), *["Cluster"] * clustered]]
+    columns = _with_clusters(table)
+    rows = [[table.subject, *map(_heading, columns)]]
     for line in table.lines:
         name = visible(line.name) + "".join(f" ({remark})" for remark in _remarks(line))
-        cells = (_plain(column.cell(line.team)) or "-" for column in table.columns)
-        rows.append([name, *cells, *[str(line.cluster or "-")] * clustered])
+        cells = (_plain(column.cell(line.team)) or "-" for column in columns)
+        rows.append([name, *cells])
     widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
     lines = ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows]
     lines.insert(1, "─" * (sum(widths) + 2 * len(widths) - 2))
@@ -58,12 +64,12 @@ def _plain(cell: Cell) -> str | None:
 
 
 def _markdown(table: Table) -> str:
-    clustered = any(line.cluster for line in table.lines)
-    headings = [*(markdown(_heading(column)) for column in table.columns), *["Cluster"] * clustered]
+    columns = _with_clusters(table)
+    headings = [markdown(_heading(column)) for column in columns]
     rows = [[table.subject, *headings], [":--", *["--:"] * len(headings)]]
     for line in table.lines:
-        cells = (_cell(column.cell(line.team)) for column in table.columns)
-        rows.append([_name(line), *cells, *[str(line.cluster or "–")] * clustered])
+        cells = (_cell(column.cell(line.team)) for column in columns)
+        rows.append([_name(line), *cells])
     return "\n".join(
         [
             markdown(" ".join([table.caption, *table.legend, *table.notes])),

@@ -1,6 +1,6 @@
 """The overview paper's tables, whatever they are then written as."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -8,8 +8,8 @@ import polars as pl
 
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
+from detoxeval.standings.analysis import Analysis
 from detoxeval.standings.leaderboard import TIE_DECIMALS, Groups, ranked, title_of
-from detoxeval.standings.movement import Movement
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.roster import OTHER_RUN, places
 from detoxeval.standings.standings import Standings
@@ -33,7 +33,8 @@ class Cell:
     @property
     def trailer(self) -> str:
         """What follows the value in plain text."""
-        return f" ± {self.spread}" * bool(self.spread) + f" {self.mark}" * bool(self.mark)
+        spread = f" ± {self.spread}" if self.spread else ""
+        return f"{spread} {self.mark}" if self.mark else spread
 
     @property
     def best(self) -> bool:
@@ -76,7 +77,6 @@ class Line:
 class Table:
     """One captioned table, before it is written as LaTeX, Markdown or CSV."""
 
-    name: str
     caption: str
     signature: str
     lines: list[Line]
@@ -90,40 +90,21 @@ class Table:
 
     @property
     def legend(self) -> list[str]:
-        ranked = any(cell.rank for column in self.columns for cell in column.cells.values())
+        if not any(cell.rank for column in self.columns for cell in column.cells.values()):
+            return []
         if self.podium == 1:
-            return ["The best of a column is bold and underlined."] * ranked
-        return ["The best three of a column are bold, and the best is underlined."] * ranked
-
-    @classmethod
-    def empty(cls, name: str) -> "Table":
-        """A table for which there is nothing yet. Documents leave it out."""
-        return cls(name, "There are no scores for this table.", "none", [], [])
-
-    def renamed(self, name: str) -> "Table":
-        return replace(self, name=name)
+            return ["The best of a column is bold and underlined."]
+        return ["The best three of a column are bold, and the best is underlined."]
 
 
-def paper_table_names(columns: Collection[str], *, with_movement: bool) -> list[str]:
-    """The names of the `paper_tables` of standings that rank these columns."""
-    kinds = ("leaderboard", "ranking", *["movement"] * with_movement)
-    return [f"{kind}_{column}" for kind in kinds for column in columns]
+NO_TABLE = Table("There are no scores for this table.", "none", [], [])
+"""Stands for a table for which there is nothing yet. Documents leave it out."""
 
 
-def paper_tables(standings: Standings, movements: Sequence[Movement] = ()) -> list[Table]:
-    """A leaderboard table and a ranking table for each ranking, and a table for each movement."""
-    rankings = standings.rankings.values()
-    return [
-        *(leaderboard_table(standings, ranking) for ranking in rankings),
-        *(ranking_table(standings, ranking) for ranking in rankings),
-        *map(movement_table, movements),
-    ]
-
-
-def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
+def leaderboard_table(analysis: Analysis, ranking: Ranking) -> Table:
     """The table of each team's average, and its J in each of the averaged languages."""
-    origin, column = standings.origin, ranking.column
-    columns = leaderboard_columns(standings, ranking)
+    standings, column = analysis.standings, ranking.column
+    origin, columns = standings.origin, leaderboard_columns(standings, ranking)
     if [column] == ranking.languages:
         subject = "J"
     elif column in columns:
@@ -133,7 +114,6 @@ def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
             f"{standings.title(column)}, which is J in {captions.language(*ranking.languages)}"
         )
     return Table(
-        f"leaderboard_{column}",
         f"{captions.source(origin)}: {subject}.",
         f"{origin.signature}|{ranking.signature}",
         lines_of(ranking.lines),
@@ -142,10 +122,10 @@ def leaderboard_table(standings: Standings, ranking: Ranking) -> Table:
     )
 
 
-def ranking_table(standings: Standings, ranking: Ranking) -> Table:
+def ranking_table(analysis: Analysis, ranking: Ranking) -> Table:
     """The table of each team's average, with its interval, rank, rank range and consensus rank."""
-    origin, column = standings.origin, ranking.column
-    lines = ranking.lines.rows(named=True)
+    standings, column = analysis.standings, ranking.column
+    origin, lines = standings.origin, ranking.lines.rows(named=True)
     texts = {
         "95% interval": [interval(standings, line["team"], column) for line in lines],
         "Rank": [line["rank"] for line in lines],
@@ -153,7 +133,6 @@ def ranking_table(standings: Standings, ranking: Ranking) -> Table:
         "Consensus": [line["consensus"] for line in lines],
     }
     return Table(
-        f"ranking_{column}",
         f"{captions.source(origin)}: {standings.title(column)} and its uncertainty.",
         f"{origin.signature}|{ranking.signature}",
         lines_of(ranking.lines),
@@ -177,6 +156,8 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
     The last block's J decides the order. The first must have every team, and decides which run
     stands for a team.
     """
+    if lang not in blocks[0].languages:
+        return NO_TABLE
     rankings = blocks[0].rankings.values()
     lineup = next(ranking for ranking in rankings if lang in ranking.languages).lines
     entrants = lineup.select("team", "name", "kind", "unranked")
@@ -189,10 +170,8 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
         order = order.join(scored.select("team", pl.col(JOINT).alias(f"j{at}")), "team", how="left")
     keys = [f"j{at}" for at in reversed(range(len(blocks)))]
     protocols = " and ".join(dict.fromkeys(block.origin.label for block in blocks))
-    source = f"under the protocol {protocols}" if blocks[0].origin.is_scored else f"by {protocols}"
     return Table(
-        f"appendix_{lang}",
-        f"Scores in {captions.language(lang)} {source}.",
+        f"Scores in {captions.language(lang)} {captions.basis(blocks[0].origin, protocols)}.",
         " and ".join(dict.fromkeys(block.origin.signature for block in blocks)),
         lines_of(ranked(order.filter(pl.any_horizontal(pl.col(keys).is_not_null())), keys)),
         columns,
@@ -200,12 +179,12 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
     )
 
 
-def movement_table(movement: Movement) -> Table:
+def movement_table(analysis: Analysis, ranking: Ranking) -> Table:
     """The table of each team's value and rank on two leaderboards, and how far it moved."""
+    movement = analysis.movements[ranking.column]
     lines = movement.lines.with_columns(unranked=pl.lit(None, pl.String))
     before, after = captions.sides(movement)
     return Table(
-        f"movement_{movement.column}",
         captions.movement(movement),
         f"{movement.before.signature} and {movement.after.signature}",
         lines_of(lines),
@@ -234,7 +213,7 @@ def average_column(standings: Standings, ranking: Ranking) -> Column:
 def _j_column(standings: Standings, ranking: Ranking, name: str) -> Column:
     languages = ranking.languages if name == ranking.column else [name]
     column = score_column(ranking.lines, name, standings.groups, standings.languages)
-    return _marked(_with_spreads(column, standings.spreads(languages, JOINT)), standings, name)
+    return _marked(_with_spreads(column, standings.spreads(languages, JOINT)), standings, languages)
 
 
 def metric_column(
@@ -251,20 +230,22 @@ def metric_column(
         scored, score, decimals, podium, higher_is_better=protocol.higher_is_better(score)
     )
     column = Column(standings.origin.headings[score], cells)
-    column = _marked(column, standings, languages[0]) if score == JOINT else column
+    if score == JOINT:
+        column = _marked(column, standings, languages)
     return _with_spreads(column, standings.spreads(languages, score))
 
 
 def row_counts(standings: Standings, languages: Sequence[str]) -> list[Column]:
     """The column of each line's number of rows, if lines can differ in that."""
     cells = {team: Cell(str(rows)) for team, rows in standings.rows(languages).items()}
-    return [] if standings.thin is None else [Column("Rows", cells)]
+    return [] if standings.shares_rows else [Column("Rows", cells)]
 
 
-def _marked(column: Column, standings: Standings, key: str) -> Column:
-    """The leaderboard's column `key`, with a mark on each score that rests on few rows."""
+def _marked(column: Column, standings: Standings, languages: Sequence[str]) -> Column:
+    """A column of J over `languages`, with a mark on each score that rests on few rows."""
+    thin = {team for team, lang in standings.thin or () if lang in languages}
     cells = {
-        team: replace(cell, mark=captions.THIN) if (team, key) in (standings.thin or ()) else cell
+        team: replace(cell, mark=captions.THIN) if team in thin else cell
         for team, cell in column.cells.items()
     }
     return replace(column, cells=cells)

@@ -9,10 +9,10 @@ from snakemake.logging import logger
 
 from detoxeval.campaign import housekeeping
 from detoxeval.campaign.assessments import TARGETS
-from detoxeval.campaign.boards import Boards
 from detoxeval.campaign.inference_job import logged_errors, logging_errors
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Request, plan_run
+from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.reading import Campaign
 from detoxeval.campaign.summary import show_summary
 from detoxeval.config.files import check_config_text, validate_config
 from detoxeval.core.errors import DetoxevalError
@@ -52,14 +52,14 @@ class Lifecycle:
         self.snakemake = snakemake
         self._claim: IO[bytes] | None = None
         self._plan: Plan | None = None
-        read: Boards | Plan
+        read: Campaign | Plan
         if snakemake.is_main_process:
             with ending_the_run():
-                read = self._read = Boards(Workspace(Path()), validate_config(config))
+                read = self._campaign = Campaign(Workspace(Path()), validate_config(config))
         else:
             # A job that parses the Snakefile again must not see files that changed meanwhile.
             read = self._plan = Plan.model_validate_json(layout.PLAN.read_bytes())
-        self.offers, self.site = read.offers, Site(snakemake, read.config)
+        self.offered, self.site = read.offered, Site(snakemake, read.config)
 
     def wire(self, rules: Any, checkpoints: Any) -> None:
         """Take note of the rules, once they exist."""
@@ -80,8 +80,8 @@ class Lifecycle:
             self._generate.get(run=self.plan.run)  # Until then, Snakemake puts the caller aside.
             # Snakemake takes an exit from here for an interruption, so the log must tell the cause.
             with ending_the_run(), logging_errors(Path(layout.log("plan"))):
-                self._read = Boards(Workspace(Path()), self.plan.config)
-                if any(intake.unwritten for intake in self._read.intakes.values()):
+                self._campaign = Campaign(Workspace(Path()), self.plan.config)
+                if any(intake.unwritten for intake in self._campaign.intakes.values()):
                     raise DetoxevalError(
                         "A baseline's inputs changed during this run. Run again. A command must "
                         "not write to what it lists under `depends`."
@@ -109,12 +109,12 @@ class Lifecycle:
             has_generated=self._plan is not None,
             cluster_device=self.site.cluster_device,
         )
-        self._draft = plan_run(self._read, request)
-        for workload in self._draft.plan.workloads.values():
+        self._planner = Planner(self._campaign, request)
+        for workload in self._planner.plan.workloads.values():
             logger.info(workload.describe())
-        for warning in self._draft.warnings:
+        for warning in self._planner.warnings:
             logger.warning(warning)
-        return self._draft.plan
+        return self._planner.plan
 
     def _hook_in(self) -> None:
         self.snakemake.force(self._begin)
@@ -123,7 +123,7 @@ class Lifecycle:
             self.snakemake.drop_rate_limit(_UNLIMITED_JOBS_A_SECOND)
             if self.plan.idle:  # Then nothing starts, and a newly resolved model must be locked.
                 with ending_the_run():
-                    self._draft.workspace.resolver.save()
+                    self._campaign.workspace.resolver.save()
             if not self.snakemake.is_verbose:
                 logger.addFilter(is_news)
                 logger.addFilter(without_stack)
@@ -141,7 +141,7 @@ class Lifecycle:
                 housekeeping.retire(root, prefix, self.plan.inputs, logger.warning)
 
     def _save(self) -> None:
-        self._draft.save(self.site.gpus, logger.warning)
+        self._planner.save(self.site.gpus, logger.warning)
         self.site.link_package(self.plan)
 
     def _end(self) -> None:

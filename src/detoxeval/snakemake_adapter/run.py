@@ -14,11 +14,11 @@ from snakemake.exceptions import WorkflowError
 from snakemake.io import report
 from snakemake.logging import logger
 
-from detoxeval.assessments.base import Drawing
+from detoxeval.assessments.base import Assessment, Drawing
 from detoxeval.campaign import jobs, publishing
 from detoxeval.campaign.inference_job import logging_errors
 from detoxeval.campaign.partitions import Partition, Partitions
-from detoxeval.campaign.plan import BoardPlan, Offer
+from detoxeval.campaign.plan import BoardPlan
 from detoxeval.campaign.summary import may_fail, require_success
 from detoxeval.core.files import write_bytes
 from detoxeval.snakemake_adapter.internals import Snakemake
@@ -41,27 +41,27 @@ class Run:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.life = life = Lifecycle(Snakemake(workflow), config)
         self.inference = InferenceJobs(life.site, lambda: life.plan)
-        self.prefixes = list(dict.fromkeys(offer.prefix for offer in life.offers))
+        self.prefixes = list(dict.fromkeys(each.prefix for each in life.offered))
 
-    def file_rules(self) -> Iterator[tuple[str, Offer, list[Any]]]:
-        """For each offer, the name and the outputs of the rule that declares its files."""
-        for number, offer in enumerate(self.life.offers):
+    def file_rules(self) -> Iterator[tuple[str, Assessment[Any], list[Any]]]:
+        """For each assessment, the name and the outputs of the rule that declares its files."""
+        for number, assessment in enumerate(self.life.offered):
             outputs = [
                 report(path, caption=f"../report/{_CAPTIONS[name]}", category="Results")
                 if name in _CAPTIONS
                 else path
-                for name, path in zip(offer.files, offer.paths, strict=True)
+                for name, path in zip(assessment.file_names, assessment.paths, strict=True)
             ]
             if outputs:
-                yield f"files_{number}_{type(offer.assessment).__name__.lower()}", offer, outputs
+                yield f"files_{number}_{type(assessment).__name__.lower()}", assessment, outputs
 
     def all_inputs(self, _: Any, target: str = "all") -> list[str]:
         """Every published file, and those of the drawing that `target` may name."""
         plan = self.life.final_plan()
         paths = [] if plan.idle else [self._marker(layout.BEGUN)]
-        for offer in self.life.offers:
-            if offer.assessment.key in (target, *plan.boards[offer.prefix].board.assessed):
-                paths += offer.paths
+        for assessment in self.life.offered:
+            if assessment.key in (target, *plan.boards[assessment.prefix].board.assessed):
+                paths += assessment.paths
         paths += self.record_inputs(None)
         return [*paths, self._marker(layout.CONCLUDED)] if may_fail(plan) else paths
 
@@ -109,19 +109,19 @@ class Run:
     def draw_inputs(self, wildcards: Any) -> list[str]:
         return [*self._publishing(wildcards.prefix), self._marker(layout.BEGUN)]
 
-    def offer_inputs(self, offer: Offer, _: Any) -> list[str]:
-        planned, assessment = self.life.final_plan().boards[offer.prefix], offer.assessment
+    def files_inputs(self, assessment: Assessment[Any], _: Any) -> list[str]:
+        planned = self.life.final_plan().boards[assessment.prefix]
         if isinstance(assessment, Drawing):
             if planned.current and assessment.is_current(planned.board):
                 return []
-            return [self._marker(layout.DRAWN, prefix=offer.prefix, drawing=assessment.key)]
+            return [self._marker(layout.DRAWN, prefix=assessment.prefix, drawing=assessment.key)]
         if assessment.key not in planned.board.assessed:
             raise WorkflowError(
-                f"A rule reads a file of {layout.RESULTS / offer.prefix / assessment.key} through "
-                "a wildcard or a function, which planning cannot see. Name the target "
+                f"A rule reads a file of {layout.RESULTS / assessment.prefix / assessment.key} "
+                "through a wildcard or a function, which planning cannot see. Name the target "
                 f"`{assessment.targets[0]}` too."
             )
-        return self._publishing(offer.prefix)
+        return self._publishing(assessment.prefix)
 
     def mark(self, output: str, log: str) -> None:
         with self._job(log, output):
@@ -146,10 +146,8 @@ class Run:
 
     def draw(self, wildcards: Any, output: str, log: str) -> None:
         with self._job(log, output):
-            offered = (offer.assessment for offer in self.life.offers)
-            drawing = next(
-                d for d in offered if isinstance(d, Drawing) and d.key == wildcards.drawing
-            )
+            drawings = (each for each in self.life.offered if isinstance(each, Drawing))
+            drawing = next(each for each in drawings if each.key == wildcards.drawing)
             publishing.draw(self.life.plan, wildcards.prefix, drawing, logger.warning)
 
     def conclude(self, output: str, log: str) -> None:

@@ -15,7 +15,7 @@ from detoxeval.standings.standings import Standings
 from detoxeval.stats.ranks import holm
 from detoxeval.stats.resampling import unit_of
 
-_FIGURES = pl.Schema(
+FIGURES = pl.Schema(
     {"team": pl.String, "name": pl.String, "metric": pl.String, "runs": pl.Int64}
     | dict.fromkeys(("mean", "sd", "p"), pl.Float64)
     | {"verdict": pl.String}
@@ -36,8 +36,8 @@ class Comparison:
 def comparisons(standings: Standings, segments: pl.DataFrame) -> list[Comparison]:
     """A comparison for each ranking. `segments` are those that the standings were made of."""
     protocol, rankings = standings.origin.protocol, list(standings.rankings.values())
-    named = rankings[0].settings.baseline
-    values = testable(segments, protocol) if named else segments
+    has_baseline = any(ranking.settings.baseline for ranking in rankings)
+    values = testable(segments, protocol) if has_baseline else segments
     return [_comparison(standings, ranking, values) for ranking in rankings]
 
 
@@ -52,29 +52,39 @@ def require_baseline(name: str | None, roster: Roster, teams: list[str]) -> None
 def _keys(team: str, roster: Roster) -> list[str]:
     """The names by which a user may mean a submission's line."""
     owner = roster.owner(team)
-    single = [team, roster.name(team)] * (roster.rank_runs != "mean")
-    is_whole = roster.rank_runs != "all" or owner == team
-    whole = [owner, roster.name(owner), owner.removeprefix("baseline_")] * is_whole
-    return [*single, *whole]
+    keys = [] if roster.rank_runs == "mean" else [team, roster.name(team)]
+    if roster.rank_runs != "all" or owner == team:
+        keys += [owner, roster.name(owner), owner.removeprefix("baseline_")]
+    return keys
 
 
 def _comparison(standings: Standings, ranking: Ranking, values: pl.DataFrame) -> Comparison:
     protocol, baseline = standings.origin.protocol, _baseline_line(standings, ranking)
     rivals = [team for team in ranking.rivals["team"] if team != baseline]
+    placed = set(ranking.lines.drop_nulls(ranking.column)["team"])
     figures = []
     for score in protocol.scores:
-        means = standings.means(ranking.languages, score)
+        every_mean = standings.means(ranking.languages, score)
+        means = {team: value for team, value in every_mean.items() if team in placed}
         spreads = standings.spreads(ranking.languages, score)
         p = _against(baseline, rivals, standings, ranking, values, score) if baseline else {}
         for team, name in ranking.lines.select("team", "name").rows():
             verdict = None
             if baseline and p.get(team, 1) <= ranking.settings.alpha:
-                is_better = (means[team] > means[baseline]) == protocol.higher_is_better(score)
-                verdict = "better" if is_better else "worse"
+                is_higher = _lead(team, baseline, means, ranking) > 0
+                verdict = "better" if is_higher == protocol.higher_is_better(score) else "worse"
             spread = spreads.get(team) if team in means else None
             numbers = (len(standings.runs[team]), means.get(team), spread, p.get(team))
             figures.append((team, name, score, *numbers, verdict))
-    return Comparison(ranking, baseline, pl.DataFrame(figures, _FIGURES, orient="row"))
+    return Comparison(ranking, baseline, pl.DataFrame(figures, FIGURES, orient="row"))
+
+
+def _lead(team: str, baseline: str, means: dict[str, float], ranking: Ranking) -> float:
+    """How far a team is above the baseline, in the rows on which the two were tested."""
+    if ranking.tests.differences is None:
+        return means[team] - means[baseline]
+    teams = ranking.lines["team"].to_list()
+    return float(ranking.tests.differences[teams.index(team), teams.index(baseline)])
 
 
 def _baseline_line(standings: Standings, ranking: Ranking) -> str | None:
@@ -95,9 +105,15 @@ def _against(
     score: str,
 ) -> dict[str, float]:
     """Each rival's p-value against the baseline in one metric, after any correction."""
-    runs = {team: standings.runs[team] for team in (baseline, *rivals)}
-    samples = list(samples_of(values, runs, score).values())
-    unit = 1 if score == JOINT else unit_of([values[score].to_numpy()])
-    p = pairwise_p(samples, ranking.languages, ranking.settings, unit)[0, 1:]
+    if standings.shares_rows:
+        runs = {team: standings.runs[team] for team in (baseline, *rivals)}
+        samples = list(samples_of(values, runs, score).values())
+        unit = 1 if score == JOINT else unit_of([values[score].to_numpy()])
+        p = pairwise_p(samples, ranking.languages, ranking.settings, unit)[0, 1:]
+    elif score == JOINT:  # The ranking's own test, on the rows that both have.
+        teams = ranking.lines["team"].to_list()
+        p = ranking.tests.p[teams.index(baseline), [teams.index(team) for team in rivals]]
+    else:
+        return {}
     corrected = holm(np.array(p)) if ranking.settings.correction == "holm" else p
     return dict(zip(rivals, corrected.tolist(), strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from detoxeval.standings.leaderboard import entrants_only
+from detoxeval.standings.leaderboard import entrants_only, leaderboard
 from detoxeval.standings.roster import Roster, places
 from detoxeval.standings.standings import Origin, Standings
 from detoxeval.stats.ranks import kendall_tau
@@ -29,16 +29,26 @@ class Movement:
         return kendall_tau(self.lines["rank_before"].to_numpy(), self.lines["rank"].to_numpy())
 
 
+def movements_between(before: Standings, after: Standings) -> dict[str, Movement]:
+    """The movement in each of the later rankings, over the languages that those have."""
+    if after.is_pooled:
+        summary, roster = before.summary, before.roster
+    else:
+        summary, roster = before.submissions.summary, after.roster
+    board = leaderboard(summary, after.languages, after.groups, roster.kind)
+    return movements(before.origin, board, roster, after)
+
+
 def movements(
     origin: Origin, board: pl.DataFrame, roster: Roster, after: Standings
-) -> list[Movement]:
+) -> dict[str, Movement]:
     """The movement from `origin`'s leaderboard and roster to `after`, in each ranking both have."""
     boards = [
         (entrants_only(board, after.groups), roster),
         (entrants_only(after.board, after.groups), after.roster),
     ]
-    return [
-        Movement(
+    return {
+        column: Movement(
             column,
             after.title(column),
             after.title(column, short=True),
@@ -48,7 +58,7 @@ def movements(
         )
         for column in after.rankings
         if column in board.columns
-    ]
+    }
 
 
 def _lines(boards: list[tuple[pl.DataFrame, Roster]], column: str) -> pl.DataFrame:

@@ -50,6 +50,8 @@ class Origin:
     """Sentences for every caption, such as on rows that were left out."""
     is_scored: bool = True
     """False for people's labels, which no protocol gave."""
+    subset: str | None = None
+    """The name of the rows that count, if not all do."""
 
     @property
     def headings(self) -> dict[str, str]:
@@ -85,11 +87,16 @@ class Standings:
     of_runs: "Standings | None" = None
     """If the lines are methods, the standings with a line for each submission."""
     thin: set[tuple[str, str]] | None = None
-    """If teams have different rows, as in people's labels: the cells that rest on few of them."""
+    """If teams have different rows, as in people's labels: each team and language with few."""
 
     @property
     def is_pooled(self) -> bool:
         return self.of_runs is not None
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether every line has a score in every row, as the paired tests need."""
+        return self.thin is None
 
     @property
     def submissions(self) -> "Standings":
@@ -112,7 +119,11 @@ class Standings:
 
     def _all_means(self, languages: Sequence[str], score: str) -> dict[str, float]:
         lines = self.summary.filter(pl.col("lang").is_in(languages)).group_by("team").agg(score)
-        return {team: mean(values) for team, values in lines.rows()}
+        # People's labels have no line for a language that a team left out.
+        return {
+            team: mean(values + [0.0] * (len(languages) - len(values)))
+            for team, values in lines.rows()
+        }
 
     def rows(self, languages: Sequence[str]) -> dict[str, int]:
         """How many rows each line has in some languages."""

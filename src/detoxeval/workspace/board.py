@@ -18,6 +18,7 @@ from detoxeval.scoring.bound_protocol import BoundProtocol
 from detoxeval.scoring.stores import Stores
 from detoxeval.standings.leaderboard import ranked_columns
 from detoxeval.standings.roster import Roster
+from detoxeval.standings.standings import Origin, Standings, standings_of
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Snapshots, stores_of
 
@@ -134,6 +135,19 @@ class Board(BaseModel):
     @property
     def side_signatures(self) -> dict[str, str]:
         return self.scoring.side_signatures(self.phase.reference_counts)
+
+    @property
+    def origin(self) -> Origin:
+        """That of its automatic scores."""
+        label, notes = self.protocol.label, self.phase.notes
+        return Origin(
+            "Automatic metrics", label, self.signature, self.protocol, self.side_signatures, notes
+        )
+
+    def standings(self, origin: Origin, segments: pl.DataFrame, roster: Roster) -> Standings:
+        """The standings of any segments, in the board's languages and under its statistics."""
+        groups, settings = self.config.language_groups, self.config.statistics
+        return standings_of(origin, segments, self.phase.languages, groups, roster, settings)
 
     @property
     def cache(self) -> Path:

@@ -33,6 +33,8 @@ LOGS = SCRATCH / "logs"
 TRAINING = SCRATCH / "training"
 
 RUN_RECORD = "run.json"
+SEGMENTS = "segments.parquet"
+FINDINGS = "findings.csv"
 DRAWING_RECORD = "made.json"
 JOURNAL = ".publishing.json"
 

@@ -1,13 +1,15 @@
 """A record lists a folder's published files with their hashes, and the stamp of what made them."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from detoxeval.core.errors import StorageError
 from detoxeval.core.files import RESULTS_FORMAT, check_format
 from detoxeval.core.signatures import digest, file_digest
+from detoxeval.protocols.base import JOINT
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 
@@ -43,12 +45,6 @@ def is_current(board: Board) -> bool:
     return is_published(board) and holds(board.folder / layout.RUN_RECORD, board.stamp)
 
 
-def lists_folder(folder: Path, record: Mapping[str, Any], name: str) -> bool:
-    """Whether a file that a board's record lists under `name` is still in its folder."""
-    listed = record.get("outputs", ())
-    return any(file.startswith(f"{name}/") and (folder / file).is_file() for file in listed)
-
-
 def published_prefixes(results: Path) -> list[str]:
     """The prefixes under which a run has published, or had begun to."""
     nested = [f"{path.parent.name}/{path.name}/" for path in sorted(results.glob("*/*/"))]
@@ -74,6 +70,13 @@ def read_published(board: Board, name: str) -> bytes:
     if record.get("stamp") != board.stamp or record["outputs"][name] != digest(data):
         raise changed_meanwhile(path)
     return data
+
+
+def published_scores(board: Board) -> pl.DataFrame:
+    """The segments that an earlier job published, without their texts and side metrics."""
+    joined = (metric.name for metric in board.protocol.definition.metrics)
+    columns = ["team", "lang", "row", "status", *joined, JOINT]
+    return pl.read_parquet(read_published(board, layout.SEGMENTS), columns=columns)
 
 
 def changed_meanwhile(path: Path) -> StorageError:

@@ -13,7 +13,7 @@ from detoxeval.ingest.testsets import SCHEMA
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.text import visible
 from detoxeval.report.web import rows
-from detoxeval.report.web.comparing import comparison
+from detoxeval.report.web.charts import comparison
 from detoxeval.report.web.dossiers import TeamTables, findings_grid, left_words
 from detoxeval.report.web.legend import legend_section
 from detoxeval.report.web.page import page
@@ -29,7 +29,7 @@ from detoxeval.report.web.parts import (
     Value,
     Who,
 )
-from detoxeval.standings import losses
+from detoxeval.standings.details import FAILED, Details
 from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Standings
 
@@ -40,11 +40,22 @@ _NO_ROW_SCORES = (
 
 
 @dataclass(frozen=True)
+class Pages:
+    """One board's pages, by audience."""
+
+    organisers: bytes
+    public: bytes
+    feedback: Mapping[str, bytes]
+    """By team."""
+
+
+@dataclass(frozen=True)
 class Report:
     """All that one board's pages can show, from which each audience gets its part."""
 
     title: str
     standings: Standings
+    details: Details
     sections: Sequence[Section]
     """The sections for everyone, which therefore hold no text of the task."""
     private: Sequence[Section]
@@ -62,30 +73,31 @@ class Report:
     remarks: Sequence[Finding]
     """The findings on the test set and the teams sheet."""
 
-    def files(self) -> Iterator[tuple[str, bytes]]:
-        """The path and bytes of each page: each team's, the organisers' and the public's."""
-        entrants = self._tables.entrants
+    def pages(self) -> Pages:
+        entrants, tests = self._tables.entrants, self.details.pair_tests
         teams = {team: who for team, who in entrants.items() if team in self.findings}
-        # Most of the time goes to polars, NumPy and gzip, which leave other threads to run.
+        # Most of the time goes to polars and gzip, which leave other threads to run.
         with ThreadPoolExecutor(2) as beside:
-            compared = beside.submit(comparison, self.standings, self.segments)
             every_row = beside.submit(self._every_row, teams)
-            yield from self._for_teams(beside)
-            yield "report.html", self._for_organisers(compared.result(), *every_row.result())
-        yield "public/report.html", self._for_the_public(compared.result())
+            compared = comparison(self.standings, tests) if tests else None
+            feedback = dict(self._for_teams(beside))
+            organisers = self._for_organisers(compared, *every_row.result())
+        return Pages(organisers, self._for_the_public(compared), feedback)
 
     def _every_row(self, teams: dict[str, Who]) -> tuple[Section, dict[str, str]]:
         """The organisers' section of rows, and the packed texts that it shows."""
         shown = rows.rows_that_fit(self._scored_rows, self.segments)
-        hard = losses.failed_by_all(self._of_systems(self.segments))
+        hard = self.details.failed_by_all
         packed = {
             "test-rows": rows.pack_test_rows(shown, hard),
             "answers": rows.pack_answers(shown, teams, self.segments, self._layers),
         }
-        note = self._extent(shown) + (
-            f" In {count(len(hard), 'source')}, every system's J is under {losses.FAILED}. That is "
-            "often the test set's fault, and the filter Sources finds them."
-        ) * bool(hard)
+        note = self._extent(shown)
+        if hard:
+            note += (
+                f" In {count(len(hard), 'source')}, every system's J is under {FAILED}. That is "
+                "often the test set's fault, and the filter Sources finds them."
+            )
         return Section("Rows", [Rows(note)] if teams else []), packed
 
     def _for_organisers(
@@ -135,7 +147,7 @@ class Report:
             return shown, rows.pack_answers(shown, {team: entrants[team]}, own, layers)
 
         packs = beside.map(pack, self._systems)
-        # While the other threads pack. The words are counted from the scores of single rows.
+        # The words are counted from the scores of single rows.
         words = self._left_words if hidden.is_empty() else {}
         sources: dict[int, str] = {}
         for team, (shown, answers) in zip(self._systems, packs, strict=True):
@@ -159,7 +171,7 @@ class Report:
         self, team: str, sections: list[Section], packed: dict[str, str]
     ) -> tuple[str, bytes]:
         audience = f"Feedback for {self._name(team)}."
-        return f"feedback/{slug(team)}.html", self._page(audience, sections, packed, ())
+        return team, self._page(audience, sections, packed, ())
 
     def _page(
         self,
@@ -181,16 +193,13 @@ class Report:
         words: Mapping[str, LeftWords],
     ) -> Section:
         """The details of `teams`. Those in `findings` are the ones whose rows the page holds."""
-        dossiers = [
-            Dossier(
-                self._tables.entrants[team],
-                self._tables.grids[team]
-                + [findings_grid("Findings", findings.get(team, ()))] * bool(findings.get(team)),
-                team in findings,
-                words.get(team),
-            )
-            for team in teams
-        ]
+        dossiers = []
+        for team in teams:
+            grids = self._tables.grids[team]
+            if findings.get(team):
+                grids = [*grids, findings_grid("Findings", findings[team])]
+            who = self._tables.entrants[team]
+            dossiers.append(Dossier(who, grids, team in findings, words.get(team)))
         return Section(title, [Dossiers(dossiers)] if dossiers else [], id="teams")
 
     def _extent(self, shown: pl.DataFrame) -> str:
@@ -207,9 +216,6 @@ class Report:
     def _name(self, team: str) -> str:
         return visible(self._roster.name(team))
 
-    def _of_systems(self, segments: pl.DataFrame) -> pl.DataFrame:
-        return segments.filter(pl.col("team").is_in(self._systems))
-
     @property
     def _systems(self) -> list[str]:
         return [team for team in self.findings if gets_feedback(team, self._roster)]
@@ -220,7 +226,7 @@ class Report:
 
     @cached_property
     def _tables(self) -> TeamTables:
-        return TeamTables(self.standings, self.segments)
+        return TeamTables(self.standings, self.details)
 
     @cached_property
     def _layers(self) -> list[rows.Layer]:
@@ -235,7 +241,7 @@ class Report:
 
     @cached_property
     def _left_words(self) -> dict[str, LeftWords]:
-        return left_words(self._of_systems(self.segments), self.standings)
+        return left_words(self.details, self.standings)
 
 
 def gets_feedback(team: str, roster: Roster) -> bool:

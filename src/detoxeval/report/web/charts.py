@@ -1,5 +1,6 @@
 """The three figures as data, for the page and for the PDF and SVG files alike."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from string import ascii_lowercase
@@ -7,11 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from detoxeval.core.languages import NAMES
 from detoxeval.core.teams import slug
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 from detoxeval.report.text import visible
-from detoxeval.report.web.parts import Duels, Grid, Point, Row, Scatter, Value, Who
+from detoxeval.report.web.parts import (
+    Compare,
+    ComparedMetric,
+    Duels,
+    Grid,
+    Point,
+    Row,
+    Scatter,
+    Value,
+    Who,
+)
+from detoxeval.standings.details import MOST_SYSTEMS, PairTests
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
@@ -86,7 +99,7 @@ def trade_off(standings: Standings, column: str) -> Scatter:
     return Scatter(title, note, x_title, y_title, x_range, y_range, points)
 
 
-def duels(standings: Standings, ranking: Ranking) -> Duels:
+def duels(standings: Standings, ranking: Ranking, *, comparable: bool = False) -> Duels:
     """Which of each two ranked teams is significantly better, with the p-values."""
     rivals, beats = ranking.rivals, ranking.beats
     signs = np.where(beats, "+", np.where(beats.T, "-", "="))
@@ -98,7 +111,56 @@ def duels(standings: Standings, ranking: Ranking) -> Duels:
         rivals[ranking.column].to_list(),
         ["".join(row) for row in signs],
         [[float(f"{p:.3g}") for p in row[:at]] for at, row in enumerate(ranking.adjusted)],
+        comparable,
     )
+
+
+def comparison(standings: Standings, tests: PairTests) -> Compare:
+    """The part in which a reader compares any two systems, by every metric."""
+    protocol, teams = standings.origin.protocol, tests.lineup["team"].to_list()
+    metrics = []
+    for score, by_scope in tests.p.items():
+        means = [standings.means(languages, score) for languages in tests.scopes.values()]
+        metrics.append(
+            ComparedMetric(
+                standings.origin.short_headings[score],
+                protocol.higher_is_better(score),
+                3 if score == JOINT else protocol.metrics[score].decimals,
+                [
+                    [round(by_team[team], 9) if team in by_team else None for team in teams]
+                    for by_team in means
+                ],
+                [
+                    [list(map(_rounded_up, row[:at])) for at, row in enumerate(p.tolist())]
+                    for p in by_scope.values()
+                ],
+            )
+        )
+    first = next(iter(standings.rankings.values()))
+    note = (
+        f"Each difference has its p-value ({first.tests.name}), and is bold if that is at most "
+        f"{tests.settings.alpha:g}. They are not corrected for their number, so among many a few "
+        "are bold by chance. In an average, a language that a system left out counts as its worst."
+    )
+    if len(teams) < first.lines.height:
+        note += f" Only the first {MOST_SYSTEMS} systems are offered."
+    return Compare(
+        note,
+        [who(line) for line in tests.lineup.iter_rows(named=True)],
+        [
+            {"key": key, "title": NAMES.get(key) or standings.title(key), "languages": codes}
+            for key, codes in tests.scopes.items()
+        ],
+        len(tests.scopes) - len(standings.languages),
+        metrics,
+        tests.settings.alpha,
+        [list(map(slug, standings.runs[team])) for team in teams],
+    )
+
+
+def _rounded_up(p: float) -> float:
+    """To four decimals, so that no p passes for significant by its rounding."""
+    return math.ceil(round(p * 1e4, 6)) / 1e4
 
 
 def _free_sides(points: np.ndarray[Any, Any]) -> Sequence[tuple[int, int] | None]:

@@ -15,7 +15,7 @@ from detoxeval.report.text import visible
 from detoxeval.report.web import charts
 from detoxeval.report.web.parts import Grid, LeftWords, Row, Value, Who
 from detoxeval.report.web.sections import range_of_ranks, score, whole
-from detoxeval.standings import losses
+from detoxeval.standings.details import LENGTHS, POLITE, UNANSWERED, Details
 from detoxeval.standings.roster import places
 from detoxeval.standings.standings import Standings
 
@@ -27,7 +27,7 @@ class TeamTables:
     """The tables of every method and submission. None of them holds a text of the task."""
 
     standings: Standings
-    segments: pl.DataFrame
+    details: Details
 
     @cached_property
     def entrants(self) -> dict[str, Who]:
@@ -36,8 +36,7 @@ class TeamTables:
 
     @cached_property
     def grids(self) -> dict[str, list[Grid]]:
-        costs = _by_team(losses.costs(self.segments, self.standings.origin.protocol))
-        by_length = _by_team(losses.by_length(self.segments))
+        costs, by_length = _by_team(self.details.costs), _by_team(self.details.by_length)
         grids = {}
         for team, home in self._homes.items():
             grids[team] = [self._averages(team, home), self._languages(team, home)]
@@ -107,7 +106,7 @@ class TeamTables:
     def _costs(self, lines: list[Line]) -> Grid:
         origin = self.standings.origin
         causes = {m.name: origin.short_headings[m.name] for m in origin.protocol.definition.metrics}
-        causes[losses.UNANSWERED] = "No output"
+        causes[UNANSWERED] = "No output"
         rows = []
         for line in sorted(lines, key=lambda line: self.standings.languages.index(line["lang"])):
             dearest = max(causes, key=line.__getitem__)
@@ -120,17 +119,17 @@ class TeamTables:
         return Grid("What costs most", ["Language", "Costs most", *causes.values()], rows, note)
 
 
-def left_words(segments: pl.DataFrame, standings: Standings) -> dict[str, LeftWords]:
+def left_words(details: Details, standings: Standings) -> dict[str, LeftWords]:
     """By team, the words that it most often leaves in rows that stay toxic."""
-    metric = standings.origin.protocol.aspects.get("toxicity")
-    if metric is None or not metric.higher_is_better:
+    if details.left_words is None:
         return {}
+    metric = standings.origin.protocol.aspects["toxicity"]
     note = (
         f"Of the words that polite rewrites mostly drop, those kept most often where "
-        f"{metric.heading} is under {losses.POLITE}, with their numbers of rows."
+        f"{metric.heading} is under {POLITE}, with their numbers of rows."
     )
     found = {}
-    for team, lines in _by_team(losses.left_words(segments, metric.name)).items():
+    for team, lines in _by_team(details.left_words).items():
         by_language = {
             line["lang"]: list(zip(line["word"], line["rows"], strict=True)) for line in lines
         }
@@ -155,7 +154,7 @@ def findings_grid(title: str, findings: Sequence[Finding]) -> Grid:
 
 def _lengths(lines: list[Line]) -> Grid:
     rows = [
-        Row([Value(losses.LENGTHS[line["quarter"]]), score(line[JOINT]), whole(line["rows"])])
+        Row([Value(LENGTHS[line["quarter"]]), score(line[JOINT]), whole(line["rows"])])
         for line in lines
     ]
     note = (

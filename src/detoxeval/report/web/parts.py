@@ -99,6 +99,8 @@ class Duels:
     """A character for each pair: '+' if the row's team wins, '-' if it loses, else '='."""
     p: Sequence[Sequence[float]]
     """For each team, its p-value against each team above it."""
+    comparable: bool
+    """Whether the page's section Compare is of these same scores."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,15 @@ class Dossiers:
     teams: Sequence[Dossier]
 
 
-Part = Prose | Terms | Grid | Scatter | Duels | Compare | Rows | Dossiers
+@dataclass(frozen=True)
+class Folded:
+    """Parts that are drawn when the reader opens them."""
+
+    title: str
+    parts: Sequence["Part"]
+
+
+Part = Prose | Terms | Grid | Scatter | Duels | Compare | Rows | Dossiers | Folded
 
 
 @dataclass(frozen=True)

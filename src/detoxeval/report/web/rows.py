@@ -110,7 +110,7 @@ def pack_answers(
     columns, facets = [], [_facet("status", "Output", pl.col("status"), given, _STATUSES)]
     for layer in layers:
         lines = in_place(layer.lines.select("team", "row", *layer.numbers, *layer.tags))
-        prefix = f"{signature(layer.group)[:4]}." * bool(layer.group)
+        prefix = f"{signature(layer.group)[:4]}." if layer.group else ""
         for name, heading in layer.numbers.items():
             decimals = layer.decimals.get(name, 3)
             values = pl.when(is_shown).then(

@@ -1,6 +1,6 @@
 """The sections that anyone may see: scores and ranks, and no text of the task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from detoxeval.core.errors import count
 from detoxeval.report import captions
+from detoxeval.report.methods import methods_table
 from detoxeval.report.tables import (
     Cell,
     Table,
@@ -19,36 +20,41 @@ from detoxeval.report.tables import (
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
 from detoxeval.report.web.legend import MARKS
-from detoxeval.report.web.parts import Grid, Part, Prose, Row, Section, Value
+from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Row, Section, Value
+from detoxeval.standings.analysis import Analysis
 from detoxeval.standings.movement import Movement
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
 
-def standings_sections(standings: Standings, label: str = "") -> list[Section]:
-    """The sections on one source of scores: leaderboards, trade-off and duels.
+def standings_sections(analysis: Analysis, *, comparable: bool = False) -> list[Section]:
+    """The sections on any one source of scores, the leaderboards first.
 
-    `label` tells a second source of scores from the first, as in 'Judge: '.
+    It is `comparable` if the page's section Compare is of these scores.
     """
-    if standings.board.is_empty():
-        return [Section(f"{label}Leaderboards", [Prose("No team was scored.")])]
+    standings = analysis.standings
     rankings = standings.rankings.values()
+    if standings.board.is_empty() or not rankings:
+        return [Section("Leaderboards", [Prose("No team was scored.")])]
+    by_metric = [methods_table(standings, each) for each in analysis.comparisons.values()]
     contested = [ranking for ranking in rankings if ranking.rivals.height > 1]
+    duels = [charts.duels(standings, ranking, comparable=comparable) for ranking in contested]
     return [
-        Section(f"{label}Leaderboards", [_leaderboard(standings, ranking) for ranking in rankings]),
+        Section("Leaderboards", [_leaderboard(standings, ranking) for ranking in rankings]),
+        Section("All metrics", [table_grid(table) for table in by_metric if table.lines]),
         Section(
-            f"{label}Trade-off",
-            [charts.trade_off(standings, ranking.column) for ranking in rankings],
+            "Trade-off", [charts.trade_off(standings, column) for column in standings.rankings]
         ),
-        Section(
-            f"{label}Who beats whom", [charts.duels(standings, ranking) for ranking in contested]
-        ),
+        Section("Who beats whom", duels),
+        Section("Movement", [_movement(movement) for movement in analysis.movements.values()]),
     ]
 
 
-def methods_section(tables: Sequence[Table], label: str = "") -> Section:
-    """The section with every metric of every line, as the paper's tables have them."""
-    return Section(f"{label}All metrics", [table_grid(table) for table in tables if table.lines])
+def standings_parts(analysis: Analysis) -> list[Part]:
+    """The `standings_sections` for one section: the leaderboards, and the rest folded."""
+    leaderboards, *others = standings_sections(analysis)
+    folded = [Folded(section.title, section.parts) for section in others if section.parts]
+    return [*leaderboards.parts, *folded]
 
 
 def table_grid(table: Table) -> Grid:
@@ -69,26 +75,22 @@ def table_grid(table: Table) -> Grid:
     )
 
 
-def movement_section(movements: Sequence[Movement]) -> Section:
-    """The section with a table for each ranking's movement between two leaderboards."""
-    parts: list[Part] = []
-    for movement in movements:
-        lines = movement.lines.with_columns(unranked=pl.lit(None)).iter_rows(named=True)
-        rows = [
-            Row(
-                [
-                    charts.who(line),
-                    *(score(line["value_before"]), whole(line["rank_before"])),
-                    *(score(line["value"]), whole(line["rank"])),
-                    Value(f"{line['moved']:+}" if line["moved"] else "0", line["moved"]),
-                ]
-            )
-            for line in lines
-        ]
-        before, after = captions.sides(movement)
-        headings = ["Team", before, "Rank there", after, "Rank here", "Moved"]
-        parts.append(Grid(movement.title, headings, rows, captions.movement(movement)))
-    return Section("Movement", parts)
+def _movement(movement: Movement) -> Grid:
+    """One ranking's movement between two leaderboards."""
+    rows = [
+        Row(
+            [
+                charts.who(line | {"unranked": None}),
+                *(score(line["value_before"]), whole(line["rank_before"])),
+                *(score(line["value"]), whole(line["rank"])),
+                Value(f"{line['moved']:+}" if line["moved"] else "0", line["moved"]),
+            ]
+        )
+        for line in movement.lines.iter_rows(named=True)
+    ]
+    before, after = map(visible, captions.sides(movement))
+    headings = ["Team", before, "Rank there", after, "Rank here", "Moved"]
+    return Grid(movement.title, headings, rows, visible(captions.movement(movement)))
 
 
 def facts(title: str, values: Mapping[str, object]) -> Grid:
@@ -158,25 +160,10 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     title = standings.title(column)
     if title == column and column in standings.groups:
         title += f": the mean J over {count(len(ranking.languages), 'language')}"
-    return Grid(
-        title,
-        [
-            "Rank",
-            "Team",
-            average,
-            "95% interval",
-            "Rank range",
-            "Consensus",
-            *(each.heading for each in counts),
-            *languages,
-        ],
-        rows,
-        " ".join(
-            [
-                *captions.provenance(standings),
-                MARKS,
-                *["Lines separate clusters."] * (cluster > 1),
-                *(captions.significance(ranking), captions.RANGES, captions.consensus(ranking)),
-            ]
-        ),
-    )
+    headings = ["Rank", "Team", average, "95% interval", "Rank range", "Consensus"]
+    headings += [*(each.heading for each in counts), *languages]
+    notes = [*captions.provenance(standings), MARKS]
+    if cluster > 1:
+        notes.append("Lines separate clusters.")
+    notes += [captions.significance(ranking), captions.RANGES, captions.consensus(ranking)]
+    return Grid(title, headings, rows, visible(" ".join(notes)))

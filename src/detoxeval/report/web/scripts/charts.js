@@ -78,7 +78,7 @@ function Duels(duels) {
     fill(readout, html("bdi", {}, first.name), a !== b && [
       ` ${OUTCOMES[duels.outcomes[a][b]][1]} `, html("bdi", {}, second.name),
       `: difference ${gap}, p = ${duels.p[Math.max(a, b)][Math.min(a, b)]}. `,
-      link({ a: first.slug, b: second.slug, pairs: "", at: "compare" }, "Compare them")]);
+      duels.comparable && link({ a: first.slug, b: second.slug, pairs: "", at: "compare" }, "Compare them")]);
   }
 
   function point(event) {

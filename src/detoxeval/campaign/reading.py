@@ -1,8 +1,8 @@
 """Read a campaign's files into boards, and list what each board could publish."""
 
+from detoxeval.assessments.base import Drawing
 from detoxeval.campaign.assessments import offered_assessments
 from detoxeval.campaign.intake import Intake
-from detoxeval.campaign.plan import Offer
 from detoxeval.campaign.teams_sheet import load_roster
 from detoxeval.config.schema import Config
 from detoxeval.scoring.bound_protocol import require_references
@@ -10,7 +10,7 @@ from detoxeval.workspace.board import Board, board_prefix
 from detoxeval.workspace.folder import Workspace
 
 
-class Boards:
+class Campaign:
     """A campaign as its files stand now: a board for each test set under each protocol."""
 
     def __init__(self, workspace: Workspace, config: Config) -> None:
@@ -51,12 +51,12 @@ class Boards:
         ]
         for board in self.boards:
             board.remarks += board.scoring.language_warnings(board.phase.languages)
-        self.offers = [
-            Offer(
-                prefix=board.prefix,
-                assessment=each,
-                files=each.target_files(board, self.boards[:at]),
-            )
-            for at, board in enumerate(self.boards)
-            for each in offered_assessments(config, config.phases[board.phase.name])
-        ]
+        self.offered = []
+        """Every assessment that the config allows, whether or not a run makes it."""
+        for at, board in enumerate(self.boards):
+            for assessment in offered_assessments(config, config.phases[board.phase.name]):
+                assessment.prefix = board.prefix
+                assessment.file_names = list(assessment.files(board, self.boards[:at]))
+                if isinstance(assessment, Drawing):
+                    assessment.file_names.append(assessment.record_name)
+                self.offered.append(assessment)

@@ -1,10 +1,25 @@
-"""Where a system loses its J: by factor, by length of source, and in the words that it leaves."""
+"""What the pages show beyond the leaderboards: every pair's tests, and where a system loses."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import polars as pl
 
+from detoxeval.config.publishing import Statistics
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
+from detoxeval.standings.significance import (
+    pairwise_p_by_column,
+    samples_of,
+    testable,
+    with_enough_trials,
+)
+from detoxeval.standings.standings import Standings
+from detoxeval.stats.resampling import Matrix, unit_of
 
+MOST_SYSTEMS = 60
+"""Every pair is tested beforehand, which takes time and room by the square of their number."""
 UNANSWERED = "empty"
 LENGTHS = ("The shortest quarter", "The second", "The third", "The longest quarter")
 POLITE = 0.75
@@ -15,6 +30,67 @@ _MOST_WORDS = 6
 # Chinese is taken by character, and Japanese by runs of one script.
 _WORD = r"\p{Han}|[\p{Katakana}ー]+|\p{Hiragana}+|[\w*&&[^\p{Han}\p{Katakana}\p{Hiragana}]]+"
 _is_answered = pl.col("status") == "ok"
+
+
+@dataclass(frozen=True)
+class PairTests:
+    """The test of every pair of systems, under every metric and in every scope."""
+
+    lineup: pl.DataFrame
+    """The systems, with the leaders first."""
+    scopes: Mapping[str, list[str]]
+    """The languages of each average, and then each language alone."""
+    p: Mapping[str, Mapping[str, Matrix]]
+    """By metric and scope, without any correction."""
+    settings: Statistics
+
+
+@dataclass(frozen=True)
+class Details:
+    """Each field is what the function of its name gives."""
+
+    pair_tests: PairTests | None
+    costs: pl.DataFrame
+    by_length: pl.DataFrame
+    left_words: pl.DataFrame | None
+    """None under a protocol that has no metric of politeness."""
+    failed_by_all: list[int]
+
+
+def details_of(standings: Standings, segments: pl.DataFrame, systems: Sequence[str]) -> Details:
+    """The details of every line. `systems` are the teams that are not references."""
+    protocol, written = standings.origin.protocol, segments.filter(pl.col("team").is_in(systems))
+    politeness = protocol.aspects.get("toxicity")
+    # The tests spend their time in NumPy, which leaves this thread to run.
+    with ThreadPoolExecutor(1) as beside:
+        tests = beside.submit(pair_tests, standings, segments)
+        words = None
+        if politeness and politeness.higher_is_better:
+            words = left_words(written, politeness.name)
+        by_factor, lengths = costs(segments, protocol), by_length(segments)
+        return Details(tests.result(), by_factor, lengths, words, failed_by_all(written))
+
+
+def pair_tests(standings: Standings, segments: pl.DataFrame) -> PairTests | None:
+    """The tests of the first `MOST_SYSTEMS`, or None if there are fewer than two."""
+    if standings.board.height < 2:
+        return None
+    protocol, first = standings.origin.protocol, next(iter(standings.rankings.values()))
+    lineup = first.lines.sort(pl.col("rank").is_null(), maintain_order=True).head(MOST_SYSTEMS)
+    runs = {team: standings.runs[team] for team in lineup["team"]}
+    averages = {
+        name: ranking.languages
+        for name, ranking in standings.rankings.items()
+        if [name] != ranking.languages
+    }
+    scopes = averages | {lang: [lang] for lang in standings.languages}
+    values, settings = testable(segments, protocol), with_enough_trials(first.settings, 1)
+    samples = [list(samples_of(values, runs, score).values()) for score in protocol.scores]
+    units = [
+        1 if score == JOINT else unit_of([values[score].to_numpy()]) for score in protocol.scores
+    ]
+    tests = pairwise_p_by_column(samples, units, scopes, settings)
+    return PairTests(lineup, scopes, dict(zip(protocol.scores, tests, strict=True)), settings)
 
 
 def costs(segments: pl.DataFrame, protocol: ConfiguredProtocol) -> pl.DataFrame:
