@@ -67,6 +67,7 @@ def test_no_row_jumps_and_only_close_texts_are_computed_twice(real, monkeypatch)
     assert (np.abs(sta(real, "mad") - exact) > 0.2).sum() > 1
 
 
+@pytest.mark.slow
 def test_a_score_depends_on_no_other_team_and_no_earlier_exact_run(real, tmp_path):
     alone = real.copy(tmp_path / "alone")
     (alone.root / "submissions/bad.tsv").unlink()
@@ -77,6 +78,7 @@ def test_a_score_depends_on_no_other_team_and_no_earlier_exact_run(real, tmp_pat
     np.testing.assert_allclose(sta(real, "mad"), sta(alone, "mad"), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_lost_exact_value_is_computed_again(real):
     before = sta(real, "mad")
     fast = real.record()["models"]["toxicity"]["signature"]
@@ -89,6 +91,7 @@ def test_a_lost_exact_value_is_computed_again(real):
     assert effort["computed"] == 0 < effort["close_calls"]
 
 
+@pytest.mark.slow
 def test_the_api_agrees_with_the_campaign(real, fake_models):
     sources, references, _ = map(list, zip(*ROWS, strict=True))
     outputs = [output for _, output, _ in answers("mad")]
@@ -97,6 +100,7 @@ def test_the_api_agrees_with_the_campaign(real, fake_models):
     np.testing.assert_allclose(scored["sta"], sta(real, "mad"), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_platforms_worker_agrees_with_the_campaign(real, fake_models, tmp_path):
     real.update()
     expected = real.table("leaderboard.csv").filter(team="mad")["en"].item()
@@ -114,6 +118,7 @@ def test_a_platforms_worker_agrees_with_the_campaign(real, fake_models, tmp_path
     assert "fast" in (scores / "detailed_results.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["pan2025-paper", "pan2024"])
 def test_other_protocols_with_two_references(real, protocol):
     real.write("more.tsv", tsv(answers("fad")))

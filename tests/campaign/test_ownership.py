@@ -59,7 +59,7 @@ def attempt(*words):
     return result.exit_code == 0
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(at, marks=pytest.mark.slow) for at in (1, 2))])
 def test_no_command_touches_a_users_files(scored, fake_models, seed):
     chance, root = Random(seed), scored.root
     for name in chance.sample(

@@ -312,37 +312,41 @@ def test_a_table_of_labels_keeps_the_plain_mean_of_its_lines(scored):
 
 
 @pytest.mark.parametrize("form", ["xlsx", "csv"])
-@pytest.mark.parametrize("above", [12, 40, 1_000])
-def test_a_sheet_that_was_sorted_with_its_header_is_read_whole(dealt, labels, form, above):
-    header, *rows = filled_rows(dealt.round, "ann", labels)
+def test_a_sheet_that_was_sorted_with_its_header_is_read_whole(dealt, labels, form):
     title = (
         ["Round 1", "by Ann", "March", "done", "mostly", *[""] * 4] if form == "xlsx" else ["Ann"]
     )
-    mixed = [title, *rows[:above], header, *rows[above:]]
-    if form == "xlsx":
-        send_back(dealt.round, "ann", mixed)
-    else:
-        dealt.write("annotation/round1/answers/ann.csv", tsv(mixed, None, ";"))
+    sent = {}
+    for name, above in {"ann": 12, "bob": 40, "cy": 1_000}.items():
+        header, *sent[name] = filled_rows(dealt.round, name, labels)
+        mixed = [title, *sent[name][:above], header, *sent[name][above:]]
+        if form == "xlsx":
+            send_back(dealt.round, name, mixed)
+        else:
+            dealt.write(f"annotation/round1/answers/{name}.csv", tsv(mixed, None, ";"))
     dealt.update()
-    ann = dealt.table("human/annotators.csv").filter(annotator="ann")
-    assert ann.select("items", "done", "controls_right").row(0) == (len(rows), len(rows), 1)
-    assert dealt.table("human/answers.csv").filter(item=rows[0][0])["line"][0] == 2
+    for name, rows in sent.items():
+        person = dealt.table("human/annotators.csv").filter(annotator=name)
+        assert person.select("items", "done", "controls_right").row(0) == (len(rows), len(rows), 1)
+        first = dealt.table("human/answers.csv").filter(annotator=name, item=rows[0][0])
+        assert first["line"][0] == 2
 
 
 def signed(rows, name):
     return [rows[0], *([*row[:-1], name] for row in rows[1:])]
 
 
-@pytest.mark.parametrize("name", ["ann.", "ANN ", "Ann Smith"])
-def test_a_second_copy_under_another_name_is_the_same_person(dealt, labels, name):
+@pytest.mark.parametrize("names", [["ann.", "ANN "], ["Ann Smith"]])
+def test_a_second_copy_under_another_name_is_the_same_person(dealt, labels, names):
     rows = filled_rows(dealt.round, "ann", labels)
     send_back(dealt.round, "first", rows)
-    send_back(dealt.round, "second", signed(rows, name))
+    for at, name in enumerate(names):
+        send_back(dealt.round, f"copy{at}", signed(rows, name))
     dealt.update()
     assert list(dealt.table("human/annotators.csv")["annotator"]) == list(PEOPLE)
     assert dealt.table("human/agreement.csv").is_empty()  # Nobody agrees with herself.
     is_noted = "renamed_annotator" in dealt.table("findings.csv")["code"]
-    assert is_noted == (name == "Ann Smith")
+    assert is_noted == (names == ["Ann Smith"])
     dealt.configure(annotation={"leave_out": "ann"})
     dealt.update()
     assert dealt.table("human/leaderboard.csv").is_empty()
