@@ -1,4 +1,10 @@
-"""`precision: fast` beside the exact mode at full depth, and beside ONNX Runtime."""
+"""`precision: fast` beside the exact mode at full depth, and beside ONNX Runtime.
+
+It scores the 20 systems of 2024 on a few sources in each of 9 languages, with random weights. The
+times include loading and converting each model. On a processor with AVX-512 it runs again, held to
+AVX2. A random classifier hardly tells a rewrite from its source, so it has more close calls than a
+trained one, and the fast mode loses time there. ONNX Runtime is timed on the embedder alone.
+"""
 
 import argparse
 import json

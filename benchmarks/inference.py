@@ -1,4 +1,16 @@
-"""A cold run beside the official evaluator's call pattern, a careful user and the limit."""
+"""A cold run beside the official evaluator's call pattern, a careful user and the limit.
+
+It scores the 20 systems of 2024 on 60 sources in each of 9 languages, with stand-in references,
+and stops if the three ways' scores differ by 1e-5.
+
+The official pattern takes one team at a time, in batches of 32 in file order, and runs XCOMET
+through `unbabel-comet` in batches of 512. It is timed on two teams and scaled by rows. With 540
+rows a team, nearly all share one such batch, which pads somewhat more than 900 rows would.
+
+The careful user removes duplicates and sorts by length. It is timed on every other source and
+scaled by arithmetic. Both times leave out imports and the references' line, while detoxeval's time
+is the whole run with its report.
+"""
 
 import argparse
 import json

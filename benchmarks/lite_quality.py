@@ -2,7 +2,11 @@
 
 Usage: python -m benchmarks.lite_quality PROTOCOL [PART ...]
 
-contrasts.jsonl is model-written, and no native speaker has checked it.
+contrasts.jsonl has a minimal rewrite, a free one and five faulty ones for each of 108 sources. It
+is model-written, and no native speaker has checked it. The other data are Jigsaw's ratings (Dale et
+al. 2021), English similarity sets (Babakov et al. 2022), entailment in English (Bowman et al. 2020)
+and Hebrew (HebNLI), RuPAWS (Martynov et al. 2022), RuCoLA, EsCoLA, ItaCoLA and ToxiRewriteCN (Wang
+et al. 2025).
 """
 
 import sys

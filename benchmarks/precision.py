@@ -1,4 +1,9 @@
-"""How far `precision: fast` moves a team's scores in each language, with trained weights."""
+"""How far `precision: fast` moves a team's scores in each language, with trained weights.
+
+It scores one system of 2025 without references, in both precisions on a CPU. FL has the least
+room, because it jumps when a span's label turns. That averages out over many rows, so a language
+with fewer rows moves more.
+"""
 
 import argparse
 import json
