@@ -31,7 +31,7 @@ __all__ = [
 
 # Imported when first used, so that the command line and each job start quickly.
 _HOMES = {
-    "Difference": "analysis.difference",
+    "Difference": "standings.difference",
     "Measure": "protocols.base",
     "Metric": "protocols.base",
     "ModelKind": "models.kinds",

@@ -133,6 +133,43 @@ def test_score_prints_json_and_the_official_table(invoke, scored):
     assert [float(row[4]) for row in rows] == pytest.approx(summary["fl"].to_list(), abs=1e-6)
 
 
+def test_the_json_has_one_shape_for_one_file_for_many_and_for_a_comparison(invoke):
+    def printed(*words):
+        return json.loads(invoke(*words, "--test-set", "scored/test.tsv", "--json").stdout)
+
+    alpha, beta = "scored/submissions/alpha.tsv", "scored/submissions/beta.tsv"
+    one, many = printed("score", beta), printed("score", beta, alpha)
+    compared = printed("compare", beta, alpha)
+    assert list(one) == list(many) == list(compared)[: len(one)]
+    assert one["format"] == 1
+    assert [system["team"] for system in many["systems"]] == ["beta", "alpha"]
+    assert [system["team"] for system in compared["systems"]] == ["a", "b"]
+    (system,) = one["systems"]
+    assert system == many["systems"][0] == compared["systems"][0] | {"team": "beta"}
+    assert system.items() <= one.items() and system.items() <= many.items()
+    assert one["summary"] == [line for line in many["summary"] if line["team"] == "beta"]
+    (joint,) = (
+        line for line in one["methods"] if (line["column"], line["metric"]) == ("AvgP", "j")
+    )
+    assert joint["mean"] == pytest.approx(system["averages"]["AvgP"])
+
+
+def test_one_file_needs_no_place_in_the_configs_table(invoke, scored):
+    scored.configure(statistics={"baseline": "beta"}, teams="absent.csv")
+    scored.write("references.tsv", tsv(answers(ROWS, "alpha")))
+    for name in ("submissions/alpha.tsv", "references.tsv"):
+        printed = invoke("score", f"scored/{name}", "--test-set", "scored/test.tsv", "--json")
+        assert 0 < json.loads(printed.stdout)["averages"]["AvgP"] < 1
+
+
+def test_check_takes_a_pattern_only_if_it_finds_one_system(call, scored):
+    scored.with_relations()
+    assert "matches 2" in call("check", "scored/submissions/{method}.tsv", code=2)
+    assert "Passed" in call(
+        "check", "scored/submissions/{method}pha.tsv", "--max-violations", "100%"
+    )
+
+
 def test_a_lone_file_is_scored_without_references(invoke, scored):
     text = invoke("score", "scored/submissions/alpha.tsv").output
     assert "refs:none" in text and "no_test_set" in text

@@ -103,7 +103,7 @@ def test_the_clean_files_scores(score, clean, line, warnings):
         ("clean.tsv --column output=a --column output=b", "names output twice"),
         ("test_plus_prediction.tsv --test-set test.tsv", "'neutral_sentence', 'prediction' could"),
         ("test_plus_prediction.tsv", "'neutral_sentence', 'prediction' could"),
-        ("all_in_one.tsv --column text=mine --column output=mine", "'mine' is named as"),
+        ("all_in_one.tsv --column toxic_sentence=mine --column output=mine", "'mine' is named as"),
         (f"--submission outputs.txt --reference references.txt {LINES}", "There are no sources"),
         ("unfinished --test-set test.tsv", "transfer of run.tsv.part is not over"),
         ("pairs_no_header.tsv", "has no header"),
@@ -214,7 +214,7 @@ def test_the_official_table_names_the_fluency_that_it_shows(command):
 
 def test_prepare_objects_to_a_column_that_is_not_there(command):
     Path("raw_en.tsv").write_bytes(tsv([("a rude remark",)], ["text"]))
-    assert "'nosuch'" in command("prepare raw_en.tsv -o made.tsv --column text=nosuch")
+    assert "'nosuch'" in command("prepare raw_en.tsv -o made.tsv --column toxic_sentence=nosuch")
 
 
 @pytest.mark.parametrize(

@@ -21,33 +21,29 @@ class Relation(StrEnum):
     FL = "fl"
 
 
-class Limits(NamedTuple):
+class GateLimits(NamedTuple):
     """How many rows may violate the relation, and how toxic an output may be."""
 
     violations: str
     toxicity: float | None
 
 
-_USUAL_LIMITS = Limits("5%", None)
-
-
-def default_limits(kinds: Iterable[str]) -> Limits:
+def default_limits(kinds: Iterable[str]) -> GateLimits:
     """The limits for relations that are measured by models of these kinds."""
     # Set so that people's rewrites pass, and fail once a quarter are spoiled: see docs/lite.md.
-    return Limits("20%", 0.5) if set(kinds) == {"lite2"} else _USUAL_LIMITS
+    return GateLimits("20%", 0.5) if set(kinds) == {"lite2"} else GateLimits("5%", None)
 
 
 def check(
-    context: typer.Context,
     submission: Annotated[Path, typer.Argument(help="A system's outputs.")],
     test_set: options.TestSet,
     reference: options.References = None,
     max_violations: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="N|N%", help="How many rows may violate the relation (20% under lite2)."
+            metavar="N|N%", help="How many rows may violate the relation (5%, or 20% under lite2)."
         ),
-    ] = _USUAL_LIMITS.violations,
+    ] = None,
     max_toxicity: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="A more toxic output violates ACC (0.5 under lite2)."),
@@ -68,6 +64,7 @@ def check(
     column: options.Column = None,
 ) -> None:
     """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
+    from detoxeval.api.evaluation import evaluate
     from detoxeval.core.parquet import write_parquet
     from detoxeval.metamorphic.relations import severity
     from detoxeval.metamorphic.tables import show_violations
@@ -84,20 +81,21 @@ def check(
             key: value for key, value in (("alpha", alpha), ("beta", beta)) if value is not None
         }
         session = options.session(protocol, config, test_set, language, column, metamorphic=given)
-        test_rows, (system,) = session.read(test_set, reference, [submission])
+        evaluation = evaluate(session, [submission], test_set, reference)
+        if (systems := len(evaluation.outputs)) > 1:
+            raise DetoxevalError(f"`check` takes one system, and {submission} matches {systems}.")
         usual = default_limits(probe.kind for probe in session.probes.values())
-        source = context.get_parameter_source("max_violations")
-        limit = usual.violations if source and source.name == "DEFAULT" else max_violations
+        limit = usual.violations if max_violations is None else max_violations
         ceiling = usual.toxicity if max_toxicity is None else max_toxicity
-        allowed, systems = _allowed(limit, test_rows.height), {system.name: system.outputs}
-        segments, signature = session.apply_relations(test_rows, systems, ceiling)
+        allowed = _allowed(limit, evaluation.rows.height)
+        segments, signature = evaluation.violations(ceiling)
         if ceiling is None:
             session.findings += still_toxic(segments)
         if output:
             write_parquet(output, segments, {"format": RESULTS_FORMAT, "signature": signature})
-    show_findings(console(stderr=True), [*session.findings, *system.findings])
+    show_findings(console(stderr=True), [finding for _, finding in evaluation.findings])
     out, thresholds = console(), session.config.metamorphic
-    show_frame(out, count_violations(segments, session.languages(test_rows)).drop("team"))
+    show_frame(out, count_violations(segments, session.languages(evaluation.rows)).drop("team"))
     out.print(f"Signature: {signature}", soft_wrap=True)
     violating = segments.filter(relation.value)
     failed = violating.height > allowed
@@ -110,7 +108,7 @@ def check(
         f"({violating.height / segments.height:.1%}) violate {relation.name}, and {allowed:,} may.",
         style="bold",
     )
-    raise typer.Exit(failed)
+    raise typer.Exit(1 if failed else 0)
 
 
 def _allowed(limit: str, rows: int) -> int:

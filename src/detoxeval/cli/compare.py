@@ -2,19 +2,13 @@
 
 import json
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError, Finding, count
-from detoxeval.core.files import RESULTS_FORMAT
-
-if TYPE_CHECKING:
-    from detoxeval.api.evaluation import Evaluation
-    from detoxeval.standings.difference import Difference, Gate
 
 
 def compare(
@@ -54,8 +48,8 @@ def compare(
             raise DetoxevalError(f"--margin is a loss of J, such as 0.01. {margin} lets all pass.")
         keys = options.metric_keys(metric)
         session = options.session(protocol, config, test_set, language, column, **keys)
-        evaluation = evaluate(session, [a, b], test_set, reference)
-        first, second = (system.segments for system in evaluation.systems)
+        evaluation = evaluate(session, [a, b], test_set, reference, names=["a", "b"])
+        first, second = (evaluation.segments.filter(team=name) for name in "ab")
         groups, statistics = session.config.language_groups, session.config.statistics
         found = difference(first, second, session.protocol, groups, statistics)
         verdict = gate(first, second, margin, statistics)
@@ -67,17 +61,29 @@ def compare(
             if is_gate:
                 remedy = "more rows, a better B or a smaller --margin"
                 raise DetoxevalError(f"This test cannot fail. {message} It needs {remedy}.")
-            evaluation.findings.append(Finding("warning", "too_few_rows", message))
+            session.findings.append(Finding("warning", "too_few_rows", message))
 
         out, errors = console(), console(stderr=True)
-        show_findings(errors, evaluation.findings)
-        for letter, path, system in zip("AB", (a, b), evaluation.systems, strict=True):
-            heading = f"{letter}: {visible(str(path))}"
+        show_findings(errors, evaluation.findings_of(None))
+        for name, path in (("a", a), ("b", b)):
+            heading = f"{name.upper()}: {visible(str(path))}"
             (errors if as_json else out).print(heading, style="bold", soft_wrap=True)
-            show_findings(errors, system.findings)
+            show_findings(errors, evaluation.findings_of(name))
         if as_json:
-            about = {"a": str(a), "b": str(b), "alpha": statistics.alpha}
-            print(json.dumps(_as_json(evaluation, found, verdict, about), indent=2))
+            result = evaluation.as_json()
+            for finding in result["findings"]:
+                finding["system"] = finding["team"]
+            result |= {
+                "a": str(a),
+                "b": str(b),
+                "alpha": statistics.alpha,
+                "margin": verdict.margin,
+                "p": verdict.p,
+                "worse": verdict.failed,
+                "means": found.means.rows(named=True),
+                "metrics": found.metrics.rows(named=True),
+            }
+            print(json.dumps(result, indent=2))
         else:
             out.print(f"Protocol {evaluation.origin.label}")
             show_difference(out, evaluation.origin, found, statistics, rows)
@@ -87,27 +93,3 @@ def compare(
                 show_gate(out, verdict)
     if fail_if_worse and verdict.failed:
         raise typer.Exit(1)
-
-
-def _as_json(
-    evaluation: "Evaluation", found: "Difference", verdict: "Gate", about: dict[str, object]
-) -> dict[str, object]:
-    origin = evaluation.origin
-    whose = zip((None, "a", "b"), (evaluation, *evaluation.systems), strict=True)
-    return {
-        "format": RESULTS_FORMAT,
-        "protocol": origin.label,
-        "signature": origin.signature,
-        "metric_signatures": origin.side_signatures,
-        **about,
-        "margin": verdict.margin,
-        "p": verdict.p,
-        "worse": verdict.failed,
-        "means": found.means.rows(named=True),
-        "metrics": found.metrics.rows(named=True),
-        "findings": [
-            {"system": system, **asdict(finding)}
-            for system, part in whose
-            for finding in part.findings  # type: ignore[attr-defined]
-        ],
-    }

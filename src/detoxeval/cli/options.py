@@ -67,7 +67,6 @@ def reading_keys(language: str | None, columns: list[str] | None) -> dict[str, A
         role, separator, name = column.partition("=")
         if not separator:
             raise ConfigError(f"Write --column as ROLE=NAME, such as toxic_sentence={column}.")
-        role = "toxic_sentence" if role == "text" else role
         if keys.setdefault("columns", {}).setdefault(role, name) != name:
             raise ConfigError(
                 f"--column names {role} twice: '{keys['columns'][role]}' and '{name}'."

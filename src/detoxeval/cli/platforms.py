@@ -82,7 +82,7 @@ def tira(
 ) -> None:
     """Score JSON Lines of id and text as a TIRA evaluator, and print prototext."""
     from detoxeval.core.languages import TASK_LANGUAGES, UNKNOWN_LANGUAGE, language_of_file
-    from detoxeval.platforms.tira import evaluate_run
+    from detoxeval.platforms.scoring_program import run_tira_evaluator
     from detoxeval.report.terminal import console, show_findings
 
     if output and (output.is_dir() or not output.suffix):
@@ -94,7 +94,7 @@ def tira(
     named = (language_of_file(path.name, TASK_LANGUAGES) for path in paths)
     language = language or next(filter(None, named), UNKNOWN_LANGUAGE)
     session = options.session(protocol or (None if config else "pan2024"), config, None, language)
-    measures = evaluate_run(session, given, golden, prediction)
+    measures = run_tira_evaluator(session, given, golden, prediction)
     show_findings(console(stderr=True), session.findings)
     print(measures, end="")
     if output:

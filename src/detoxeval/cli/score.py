@@ -1,7 +1,7 @@
 """`detoxeval score`."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from detoxeval.api.evaluation import Evaluation
-    from detoxeval.api.methods import Study
     from detoxeval.standings.standings import Origin
 
 _OFFICIAL = "The official evaluator's flags, which also print its table"
@@ -60,116 +59,84 @@ def score(
 
     Without --test-set, the file's own sources are the test set, and there are no references.
     """
-    import polars as pl
-
     from detoxeval.api.evaluation import evaluate
-    from detoxeval.api.methods import is_pattern, study
-    from detoxeval.report.systems import official_table, show_scores, show_signatures
-    from detoxeval.report.terminal import console, show_findings
-    from detoxeval.report.text import visible
 
-    paths, references = submission or ([submitted] if submitted else []), reference or []
-    if not paths or (submission and submitted) or "" in (test_set, *references):
+    paths = submission or ([submitted] if submitted else [])
+    references = reference or []
+    test_files = references if test_set is None else [test_set, *references]
+    if not paths or (submission and submitted) or "" in test_files:
         raise DetoxevalError(
             "Write `score FILE`, `score FILE --test-set FILE` or "
             "`score --submission FILE --reference FILE`."
         )
-    if submitted and not (test_set or references):
+    if submitted and not test_files:
         raise DetoxevalError("--submission needs --reference or --test-set. Or write `score FILE`.")
-    alone = not (test_set or references)
-    options.check_output(output, ".parquet", *paths, *filter(None, [test_set]), *references)
-    named = test_set or next(iter(references), None)
-    keys = options.metric_keys(metric) | (
-        {"statistics": {"baseline": baseline}} if baseline else {}
-    )
-    session = options.session(protocol, config, named, language, column, device=device, **keys)
-    if len(paths) > 1 or is_pattern(paths[0]):
-        _report_several(study(session, paths, test_set, references), output, as_json=as_json)
-        return
+    options.check_output(output, ".parquet", *paths, *test_files)
+    keys = options.metric_keys(metric)
     if baseline:
-        raise DetoxevalError("--baseline names one of several files, and only one is given.")
+        keys["statistics"] = {"baseline": baseline}
+    # To the official evaluator, the file of references is the test set.
+    sources = test_files[0] if test_files else None
+    session = options.session(protocol, config, sources, language, column, device=device, **keys)
     evaluation = evaluate(session, paths, test_set, references)
-    (system,) = evaluation.systems
-    show_findings(console(stderr=True), [*evaluation.findings, *system.findings])
-    line = system.leaderboard.row(0, named=True)
-    # A lone file decides its own languages, and a mean over some of a group's is not that average.
-    averages = {
-        name: line[name]
-        for name, languages in session.config.language_groups.items()
-        if line[name] is not None and not (alone and set(languages) - set(line))
-    }
-    intervals = system.intervals.filter(
-        pl.col("column").is_in([*averages, *system.summary["lang"]])
-    )
+    if baseline and not evaluation.roster:
+        raise DetoxevalError("--baseline names one of several files, and only one is given.")
+    segments = evaluation.segments
+    _show_findings(evaluation)
     if output:
-        _write_rows(output, evaluation.origin, system.segments)
+        _write_rows(output, segments, evaluation.origin)
     if as_json:
-        print(json.dumps(_as_json(evaluation, averages, intervals), indent=2))
-    elif submitted or (references and not test_set):
-        print(official_table(session.protocol, system.summary))
-        console(stderr=True).print(
-            f"Protocol {evaluation.origin.label}. Signature: {evaluation.origin.signature}"
-        )
+        print(json.dumps(evaluation.as_json(), indent=2))
+    elif evaluation.roster:
+        _show_methods(evaluation)
     else:
-        out = console()
-        out.print(f"{visible(system.name)}, protocol {evaluation.origin.label}", style="bold")
-        show_scores(out, evaluation.origin, system.summary, intervals)
-        show_signatures(out, evaluation.origin)
+        _show_system(evaluation, official=bool(submitted or (references and not test_set)))
 
 
-def _report_several(found: "Study", output: Path | None, *, as_json: bool) -> None:
-    from detoxeval.report.methods import figures_frame, methods_table
-    from detoxeval.report.plain import as_text
+def _show_findings(evaluation: "Evaluation") -> None:
     from detoxeval.report.terminal import console, show_findings
 
-    origin, errors = found.standings.origin, console(stderr=True)
-    for team, finding in found.findings:
-        if team and finding.severity == "note":  # Each of dozens of line files would have one.
-            continue
-        message = f"{team}: {finding.message}" if team else finding.message
-        show_findings(errors, [replace(finding, message=message)])
-    if output:
-        _write_rows(output, origin, found.segments)
-    if as_json:
-        result = _about(origin) | {
-            "metric_signatures": origin.side_signatures,
-            "methods": figures_frame(found.comparisons).rows(named=True),
-            "summary": found.standings.submissions.summary.rows(named=True),
-            "findings": [{"team": team, **asdict(finding)} for team, finding in found.findings],
-        }
-        print(json.dumps(result, indent=2))
+    findings = []
+    for team, finding in evaluation.findings:
+        if not (team and evaluation.roster):
+            findings.append(finding)
+        elif finding.severity != "note":  # Each of dozens of line files would have a note.
+            findings.append(replace(finding, message=f"{team}: {finding.message}"))
+    show_findings(console(stderr=True), findings)
+
+
+def _show_system(evaluation: "Evaluation", *, official: bool) -> None:
+    """Print one system's scores, as our table or as the official evaluator's."""
+    from detoxeval.report.systems import official_table, show_scores, show_signatures
+    from detoxeval.report.terminal import console
+    from detoxeval.report.text import visible
+
+    (team,) = evaluation.outputs
+    origin, scores = evaluation.origin, evaluation.scores_of(team)
+    if official:
+        print(official_table(origin.protocol, scores.summary))
+        console(stderr=True).print(f"Protocol {origin.label}. Signature: {origin.signature}")
     else:
-        tables = [methods_table(found.standings, comparison) for comparison in found.comparisons]
-        console().print(as_text(tables), end="", soft_wrap=True)
+        out = console()
+        out.print(f"{visible(team)}, protocol {origin.label}", style="bold")
+        show_scores(out, origin, scores.summary, scores.intervals)
+        show_signatures(out, origin)
 
 
-def _about(origin: "Origin") -> dict[str, object]:
-    return {"format": RESULTS_FORMAT, "protocol": origin.label, "signature": origin.signature}
+def _show_methods(evaluation: "Evaluation") -> None:
+    from detoxeval.report.methods import methods_table
+    from detoxeval.report.plain import as_text
+    from detoxeval.report.terminal import console
+
+    tables = [methods_table(evaluation.standings, each) for each in evaluation.comparisons]
+    console().print(as_text(tables), end="", soft_wrap=True)
 
 
-def _write_rows(output: Path, origin: "Origin", segments: "pl.DataFrame") -> None:
+def _write_rows(output: Path, segments: "pl.DataFrame", origin: "Origin") -> None:
     import polars as pl
 
     from detoxeval.core.parquet import write_parquet
 
     rows = segments.drop(origin.protocol.working_columns)
-    write_parquet(output, rows.with_columns(protocol=pl.lit(origin.label)), _about(origin))
-
-
-def _as_json(
-    evaluation: "Evaluation", averages: dict[str, float], intervals: "pl.DataFrame"
-) -> dict[str, object]:
-    (system,) = evaluation.systems
-    return {
-        "format": RESULTS_FORMAT,
-        "team": system.name,
-        "protocol": evaluation.origin.label,
-        "signature": evaluation.origin.signature,
-        "metric_signatures": evaluation.origin.side_signatures,
-        "averages": averages,
-        "languages": {row.pop("lang"): row for row in system.summary.drop("team").rows(named=True)},
-        "intervals": {
-            name: ends for name, *ends in intervals.select("column", "low", "high").rows()
-        },
-        "findings": [asdict(finding) for finding in (*evaluation.findings, *system.findings)],
-    }
+    note = {"format": RESULTS_FORMAT, "protocol": origin.label, "signature": origin.signature}
+    write_parquet(output, rows.with_columns(protocol=pl.lit(origin.label)), note)

@@ -1,16 +1,17 @@
-"""What a CodaLab or Codabench worker runs for one submission."""
+"""What a platform runs for one submission: CodaLab's and Codabench's program, and TIRA's."""
 
 import html
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from detoxeval.api.evaluation import Evaluation, evaluate
+from detoxeval.api.evaluation import Evaluation, SystemScores, evaluate
 from detoxeval.api.session import Session
 from detoxeval.core.errors import FROM_REFERENCES
 from detoxeval.core.files import begins_with, require_replaceable, write_bytes
+from detoxeval.report.systems import official_headings
 from detoxeval.report.text import visible
-from detoxeval.standings.leaderboard import Groups, groups_present, title_of
+from detoxeval.standings.leaderboard import Groups, figure, groups_present, title_of
 
 _START = '<!doctype html><meta charset="utf-8"><title>Detailed results</title>'
 
@@ -20,10 +21,20 @@ def score_keys(groups: Groups, languages: list[str]) -> list[str]:
 
     They are the leaderboard's columns too, since a platform drops any other key without a word.
     """
-    return [
-        *(name for name, codes in groups_present(groups, languages).items() if codes),
-        *languages,
-    ]
+    averages = [name for name, codes in groups_present(groups, languages).items() if codes]
+    return [*averages, *languages]
+
+
+def run_tira_evaluator(session: Session, given: Path, golden: Path | None, prediction: Path) -> str:
+    """The means over all rows as prototext, under the keys of the 2024 evaluator."""
+    references = [str(golden)] if golden else None
+    evaluation = evaluate(session, [prediction], str(given), references, names=["run"])
+    measures = []
+    for score, key in official_headings(session.protocol).items():
+        value = figure(evaluation.segments, score, session.protocol.metrics.get(score))
+        measures.append(f'measure{{\n  key: "{key}"\n  value: "{value}"\n}}\n')
+    session.findings += evaluation.findings_of("run")
+    return "".join(measures)
 
 
 def run_scoring_program(session: Session, given: Path, output: Path) -> None:
@@ -35,30 +46,29 @@ def run_scoring_program(session: Session, given: Path, output: Path) -> None:
     for path in (details, output / "scores.txt", output / "scores.json"):
         # The page is written first, and stands for all three.
         require_replaceable(path, lambda _: begins_with(details, _START))
-    evaluation = evaluate(session, [given / "res"], str(given / "ref"))
-    (system,) = evaluation.systems
-    line = system.leaderboard.row(0, named=True)
-    groups = session.config.language_groups
-    keys = score_keys(groups, system.summary["lang"].to_list())
-    scores = {key: line[key] or 0.0 for key in keys}
+    evaluation = evaluate(session, [given / "res"], str(given / "ref"), names=["res"])
+    system = evaluation.scores_of("res")
+    means = system.averages | dict(system.summary.select("lang", "j").rows())
+    keys = score_keys(session.config.language_groups, system.summary["lang"].to_list())
+    scores = {key: means.get(key) or 0.0 for key in keys}
     lines = "".join(f"{key}: {value:.10f}\n" for key, value in scores.items())
-    write_bytes(details, _details(evaluation, groups, scores).encode())
+    write_bytes(details, _details(evaluation, system, scores).encode())
     write_bytes(output / "scores.txt", lines.encode())
     write_bytes(output / "scores.json", json.dumps(scores).encode())
 
 
-def _details(evaluation: Evaluation, groups: Groups, scores: dict[str, float]) -> str:
+def _details(evaluation: Evaluation, system: SystemScores, scores: dict[str, float]) -> str:
     """The HTML page of a submission's detailed results.
 
     It has no scripts, which a platform may strip, and nothing of the test set or its references.
     """
-    (system,) = evaluation.systems
+    groups = evaluation.session.config.language_groups
     summary = system.summary.drop("team")
     languages = summary["lang"].to_list()
     averages = [[title_of(key, groups, languages), scores[key]] for key in scores if key in groups]
     findings = [
         [finding.severity, finding.lang or "", visible(finding.message)]
-        for finding in system.findings
+        for finding in evaluation.findings_of(system.team)
         if finding.code not in FROM_REFERENCES
     ]
     parts = [
