@@ -1,8 +1,7 @@
 from detoxeval.baselines.rules import without
 from detoxeval.config.schema import Limits, Reading
-from detoxeval.ingest.corpora import read_lexicon
 from detoxeval.ingest.headers import SUBMISSION
-from detoxeval.ingest.reader import Reader
+from detoxeval.ingest.reader import Reader, read_lexicon
 from detoxeval.ingest.uploads import read_upload
 
 

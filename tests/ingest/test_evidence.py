@@ -10,11 +10,10 @@ from support.writers import jsonl
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.corpora import read_corpus
 from detoxeval.ingest.headers import CORPUS
 from detoxeval.ingest.named_files import NamedFiles
 from detoxeval.ingest.reader import Reader
-from detoxeval.ingest.testsets import read_test_set
+from detoxeval.ingest.testsets import read_corpus, read_test_set
 from detoxeval.ingest.uploads import File
 
 CASES = Path(__file__).with_name("cases")

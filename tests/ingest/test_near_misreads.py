@@ -9,8 +9,8 @@ from support.writers import jsonl
 
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.corpora import read_lexicon
 from detoxeval.ingest.labels import read_scores
+from detoxeval.ingest.reader import read_lexicon
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File
 

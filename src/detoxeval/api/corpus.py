@@ -12,9 +12,9 @@ from detoxeval.api.session import Session
 from detoxeval.core.errors import ConfigError, Finding, InputError, count, suggest
 from detoxeval.core.scripts import words_of
 from detoxeval.ingest.audit import folded
-from detoxeval.ingest.corpora import read_corpus, read_lexicon
 from detoxeval.ingest.headers import CORPUS
-from detoxeval.ingest.reader import Reader
+from detoxeval.ingest.reader import Reader, read_lexicon
+from detoxeval.ingest.testsets import read_corpus
 from detoxeval.judge.models import judge_model
 from detoxeval.judge.questions import CORPUS_QUESTIONS
 from detoxeval.judge.verdicts import look_up

@@ -8,7 +8,7 @@ from typing import Any
 
 from detoxeval.baselines.systems import Rule, Surroundings
 from detoxeval.config.baselines import Baseline
-from detoxeval.ingest.corpora import read_lexicon
+from detoxeval.ingest.reader import read_lexicon
 from detoxeval.ingest.uploads import upload_digest
 
 

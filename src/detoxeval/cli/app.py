@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from detoxeval.cli import (
-    cache,
     campaign,
     check,
     compare,
@@ -32,7 +31,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     ],
     "Corpora and protocols": [corpus.prepare, corpus.audit, corpus.stress],
     "Platforms": [platforms.bundle, platforms.scoring_program, platforms.tira],
-    "This machine": [machine.doctor, cache.cache, machine.fetch, machine.setup_comet],
+    "This machine": [machine.doctor, machine.cache, machine.fetch, machine.setup_comet],
 }
 _TO_SNAKEMAKE = (campaign.run, campaign.train, campaign.watch)
 

@@ -14,8 +14,7 @@ import polars as pl
 
 from detoxeval.core.errors import InputError
 from detoxeval.core.scripts import script_counts, script_of, words_of
-from detoxeval.ingest.layouts import Known
-from detoxeval.ingest.records import Record
+from detoxeval.ingest.records import Known, Record
 
 # Not \W, which would cut Hindi words at every vowel sign.
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~¡-¿‐-‧،؟।።፣、。！，：？]")

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from detoxeval.config.schema import Reading
+from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import Finding, InputError, Severity, count, some
 from detoxeval.core.languages import any_language_of_file, language_code, language_of_file
 from detoxeval.ingest.binary_tables import read_parquet_grid, read_sheets
 from detoxeval.ingest.delimited import Delimited, has_header, read_headerless, refuse_fairseq_log
 from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, is_blank
-from detoxeval.ingest.headers import SOURCE, SUBMISSION, TEXT, Headings, TableKind
+from detoxeval.ingest.headers import LEXICON, SOURCE, SUBMISSION, TEXT, Headings, TableKind
 from detoxeval.ingest.json_tables import is_json, read_json
-from detoxeval.ingest.layouts import Known, LayoutFinder
-from detoxeval.ingest.records import Record, records_of
+from detoxeval.ingest.records import Known, LayoutFinder, Record, records_of
 from detoxeval.ingest.uploads import (
     MB,
     TABLE_SUFFIXES,
@@ -274,6 +273,19 @@ class Reader:
 
     def _report(self, severity: Severity, code: str, message: str) -> None:
         self.findings.append(Finding(severity, code, message))
+
+
+def read_lexicon(files: list[File], limits: Limits) -> frozenset[str]:
+    """The entries of a lexicon, as the union over its files.
+
+    Those of a Parquet file are taken exactly, as the task's baseline takes them. Elsewhere a space
+    at an end is a slip.
+    """
+    records = Reader(LEXICON, Reading(limits=limits)).read(files)
+    entries = ((record.source or "", record.file.endswith(".parquet")) for record in records)
+    if words := frozenset(text if exact else text.strip() for text, exact in entries) - {""}:
+        return words
+    raise InputError("no_rows", f"The lexicon {files[0].name} has no entries.")
 
 
 @contextmanager

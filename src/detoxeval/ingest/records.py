@@ -1,17 +1,318 @@
-"""One row of a file, with its cells in their roles and its place."""
+"""From a grid's rows to records: decide which column has which role, and read the cells."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
-from detoxeval.core.errors import InputError
-from detoxeval.core.languages import language_code
-from detoxeval.ingest.contents import LINE_NUMBER
+from detoxeval.config.schema import NO_REFERENCES
+from detoxeval.core.errors import Finding, InputError
+from detoxeval.core.languages import TASK_LANGUAGES, language_code
+from detoxeval.ingest.contents import (
+    LINE_NUMBER,
+    holds_categories,
+    holds_flags,
+    is_wordy,
+    sources_in_prompts,
+)
 from detoxeval.ingest.grids import NESTED, Grid, Row, TextList
-from detoxeval.ingest.headers import Header
-from detoxeval.ingest.layouts import Layout
+from detoxeval.ingest.headers import (
+    ID,
+    LANG,
+    REFERENCE_NAMES,
+    SOURCE,
+    SUBMISSION,
+    TEST_SET,
+    TEXT,
+    Header,
+    Headings,
+    heading_key,
+    listed,
+)
+
+_INDEX = re.compile(r"(unnamed0.*|index|idx|indexlevel0)?")
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a test set says about the files that answer it."""
+
+    sources: Collection[str] = frozenset()
+    references: Collection[str] = frozenset()
+    languages: Collection[str] = TASK_LANGUAGES
+    sizes: Collection[int] = ()
+    """How many rows it has, and each of its languages."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The position of each role's column, or None where the table has none."""
+
+    id: int | None
+    source: int | None
+    lang: int | None
+    indexes: list[int]
+    """Columns that only number the rows, such as pandas' index."""
+    texts: list[int | None]
+    """The references, or an output and then the kind's extras."""
+    marks: list[int | None]
+    """In a test set, the organisers' own columns."""
+    bare_sources: list[str] | None
+    """Each row's source, where the column `source` holds whole prompts."""
+
+
+@dataclass
+class LayoutFinder:
+    file: str
+    header: Header
+    rows: list[Row]
+    headings: Headings
+    known: Known
+    findings: list[Finding]
+    marked: Sequence[str] = ()
+    """The names of the organisers' own columns, which a team's copy of the test set has too."""
+    _taken: set[int] = field(default_factory=set)
+    _bare_sources: list[str] | None = None
+
+    def layout(self) -> Layout:
+        kind = self.headings.kind
+        marks = list(map(self._position_of, self.marked))
+        self._taken |= {at for at in marks if at is not None}
+        unmarked = {role: self._unmarked(role, at) for role, at in self.header.candidates.items()}
+        is_switched_off = kind is TEST_SET and self.headings.text_name == NO_REFERENCES
+        if is_switched_off:
+            unmarked[TEXT] = []
+        candidates = self._without_labels(unmarked)
+        chosen = {role: self._choose(role, at) for role, at in candidates.items() if at}
+        if len(set(chosen.values())) < len(chosen):
+            twice = max(chosen.values(), key=list(chosen.values()).count)
+            roles = " and ".join(f"'{role}'" for role, at in chosen.items() if at == twice)
+            message = f"{self.file}: {self._listed([twice])} is named as {roles}. Name it as one."
+            raise InputError("ambiguous_columns", message)
+        self._taken |= set(chosen.values())
+        texts = [chosen[TEXT]] if TEXT in chosen else []
+        if kind.text_key == "reference" and not is_switched_off:
+            texts += self._numbered_references()
+        if kind.line_role == TEXT and SOURCE not in chosen and self.rows:
+            chosen |= self._unnamed_sources(chosen)
+        if kind is SUBMISSION and self.rows:
+            self._check_outputs(chosen[TEXT])
+        if kind is TEST_SET and not (texts or is_switched_off) and self._unused():
+            self._warn(
+                f"{self.file} has no column of references, and {self._listed(self._unused())} went "
+                f"unused. Is that the references? {self.headings.how_to_name(TEXT)}"
+            )
+        extras = map(chosen.get, kind.extras)
+        keys = (chosen.get(ID), chosen.get(SOURCE), chosen.get(LANG))
+        marks = marks if kind is TEST_SET else []
+        return Layout(*keys, self._indexes(), [*texts, *extras], marks, self._bare_sources)
+
+    def _without_labels(self, candidates: dict[str, list[int]]) -> dict[str, list[int]]:
+        """A column called 'source', 'toxic' or 'target' may hold sites, flags or categories."""
+        kept = dict(candidates)
+        for role in (SOURCE, TEXT):
+            labels = [at for at in kept.get(role, ()) if self._holds_labels(role, at)]
+            if not labels:
+                continue
+            kept[role] = [at for at in kept[role] if at not in labels]
+            if role == SOURCE and not kept[role]:
+                kept[role] = self._other_sources(kept)
+            if not kept[role]:
+                self._report_labels(role, labels[0])
+            self._taken |= set(labels)
+        return kept
+
+    def _holds_labels(self, role: str, position: int) -> bool:
+        """A column that the user named is taken at their word, as is one with known sources."""
+        kind, key = self.headings.kind, heading_key(self.header.cells[position])
+        is_named = key == heading_key(self.headings.given.get(role, ""))
+        if is_named or not kind.holds_sentences or self._holds(position, self.known.sources):
+            return False
+        column = self._column(position)
+        if key == heading_key(role):  # The task's own name, which a file of lines is given too.
+            return len(self.header.cells) > 1 and holds_flags(column)
+        # Short sources may well have long rewrites, so those are no evidence against them.
+        rewrites = self.header.candidates.get(TEXT, []) if role == SOURCE else []
+        others = [
+            self._column(at)
+            for at, heading in enumerate(self.header.cells)
+            if at != position and (at not in rewrites or heading_key(heading) == "text")
+        ]
+        if role == TEXT:
+            others.append(list(self.known.sources))
+        are_outputs = role == TEXT and kind.text_key == "output"
+        return holds_flags(column) or holds_categories(
+            column, others, are_outputs=are_outputs, are_references=role == TEXT and not are_outputs
+        )
+
+    def _other_sources(self, candidates: dict[str, list[int]]) -> list[int]:
+        """Columns without a role that hold the known sources, or are called 'text'."""
+        claimed = {at for positions in candidates.values() for at in positions}
+        return [
+            at
+            for at in self._unused()
+            if at not in claimed
+            and (
+                heading_key(self.header.cells[at]) == "text" or self._holds(at, self.known.sources)
+            )
+        ]
+
+    def _report_labels(self, role: str, position: int) -> None:
+        """Only a test set's references can be done without."""
+        message = f"{self.file}: {self._listed([position])} holds labels or numbers, and no texts"
+        if role == TEXT and self.headings.kind is TEST_SET:
+            self._warn(
+                f"{message}, so it is not taken for references. {self.headings.how_to_name(role)} "
+                f"If there are none, say so with `--column reference={NO_REFERENCES}`."
+            )
+            return
+        raise InputError(
+            "missing_column",
+            f"{message}, so it cannot be the column '{role}'. Its header is "
+            f"{listed(self.header.cells)}. {self.headings.how_to_name(role)}",
+        )
+
+    def _position_of(self, name: str) -> int | None:
+        keys = list(map(heading_key, self.header.cells))
+        if keys.count(heading_key(name)) > 1 and self.headings.kind is TEST_SET:
+            raise InputError(
+                "ambiguous_columns", f"{self.file} has two columns '{name}'. Keep one."
+            )
+        return keys.index(heading_key(name)) if heading_key(name) in keys else None
+
+    def _unmarked(self, role: str, positions: list[int]) -> list[int]:
+        """A role's candidates less the marked columns: 'source' or 'target' may be categories."""
+        others = [at for at in positions if at not in self._taken]
+        if others or role not in (SOURCE, TEXT) or self.headings.kind is not TEST_SET:
+            return others or positions
+        heading = self.header.cells[positions[0]]
+        if role == SOURCE or heading_key(heading) == heading_key(
+            self.headings.given.get(role, role)
+        ):
+            raise InputError(
+                "ambiguous_columns",
+                f"{self.file}: '{heading}' holds the task's texts, so `exclude`, "
+                "`earlier_sources` and `subsets` cannot name it.",
+            )
+        return []
+
+    def _choose(self, role: str, positions: list[int]) -> int:
+        """Of several columns for one role, copies and empty ones are no rivals."""
+        if len(positions) > 1:
+            distinct = {tuple(self._column(at)): at for at in reversed(positions)}
+            self._taken |= set(positions) - set(distinct.values())
+            filled = sorted(at for cells, at in distinct.items() if "".join(cells).strip())
+            positions = filled or positions[:1]
+        if len(positions) == 1:
+            return positions[0]
+        headings = [self.header.cells[at].strip().casefold() for at in positions]
+        keys = list(map(heading_key, headings))
+        # Of '_id' and 'id', which differ only in punctuation, the one that is spelt right.
+        spelling = self.headings.given.get(role, ID).casefold()
+        if len(set(keys)) == 1 and headings.count(spelling) == 1:
+            return positions[headings.index(spelling)]
+        official, given = heading_key(role), heading_key(self.headings.given.get(role, role))
+        if keys.count(official) == 1 and (given == official or given not in keys):
+            position = positions[keys.index(official)]
+            if self.headings.kind.text_key == "reference":
+                self._warn(f"{self.file}: of {self._listed(positions)}, '{role}' was read.")
+            # A team may have added its outputs to a copy of the test set.
+            in_doubt = not self.known.references or self._holds(position, self.known.references)
+            if not (self.headings.kind is SUBMISSION and role == TEXT and in_doubt):
+                return position
+        raise self._ambiguous(role, positions)
+
+    def _numbered_references(self) -> list[int]:
+        """Such as `neutral_sentence_2`, in the order of their numbers.
+
+        Beside a column that was named as the reference, only its own name with a number counts.
+        """
+        columns, usual = self.headings.columns, TEST_SET.usual_names[TEXT].split()
+        names = [columns.reference] if columns.reference else [*usual, columns.neutral_sentence]
+        pattern = rf"(?:{'|'.join(map(heading_key, filter(None, names)))})([0-9]{{1,3}})"
+        numbered = [
+            (int(match[1]), at)
+            for at in self._unused()
+            if (match := re.fullmatch(pattern, heading_key(self.header.cells[at])))
+            and not self._holds_labels(TEXT, at)
+        ]
+        self._taken |= {at for _, at in numbered}
+        return [at for _, at in sorted(numbered)]
+
+    def _unnamed_sources(self, chosen: dict[str, int]) -> dict[str, int]:
+        """A column of an unknown name that holds the sources, bare or in prompts.
+
+        Rows are not paired in order past any other.
+        """
+        for at in (*self._unused(), *self._indexes()):
+            if self._holds(at, self.known.sources):
+                self._taken.add(at)
+                return {SOURCE: at}
+        if self._unused() and self._holds(chosen[TEXT], self.known.sources):
+            raise self.headings.missing(self.file, self.header.cells, TEXT)
+        if self._unused() and ID not in chosen:
+            for at in self._unused():
+                if bare := sources_in_prompts(self._column(at), self.known.sources):
+                    self._taken.add(at)
+                    self._bare_sources = bare
+                    return {SOURCE: at}
+            raise InputError(
+                "missing_column",
+                f"{self.file} has no column '{self.headings.given.get(SOURCE, SOURCE)}', and rows "
+                f"are not paired in order beside {self._listed(self._unused())}. Remove that, or "
+                f"add the sources. {self.headings.how_to_name(SOURCE)}",
+            )
+        return {}
+
+    def _check_outputs(self, position: int) -> None:
+        """Another column may be the real outputs, above all if this one cannot be."""
+        if not (unused := self._unused()):
+            return
+        rivals = [at for at in unused if self._could_be_outputs(at)]
+        copied = (self.known.sources, self.known.references, ("",))
+        named = heading_key(self.headings.text_name or "") == heading_key(
+            self.header.cells[position]
+        )
+        if rivals and not named and any(self._holds(position, texts, 0.9) for texts in copied):
+            raise self._ambiguous(TEXT, [position, *rivals])
+        scored = self._listed([position])
+        self._warn(f"{self.file}: {scored} is scored, and not {self._listed(unused)}.")
+
+    def _could_be_outputs(self, position: int) -> bool:
+        if heading_key(self.header.cells[position]) in REFERENCE_NAMES.split():
+            return False
+        wordy = {cell for cell in self._column(position) if is_wordy(cell)}
+        return 2 * len(wordy - {*self.known.sources}) > len(self.rows)
+
+    def _indexes(self) -> list[int]:
+        spare = (at for at in range(len(self.header.cells)) if at not in self._taken)
+        return [at for at in spare if _INDEX.fullmatch(heading_key(self.header.cells[at]))]
+
+    def _unused(self) -> list[int]:
+        return sorted({*range(len(self.header.cells))} - self._taken - {*self._indexes()})
+
+    def _column(self, position: int) -> list[str]:
+        return [cells[position] if position < len(cells) else "" for _, cells in self.rows]
+
+    def _holds(self, position: int, texts: Collection[str], share: float = 0.5) -> bool:
+        return sum(cell in texts for cell in self._column(position)) > share * len(self.rows)
+
+    def _listed(self, positions: list[int]) -> str:
+        return listed([self.header.cells[at] for at in positions])
+
+    def _warn(self, message: str) -> None:
+        self.findings.append(Finding("warning", "unused_columns", message))
+
+    def _ambiguous(self, role: str, positions: list[int]) -> InputError:
+        keys = {heading_key(self.header.cells[at]) for at in positions}
+        nameable = len(keys) == len(positions) and role in (SOURCE, TEXT, LANG, ID)
+        return InputError(
+            "ambiguous_columns",
+            f"{self.file}: {self._listed(positions)} could each be the column '{role}'. "
+            + (f"Keep one. {self.headings.how_to_name(role)}" if nameable else "Keep one."),
+        )
 
 
 class Record(NamedTuple):

@@ -27,9 +27,8 @@ from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.audit import is_many
 from detoxeval.ingest.contents import NO_VALUE, leftovers, prompt_leftovers
 from detoxeval.ingest.headers import REFERENCES, SUBMISSION, TEST_SET
-from detoxeval.ingest.layouts import Known
 from detoxeval.ingest.reader import Reader, naming_guesses
-from detoxeval.ingest.records import Record
+from detoxeval.ingest.records import Known, Record
 from detoxeval.ingest.row_marks import (
     SUBSET_PREFIX,
     RowMarks,
@@ -125,6 +124,15 @@ def sources_of(
     return _test_set(records, reader, references)
 
 
+def read_corpus(reader: Reader, files: list[File]) -> pl.DataFrame:
+    """The `source` and `lang` of each text."""
+    records = reader.read(files)
+    for record in records:
+        _check_language(record)
+    rows = [(record.source, record.lang) for record in records]
+    return pl.DataFrame(rows, {"source": pl.String, "lang": pl.String}, orient="row")
+
+
 def are_references(outputs: pl.Series, rows: pl.DataFrame) -> bool:
     """Whether there are outputs, and each is one of its row's references. `rows` are scored."""
     pairs = zip(outputs, rows["references"].to_list(), strict=True)
@@ -169,7 +177,7 @@ def blaming_test_set(location: str) -> Iterator[None]:
         raise InputError(error.code, message, error.line) from error
 
 
-def check_language(record: Record) -> None:
+def _check_language(record: Record) -> None:
     if record.lang is None:
         raise InputError(
             "no_language",
@@ -217,7 +225,7 @@ def _test_set(records: list[Record], reader: Reader, references: Sequence[list[F
     for record, mark in zip(records, marks, strict=True):
         if not (mark.excluded or (record.source or "").strip()):
             raise InputError("empty_source", f"{record.place}: the source is empty.", record.line)
-        check_language(record)
+        _check_language(record)
     if references:
         records = _with_references(records, marks, reader, references)
     records = _without_missing_values(records, reader.findings)
