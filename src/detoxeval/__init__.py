@@ -8,8 +8,7 @@ from detoxeval.core.errors import DetoxevalError
 if TYPE_CHECKING:
     from detoxeval.api.results import Results, read_results
     from detoxeval.api.scorer import Scorer
-    from detoxeval.core.specs import ModelSpec
-    from detoxeval.models.kinds import ModelKind
+    from detoxeval.models.kinds import ModelKind, ModelSpec
     from detoxeval.protocols.base import Measure, Metric, Observations, Protocol
     from detoxeval.standings.difference import Difference
     from detoxeval.workspace.layout import WORKFLOW
@@ -35,7 +34,7 @@ _HOMES = {
     "Measure": "protocols.base",
     "Metric": "protocols.base",
     "ModelKind": "models.kinds",
-    "ModelSpec": "core.specs",
+    "ModelSpec": "models.kinds",
     "Observations": "protocols.base",
     "Protocol": "protocols.base",
     "Results": "api.results",

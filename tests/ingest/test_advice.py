@@ -8,9 +8,9 @@ from support.tables import HEADER, answers, make_rows, tsv
 from support.writers import jsonl, zipped
 
 from detoxeval.core.errors import InputError, ModelError
-from detoxeval.core.specs import LITE_ENCODER
 from detoxeval.ingest.uploads import File
 from detoxeval.models import hub
+from detoxeval.models.kinds import LITE_ENCODER
 
 ROWS = make_rows(("en", "de"), size=10)
 GIVEN = answers(ROWS, "nice")

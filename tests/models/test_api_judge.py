@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 from support.chat_server import chat_server, completion, failure, texts_of
 
 from detoxeval.cache.store import ModelCache
-from detoxeval.config.service import Service
+from detoxeval.config.section import Service
 from detoxeval.core.errors import ModelError
 from detoxeval.judge.prompting import STATES, Prompter, parse_answer
 from detoxeval.judge.questions import QUESTIONS
 from detoxeval.models.kinds import load_model
-from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import fill
 
 TEMPLATE = QUESTIONS["content"].template()
@@ -156,6 +155,6 @@ def test_another_server_learns_nothing_that_is_set_for_openai(monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway: {KEY}\nauthorization: Bearer {KEY}")
     with chat_server(lambda _: completion("yes")) as server:
         asking = {"template": TEMPLATE, "answers": ["yes", "no"]}
-        model = ResolvedModel.served("api-judge", "m", Service(base_url=server.url), **asking)
+        model = Service(base_url=server.url).served("api-judge", "m", **asking)
         assert outcome(model.load({}, "auto")) == "yes"
     assert KEY not in server.requests[0]["sent"] and server.requests[0]["key"] == "Bearer none"

@@ -4,9 +4,9 @@ import huggingface_hub
 import pytest
 
 from detoxeval.core.errors import ConfigError, ModelError, StorageError
-from detoxeval.core.specs import EXACT, ON_A_CPU, ON_A_GPU, ModelSpec
 from detoxeval.models import hub
 from detoxeval.models.folders import FolderDigests
+from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU, ModelSpec
 from detoxeval.models.lock import RevisionLock
 from detoxeval.models.resolved import Resolver
 

@@ -6,6 +6,7 @@ import pytest
 
 from detoxeval.cache.store import ModelCache, input_key
 from detoxeval.core.signatures import signature
+from detoxeval.models.labels import Labels
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.registry import PROTOCOLS, get_protocol
 from detoxeval.scoring.bound_protocol import BoundProtocol
@@ -58,7 +59,7 @@ def test_a_changed_score_needs_a_new_version(name, tmp_path):
     protocol = get_protocol(name)
     models = {
         role: ResolvedModel(
-            kind=spec.kind, sources={}, options={"model": role}, label=spec.neutral_label
+            kind=spec.kind, sources={}, options={"model": role}, labels=Labels(spec.neutral_label)
         )
         for role, spec in protocol.models.items()
     }

@@ -10,10 +10,10 @@ from detoxeval.config.schema import Reading
 from detoxeval.core.errors import ConfigError, some
 from detoxeval.core.files import read_template
 from detoxeval.core.languages import NAMES
-from detoxeval.core.specs import ModelSpec
 from detoxeval.ingest.alignment import loose
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.models.generation.base import ENGLISH, HINGLISH, TEXT
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.models.resolved import ResolvedModel
 
 PARADETOX_BART = "s-nlp/bart-base-detox"
@@ -125,9 +125,7 @@ def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Gener
         for lang, shown in examples.items()
     }
     if settings.base_url:
-        return Generated(
-            ResolvedModel.served("api-generator", settings.name or SERVED, settings), cues
-        )
+        return Generated(settings.served("api-generator", settings.name or SERVED), cues)
     model = around.workspace.resolver.resolve(
         ModelSpec("generator", settings.name or LOCAL, settings.revision),
         generation={"max_new_tokens": 256, "do_sample": False} | settings.generation,

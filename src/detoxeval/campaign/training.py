@@ -12,10 +12,10 @@ from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.files import is_taken, not_ours, write_bytes, writing
 from detoxeval.core.parquet import write_parquet
-from detoxeval.core.specs import ModelSpec
 from detoxeval.ingest.uploads import upload_digest
 from detoxeval.judge.models import was_trained_in_a_think_block
 from detoxeval.judge.questions import QUESTIONS, TRAINING_RECORD
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.scoring.shards import estimate_tokens
 from detoxeval.training.examples import EXAMPLES, FORMAT, Order, read_examples
 from detoxeval.workspace import layout

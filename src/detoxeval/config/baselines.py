@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
-from detoxeval.config.section import FolderName, Language, Location, Locations, Text
-from detoxeval.config.service import Service
+from detoxeval.config.section import FolderName, Language, Location, Locations, Service, Text
 
 _LOCAL = {"name", "revision", "generation"}
 _KEYS: dict[str, set[str]] = {

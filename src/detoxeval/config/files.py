@@ -8,7 +8,6 @@ from typing import Any, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
 
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, suggest
@@ -111,18 +110,14 @@ def _keys_at(location: Sequence[int | str]) -> list[str]:
     section: type[BaseModel] = Config
     parts = iter(location)
     for part in parts:
-        annotation = _fields(section)[str(part)].annotation
+        annotation = section.model_fields[str(part)].annotation
         inner = _section_in(annotation)
         if inner is None:
             return ["name: value"]
         section = inner
         if _is_mapping(annotation):
             next(parts, None)  # The user's own name for an entry.
-    return list(_fields(section))
-
-
-def _fields(section: type[BaseModel]) -> dict[str, FieldInfo]:
-    return {field.alias or name: field for name, field in section.model_fields.items()}
+    return list(section.model_fields)
 
 
 def _is_mapping(annotation: Any) -> bool:

@@ -1,43 +1,66 @@
-"""The key `models`: what a user changes about a protocol's models."""
+"""The key `models`: what a user changes about a protocol's models, or about the relations'."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from detoxeval.config.section import Location, Section, Text
 from detoxeval.core.errors import suggest
 from detoxeval.core.registry import installed_names
-from detoxeval.core.specs import LITE_KINDS, MODEL_KINDS_GROUP
+from detoxeval.models.kinds import KINDS, LITE_KINDS
 from detoxeval.protocols.base import Metric
 from detoxeval.protocols.registry import METRICS, PROTOCOLS
 
-# For each of our kinds: those that give the same values, and its keys besides name and revision.
-_KINDS = {
-    "classifier": (["classifier"], {"tokenizer", "neutral_label"}),
-    "embedder": (["embedder", "pooler"], set()),
-    "pooler": (["embedder", "pooler"], {"tokenizer"}),
-    "pair-classifier": (["pair-classifier"], {"tokenizer"}),
-    "entailment": (["entailment"], {"tokenizer"}),
-    "bertscore": (["bertscore"], {"tokenizer", "layer"}),
-    "language-model": (["language-model"], {"tokenizer"}),
-    "lite": (["lite"], set()),
-    "lite2": (["lite2"], set()),
-    "xcomet-lite": (["xcomet-lite", "comet"], {"encoder"}),
-    "comet": (["xcomet-lite", "comet"], {"encoder"}),
-}
+_Label = Annotated[int, Field(ge=0, strict=True)] | Text
 
 
 class ModelChoice(Section):
-    """What a user changes about the model in one role."""
+    """What a user changes about the model in one role. `ModelSpec` describes the keys."""
 
     name: Location | None = None
     revision: Text | None = None
     kind: Text | None = None
     tokenizer: Text | None = None
     encoder: Text | None = None
-    neutral_label: Annotated[int, Field(ge=0, strict=True)] | None = None
     layer: Annotated[int, Field(ge=1, strict=True)] | None = None
+    neutral_label: _Label | None = None
+    label: _Label | None = None
+    multi_label: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_label(self) -> Self:
+        if self.label is not None and self.neutral_label is not None:
+            raise ValueError("give a classifier either a 'label' or a 'neutral_label'")
+        return self
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The keys that are given."""
+        return self.model_dump(exclude_none=True)
+
+    def check(self, key: str, usual: str, fitting: Sequence[str]) -> None:
+        """Raise a ValueError for a kind that is not `fitting`, or a key that the kind lacks.
+
+        `key` is its place in the config, and `usual` the kind that it has unless it names one.
+        """
+        kind = self.kind or usual
+        if kind != usual and kind not in fitting:
+            hint = suggest(kind, fitting).rstrip(".")
+            raise ValueError(f"'{key}.kind' cannot be {kind!r}. {hint}")
+        if kind in KINDS.built_in:  # Another package's kind may read any key.
+            misplaced = set(self.changes) - {"name", "revision", "kind", *(KINDS[kind].keys or ())}
+            if misplaced:
+                raise ValueError(f"'{key}.{min(misplaced)}' plays no part in a {kind} model")
+
+
+def kinds_like(usual: str) -> list[str]:
+    """Our kinds that can take the place of `usual`. For another package's kind, any may."""
+    choosable = {name: kind for name, kind in KINDS.built_in.items() if kind.keys is not None}
+    if usual not in choosable:
+        return list(choosable)
+    gives = choosable[usual].gives
+    return [name for name, kind in choosable.items() if kind.gives == gives] if gives else [usual]
 
 
 def _flattened(given: object) -> object:
@@ -47,6 +70,7 @@ def _flattened(given: object) -> object:
     flat: dict[Any, Any] = {}
     for key, value in given.items():
         by_role = isinstance(value, dict) and not set(value) & set(ModelChoice.model_fields)
+        # 'lite' is both a protocol and a role. As a protocol, it holds only that role.
         if by_role and key in PROTOCOLS and (key not in LITE_KINDS or set(value) == {key}):
             flat |= {f"{key}.{role}": choice for role, choice in value.items()}
         else:
@@ -71,7 +95,9 @@ def check_models(models: Mapping[str, ModelChoice], protocols: Sequence[str]) ->
         readers = [protocol] if protocol else [p for p in protocols if f"{p}.{role}" not in models]
         in_use = (_default_kinds(PROTOCOLS[name].metrics).get(role) for name in readers)
         for usual in set(filter(None, in_use)) or [_usual_kind(key, role)]:
-            _check_choice(key, choice, usual)
+            # Other packages are looked for only if a kind is named.
+            added = installed_names(KINDS.group) if choice.kind else []
+            choice.check(f"models.{key}", usual, [*kinds_like(usual), *added])
 
 
 def _usual_kind(key: str, role: str) -> str:
@@ -82,18 +108,6 @@ def _usual_kind(key: str, role: str) -> str:
     if role not in kinds:
         raise ValueError(f"unknown key 'models.{key}'. {suggest(role, kinds)}".rstrip("."))
     return kinds[role]
-
-
-def _check_choice(key: str, choice: ModelChoice, usual: str) -> None:
-    kind = choice.kind or usual
-    if kind != usual:
-        fitting, _ = _KINDS.get(usual, (list(_KINDS), set()))
-        if kind not in (fitting := [*fitting, *installed_names(MODEL_KINDS_GROUP)]):
-            hint = suggest(kind, fitting).rstrip(".")
-            raise ValueError(f"'models.{key}.kind' cannot be {kind!r}. {hint}")
-    given = set(choice.model_dump(exclude_none=True)) - {"name", "revision", "kind"}
-    if kind in _KINDS and (misplaced := given - _KINDS[kind][1]):
-        raise ValueError(f"'models.{key}.{min(misplaced)}' plays no part in a {kind} model")
 
 
 def _kinds_among(protocols: Iterable[str], metrics: Iterable[str]) -> dict[str, str]:

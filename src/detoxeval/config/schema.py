@@ -28,12 +28,12 @@ from detoxeval.config.training import Recipe
 from detoxeval.core.devices import find_gpus, has_apple_gpu
 from detoxeval.core.errors import Finding, suggest
 from detoxeval.core.languages import GROUPS_2025, meant_language
-from detoxeval.core.specs import EXACT, ON_A_CPU, ON_A_GPU
 from detoxeval.core.teams import check_pattern, placeholders_in, slug
 from detoxeval.core.user_code import UserCode
 from detoxeval.human.config import Annotation, Labelled
 from detoxeval.judge.config import Judging
-from detoxeval.metamorphic.config import Metamorphic
+from detoxeval.metamorphic.config import MetamorphicSettings
+from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU
 from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
 from detoxeval.protocols.side.function import find_code
 
@@ -166,7 +166,7 @@ class Config(Reading, Publishing, Judging, Labelled):
     metrics: SideMetrics = Field(default={})
     models: Models = Field(default={})
     baselines: Baselines = Field(default={})
-    metamorphic: Metamorphic = Metamorphic()
+    metamorphic: MetamorphicSettings = MetamorphicSettings()
     strict: bool = False
     shards: PositiveInt = 1
     cluster: Cluster = Cluster()
@@ -273,9 +273,7 @@ class Config(Reading, Publishing, Judging, Labelled):
             role: self.models.get(f"{protocol}.{role}") or self.models.get(role)
             for role in get_protocol(protocol, side_metrics=self.side_metrics()).models
         }
-        return {
-            role: choice.model_dump(exclude_none=True) for role, choice in choices.items() if choice
-        }
+        return {role: choice.changes for role, choice in choices.items() if choice}
 
     def model_choices(self, protocol: str) -> dict[str, dict[str, object]]:
         """By role, all that the config changes about a protocol's model."""

@@ -14,12 +14,12 @@ from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.errors import ConfigError
 from detoxeval.core.signatures import signature
-from detoxeval.core.specs import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.judge import questions
 from detoxeval.judge.models import is_fine_tuned, judge_model
 from detoxeval.judge.silence import failures_of, silence_warnings, undecided_teams
 from detoxeval.judge.verdicts import REPLACED, judge_inputs, judge_rows, sample_rows
 from detoxeval.models.base import Input
+from detoxeval.models.kinds import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text

@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from detoxeval.config.section import FolderName, Location, Section, Text
-from detoxeval.config.service import Service
+from detoxeval.config.section import FolderName, Location, Section, Service, Text
 
 
 class QuestionChoice(Section):

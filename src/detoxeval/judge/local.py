@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from detoxeval.core.errors import ModelError
-from detoxeval.core.specs import JUDGE_ON_A_CPU
 from detoxeval.judge.prompting import STATES, UNPARSABLE, Prompter
 from detoxeval.models.base import Ids, Input, Tokens
+from detoxeval.models.kinds import JUDGE_ON_A_CPU
 from detoxeval.models.loading import load_language_model, load_tokenizer, require_weights
 from detoxeval.models.packed.layers import read_weights
 from detoxeval.models.products import speed_up

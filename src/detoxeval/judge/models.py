@@ -8,9 +8,9 @@ from typing import Any
 
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, ModelError
-from detoxeval.core.specs import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU, ModelSpec
 from detoxeval.judge.config import Judge, QuestionChoice
 from detoxeval.judge.questions import TRAINED_TEMPLATE, TRAINING_RECORD, Question
+from detoxeval.models.kinds import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU, ModelSpec
 from detoxeval.models.resolved import ModelFiles, ResolvedModel, Resolver
 
 _NEEDS_ITS_PROMPT = "textdetox/llama-pairwise-"
@@ -30,7 +30,7 @@ def judge_model(
     template = question.template(_template(label, name, question.name, choice, resolver))
     asking = {"template": template, "answers": list(question.scores)}
     if judge.base_url:
-        return ResolvedModel.served("api-judge", name, judge, **asking)
+        return judge.served("api-judge", name, **asking)
     spec = ModelSpec("judge", name, None if choice.name else judge.revision, adapter=choice.adapter)
     arithmetic = JUDGE_ON_A_CPU if config.computes_on_a_cpu else JUDGE_ON_A_GPU
     model = resolver.resolve(

@@ -1,71 +1,88 @@
-"""The keys of the metamorphic relations."""
+"""The keys of the metamorphic relations, and the models that they use by default."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from detoxeval.config.section import FolderName, Location, Section, Text
-from detoxeval.core.specs import LITE_KINDS
+from detoxeval.config.models import ModelChoice, kinds_like
+from detoxeval.config.section import FolderName, Section
+from detoxeval.models.kinds import LITE_KINDS, ModelSpec
+from detoxeval.protocols.measures import degree, similarity
+from detoxeval.protocols.textdetox import LABSE
 
-_Index = Annotated[StrictInt, Field(ge=0)]
-_NAMELESS = (*LITE_KINDS, "bleu", "meteor")
+# Its config does not say that it rates each label alone.
+_TOXIC_BERT = ModelSpec(
+    "classifier",
+    "unitary/toxic-bert",
+    neutral_label=None,
+    multi_label=True,
+    aspect="toxicity",
+    checks_labels=True,
+)
+_COLA = ModelSpec(
+    "classifier",
+    "textattack/roberta-base-CoLA",
+    neutral_label=1,
+    aspect="fluency",
+    checks_labels=True,
+)
 
+MEASURES = {
+    "toxicity": degree("toxicity", _TOXIC_BERT),
+    "similarity": similarity(LABSE, "source"),
+    "fluency": degree("fluency", _COLA),
+}
+"""By role, what the relations measure, with the paper's model."""
 
-class ProbeChoice(Section):
-    """The model that measures one property for the relations."""
-
-    name: Location | None = None
-    revision: Text | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _in_short(cls, given: object) -> object:
-        """Expand `bleu` to `{kind: bleu}`, and any other word to `{name: ...}`."""
-        keys = {"name": given} if isinstance(given, str) else given
-        if isinstance(keys, dict) and set(keys) == {"name"} and keys["name"] in _NAMELESS:
-            return {"kind": keys["name"]}
-        return keys
-
-
-class ClassifierProbe(ProbeChoice):
-    """A classifier as a probe, and which of its labels is read."""
-
-    kind: Literal["classifier", "lite", "lite2"] | None = None
-    tokenizer: Text | None = None
-    label: _Index | Text | None = None
-    multi_label: bool | None = None
-
-
-class ToxicityProbe(ClassifierProbe):
-    """The toxicity classifier, which may be given its neutral label instead of its toxic one."""
-
-    neutral_label: _Index | None = None
-
-    @model_validator(mode="after")
-    def _one_label(self) -> Self:
-        if self.label is not None and self.neutral_label is not None:
-            raise ValueError("give either the toxic 'label' or the 'neutral_label'")
-        return self
+WORD_OVERLAPS = ("bleu", "meteor")
+"""The kinds of similarity that need no model."""
 
 
-class SimilarityProbe(ProbeChoice):
-    """The model, or the word overlap, that compares an output with its source."""
+def _expanded(given: object) -> object:
+    """Expand `bleu` or `lite2` to `{kind: ...}`, and any other word to `{name: ...}`."""
+    keys = {"name": given} if isinstance(given, str) else given
+    for kind in (*LITE_KINDS, *WORD_OVERLAPS):
+        if keys == {"name": kind}:
+            return {"kind": kind}
+    return keys
 
-    kind: Literal["embedder", "lite", "lite2", "bleu", "meteor"] | None = None
+
+_Choice = Annotated[ModelChoice | None, BeforeValidator(_expanded)]
 
 
 class Probes(Section):
-    """One choice of models, for toxicity, similarity and fluency."""
+    """One choice of models, with the keys that a protocol's models have."""
 
-    toxicity: ToxicityProbe | None = None
-    similarity: SimilarityProbe | None = None
-    fluency: ClassifierProbe | None = None
+    toxicity: _Choice = None
+    similarity: _Choice = None
+    fluency: _Choice = None
+
+    def check(self, key: str) -> None:
+        """Raise a ValueError for a kind or a key that does not fit its role."""
+        for role, choice in self:
+            if choice is None:
+                continue
+            default = MEASURES[role].model
+            assert default
+            fitting = [*kinds_like(default.kind), *LITE_KINDS]
+            if role == "similarity":
+                fitting += WORD_OVERLAPS
+            choice.check(f"{key}.{role}", default.kind, fitting)
+            if choice.kind in WORD_OVERLAPS and (misplaced := set(choice.changes) - {"kind"}):
+                raise ValueError(f"'{key}.{role}.{min(misplaced)}' plays no part in {choice.kind}")
 
 
-class Metamorphic(Section):
-    """The relations' probes and thresholds: the least similarity, and the most fluency lost."""
+class MetamorphicSettings(Section):
+    """The relations' models and thresholds: the least similarity, and the most fluency lost."""
 
     alpha: Annotated[float, Field(ge=0, le=1)] = 0.6
     beta: Annotated[float, Field(ge=0, le=1)] = 0.4
     models: Probes = Probes()
     compare: dict[FolderName, Probes] = Field(default={})
+
+    @model_validator(mode="after")
+    def _models_fit_their_roles(self) -> Self:
+        self.models.check("metamorphic.models")
+        for name, probes in self.compare.items():
+            probes.check(f"metamorphic.compare.{name}")
+        return self

@@ -1,7 +1,12 @@
-"""The models and word overlaps that give the relations a toxicity, similarity and fluency."""
+"""Measure the toxicity, similarity and fluency that the relations compare.
+
+The relations use a model as a protocol does: a `Measure` declares it, a `ModelChoice` changes it,
+and the `Resolver` pins it. A probe is such a measure together with its pinned model.
+"""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,26 +14,153 @@ import polars as pl
 from pydantic import BaseModel
 
 from detoxeval.cache.store import ModelCache
+from detoxeval.config.models import ModelChoice
 from detoxeval.config.schema import Config
-from detoxeval.core.errors import ConfigError, Finding, suggest
+from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.scripts import words_of
 from detoxeval.core.signatures import signature
-from detoxeval.core.specs import LITE_KINDS, ModelSpec
 from detoxeval.metamorphic import relations
-from detoxeval.metamorphic.config import Probes
+from detoxeval.metamorphic.config import MEASURES, WORD_OVERLAPS, Probes
 from detoxeval.models.base import Input
-from detoxeval.models.labels import good_label, is_good, label_names
-from detoxeval.models.resolved import (
-    ResolvedModel,
-    Resolver,
-    english_only_warning,
-    is_english_only,
-    settings_of,
-)
-from detoxeval.protocols import measures
+from detoxeval.models.kinds import LITE_KINDS
+from detoxeval.models.labels import label_names
+from detoxeval.models.resolved import ResolvedModel, Resolver, english_only_warning, is_english_only
 from detoxeval.protocols.base import Measure, Observations
-from detoxeval.protocols.registry import apply_choice, get_protocol
+from detoxeval.protocols.measures import Columns
+from detoxeval.protocols.registry import get_protocol
 from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
+
+
+class Probe(BaseModel, frozen=True):
+    """The model, or the word overlap, in one of the relations' roles."""
+
+    role: str
+    kind: str
+    name: str
+    model: ResolvedModel | None = None
+    english_only: bool = False
+
+    @property
+    def measure(self) -> Measure:
+        if self.kind in LITE_KINDS:
+            return get_protocol(self.kind).measures[self.kind]
+        if self.kind in WORD_OVERLAPS:
+            return Measure(self.role, partial(_overlaps, bleu if self.kind == "bleu" else meteor))
+        return MEASURES[self.role]
+
+    @property
+    def signature(self) -> str:
+        """Stands for the model, the label that is read, and whether all others are read instead."""
+        if self.model is None:
+            return signature(self.name, 0, False)[:8]
+        good, toxic, _ = self.model.labels
+        reads_others = self.kind == "classifier" and self.role == "toxicity" and toxic is None
+        return signature(self.model.signature, good if toxic is None else toxic, reads_others)[:8]
+
+    def inputs(self, rows: pl.DataFrame) -> set[Input]:
+        """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
+        return model_inputs(self.measure, rows.with_columns(STATUS))
+
+    def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
+        """`truncated`, and the role's columns and reasons, which are null without an output."""
+        measure, spec = self.measure, None
+        if self.model and measure.model:
+            key = f"metamorphic.models.{self.role}"
+            spec = self.model.completed(replace(measure.model, name=self.name, config_key=key))
+        lines = rows.select("source", "output", "reference", STATUS)
+        measured = measure_lines(measure, lines, cache, spec)
+        measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
+        absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
+        names = relations.VALUES[self.role]
+        values = pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
+        reasons = reasons_for(measure, measured)
+        given = [reasons[name] for name in relations.REASONS[self.role] if name in reasons]
+        return values.hstack([*given, measured["truncated"]])
+
+
+def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, Probe]:
+    """The config's probe for each role."""
+    chosen = config.metamorphic.models
+    return {role: get_probe(role, chosen, config, protocol, resolver) for role in MEASURES}
+
+
+def get_probe(
+    role: str, chosen: Probes, config: Config, protocol: str, resolver: Resolver
+) -> Probe:
+    """The probe for one role: the one in `chosen`, or else the default under this protocol."""
+    choice: ModelChoice = getattr(chosen, role) or ModelChoice()
+    key, default = f"metamorphic.models.{role}", MEASURES[role].model
+    assert default
+    kind = choice.kind or (protocol if protocol in LITE_KINDS and not choice.name else default.kind)
+    if kind == "bleu":
+        return Probe(role=role, kind=kind, name="BLEU")
+    if kind == "meteor":
+        name = f"METEOR {'with' if has_wordnet() else 'without'} WordNet"
+        return Probe(role=role, kind=kind, name=name, english_only=True)
+    if kind in LITE_KINDS:
+        if misplaced := set(choice.changes) - {"kind", "name", "revision"}:
+            raise ConfigError(f"'{key}.{min(misplaced)}' plays no part in a {kind} model.")
+        spec = config.configured(kind).models[kind].changed(choice.changes)
+        return Probe(role=role, kind=kind, name=kind, model=resolver.resolve(spec))
+    model = resolver.resolve(replace(default, config_key=key).changed(choice.changes))
+    _require_label(role, model)
+    english_only = is_english_only(model)
+    return Probe(role=role, kind=kind, name=model.name, model=model, english_only=english_only)
+
+
+def _require_label(role: str, model: ResolvedModel) -> None:
+    """Refuse a classifier that rates each label alone, if none is known to stand for `role`."""
+    good, toxic, exclusive = model.labels
+    if not exclusive and (toxic if role == "toxicity" else good) is None:
+        names = ", ".join(label_names(model.sources["weights"].fetch())).lower()
+        raise ConfigError(
+            f"'{model.name}' rates each of its labels alone, so the metamorphic {role} needs "
+            f"`label`: one of {names}."
+        )
+
+
+def probe_rows(
+    probes: Mapping[str, Probe], rows: pl.DataFrame, cache_of: Callable[[ResolvedModel], ModelCache]
+) -> pl.DataFrame:
+    """`rows` with `status`, each probe's values, and `truncated`: whether any cut the output."""
+    values = [
+        probe.values(rows, cache_of(probe.model) if probe.model else None)
+        for probe in probes.values()
+    ]
+    return rows.with_columns(
+        STATUS,
+        *(column for frame in values for column in frame.drop("truncated")),
+        truncated=pl.any_horizontal(frame["truncated"] for frame in values),
+    )
+
+
+def relations_signature(
+    probes: Mapping[str, Probe], alpha: float, beta: float, ceiling: float | None = None
+) -> str:
+    """The string that stands beside every count of violations."""
+    fields = {"metamorphic": relations.VERSION, "alpha": alpha, "beta": beta}
+    if ceiling is not None:
+        fields["ceiling"] = ceiling
+    fields |= {role: probe.signature for role, probe in probes.items()}
+    return "|".join(f"{key}:{value}" for key, value in fields.items())
+
+
+def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding]:
+    """A warning for each probe that is applied to languages that it was not made for."""
+    findings = []
+    for probe in probes:
+        if probe.english_only:
+            subject = f"{probe.name}, the metamorphic {probe.role},"
+            findings += english_only_warning(subject, "metamorphic.models", languages)
+    for kind in sorted({probe.kind for probe in probes} & set(LITE_KINDS)):
+        findings += get_protocol(kind).untrained(languages)
+    return findings
+
+
+def _overlaps(overlap: Callable[[str, str], float], observed: Observations) -> Columns:
+    pairs = observed.lines.select("source", "output").rows()
+    scores = {pair: overlap(*pair) for pair in set(pairs)}
+    return {"similarity": np.array([scores[pair] for pair in pairs])}
 
 
 def bleu(source: str, output: str) -> float:
@@ -43,9 +175,6 @@ def meteor(source: str, output: str) -> float:
     before, after = (_bleu().tokenizer(_spaced(text)).split() for text in (source, output))
     synonyms = {} if has_wordnet() else {"wordnet": _NoSynonyms()}
     return float(single_meteor_score(before, after, **synonyms))
-
-
-LEXICAL: dict[str, Callable[[str, str], float]] = {"bleu": bleu, "meteor": meteor}
 
 
 @cache
@@ -73,200 +202,3 @@ def _bleu() -> Any:
 
 def _spaced(text: str) -> str:
     return " ".join(words_of(text))
-
-
-_MULTI_LABEL = "multi_label_classification"
-
-
-class Probe(BaseModel, frozen=True):
-    """A model, or a word overlap, that gives the relations a toxicity, similarity or fluency."""
-
-    role: str
-    kind: str
-    name: str
-    model: ResolvedModel | None = None
-    label: int = 0
-    opposite: bool = False
-    """Whether the value is the chance of any label but `label`."""
-    exclusive: bool = True
-    """Whether the classifier chooses between its labels, and does not rate each alone."""
-    english_only: bool = False
-
-    @property
-    def signature(self) -> str:
-        model = self.model.signature if self.model else self.name
-        return signature(model, self.label, self.opposite)[:8]
-
-    @property
-    def measure(self) -> Measure:
-        if self.kind in LITE_KINDS:
-            return get_protocol(self.kind).measures[self.kind]
-        spec = ModelSpec(self.kind, self.name)
-        if self.kind == "embedder":
-            return measures.similarity(spec, "source")
-        if self.kind == "classifier":
-            return Measure(
-                self.role, self._chances, spec, {"source": ("source",), "output": ("output",)}
-            )
-        return Measure(self.role, self._counted)
-
-    def inputs(self, rows: pl.DataFrame) -> set[Input]:
-        """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
-        return model_inputs(self.measure, rows.with_columns(STATUS))
-
-    def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
-        """`truncated`, and the role's columns and reasons, which are null without an output."""
-        lines = rows.select("source", "output", "reference", STATUS)
-        measured = measure_lines(self.measure, lines, cache, None)
-        measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
-        absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
-        names = relations.VALUES[self.role]
-        values = pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
-        reasons = reasons_for(self.measure, measured)
-        given = [reasons[name] for name in relations.REASONS[self.role] if name in reasons]
-        return values.hstack([*given, measured["truncated"]])
-
-    def _chances(self, observed: Observations) -> measures.Columns:
-        columns = {}
-        for text, stored in observed.values.items():
-            if self.label >= stored.shape[1]:
-                raise _no_such_label(self.role, self.name, self.label, stored.shape[1])
-            chances = stored.astype(np.float64)
-            chosen = (np.arange(stored.shape[1]) == self.label) != self.opposite
-            # Near 1, a 32-bit chance cannot tell two texts apart, but those of its rivals can.
-            total = chances.sum(1) if self.exclusive else 1
-            columns[f"{self.role}_{text}"] = chances[:, chosen].sum(1) / total
-        return columns
-
-    def _counted(self, observed: Observations) -> measures.Columns:
-        pairs = observed.lines.select("source", "output").rows()
-        scores = {pair: LEXICAL[self.kind](*pair) for pair in set(pairs)}
-        return {"similarity": np.array([scores[pair] for pair in pairs])}
-
-
-def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, Probe]:
-    """The config's probe for each role."""
-    chosen = config.metamorphic.models
-    return {role: get_probe(role, chosen, config, protocol, resolver) for role in relations.MODELS}
-
-
-def get_probe(
-    role: str, chosen: Probes, config: Config, protocol: str, resolver: Resolver
-) -> Probe:
-    """The probe for one role: the one in `chosen`, or else the default under this protocol."""
-    choice = chosen.model_dump(exclude_none=True).get(role, {})
-    files = {key: choice[key] for key in ("name", "revision", "tokenizer") if key in choice}
-    is_own = protocol in LITE_KINDS and "name" not in choice
-    usual = protocol if is_own else relations.MODELS[role].kind
-    kind = choice.get("kind", usual)
-    allowed = {"kind"} if kind in LEXICAL else {"kind", "name", "revision"}
-    if kind != "classifier" and (misplaced := choice.keys() - allowed):
-        raise ConfigError(f"'{min(misplaced)}' plays no part in the metamorphic {role} by {kind}.")
-    if kind == "bleu":
-        return Probe(role=role, kind=kind, name="BLEU")
-    if kind == "meteor":
-        name = f"METEOR {'with' if has_wordnet() else 'without'} WordNet"
-        return Probe(role=role, kind=kind, name=name, english_only=True)
-    if kind in LITE_KINDS:
-        default = config.configured(kind).models[kind]
-        model = resolver.resolve(apply_choice(default, files))
-        return Probe(role=role, kind=kind, name=kind, model=model)
-    spec = apply_choice(relations.MODELS[role], files)
-    # Older checkpoints do not say so in their config.
-    multi_label = choice.get("multi_label", spec.name == relations.MODELS["toxicity"].name)
-    model = resolver.resolve(spec, **{"multi_label": True} if multi_label else {})
-    settings = settings_of(model) | ({"problem_type": _MULTI_LABEL} if multi_label else {})
-    english_only = is_english_only(settings)
-    labels = _labels(role, choice, spec, settings, model) if kind == "classifier" else {}
-    return Probe(
-        role=role, kind=kind, name=model.name, model=model, english_only=english_only, **labels
-    )
-
-
-def probe_rows(
-    probes: Mapping[str, Probe], rows: pl.DataFrame, cache_of: Callable[[ResolvedModel], ModelCache]
-) -> pl.DataFrame:
-    """`rows` with `status`, each probe's values, and `truncated`: whether any cut the output."""
-    values = [
-        probe.values(rows, cache_of(probe.model) if probe.model else None)
-        for probe in probes.values()
-    ]
-    return rows.with_columns(
-        STATUS,
-        *(column for frame in values for column in frame.drop("truncated")),
-        truncated=pl.any_horizontal(frame["truncated"] for frame in values),
-    )
-
-
-def relations_signature(
-    probes: Mapping[str, Probe], alpha: float, beta: float, ceiling: float | None = None
-) -> str:
-    """The string that stands beside every count of violations."""
-    fields = {"metamorphic": relations.VERSION, "alpha": alpha, "beta": beta}
-    fields |= {} if ceiling is None else {"ceiling": ceiling}
-    fields |= {role: probe.signature for role, probe in probes.items()}
-    return "|".join(f"{key}:{value}" for key, value in fields.items())
-
-
-def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding]:
-    """A warning for each probe that is applied to languages that it was not made for."""
-    subjects = (
-        f"{each.name}, the metamorphic {each.role}," for each in probes if each.english_only
-    )
-    findings = [
-        finding
-        for subject in subjects
-        for finding in english_only_warning(subject, "metamorphic.models", languages)
-    ]
-    for kind in sorted({probe.kind for probe in probes} & set(LITE_KINDS)):
-        findings += get_protocol(kind).untrained(languages)
-    return findings
-
-
-def _labels(
-    role: str,
-    choice: Mapping[str, Any],
-    spec: ModelSpec,
-    settings: Mapping[str, Any],
-    model: ResolvedModel,
-) -> dict[str, Any]:
-    """Which label of a classifier a probe reads, and how: `label`, `opposite` and `exclusive`."""
-    folder = model.sources["weights"].fetch()
-    names = [name.lower() for name in label_names(folder)]
-    exclusive = settings.get("problem_type") != _MULTI_LABEL and len(names) != 1
-    label, opposite = choice.get("label"), False
-    if label is None and exclusive:
-        # Toxicity is the chance of any label but the polite one.
-        opposite = role == "toxicity"
-        key = f"metamorphic.models.{role}.{'neutral_label' if opposite else 'label'}"
-        given = choice.get("neutral_label") if spec.is_replaced else spec.neutral_label
-        label = good_label(folder, role, given, model.name, key)
-    elif label is None:
-        label = _label_rated_alone(role, names)
-        if label is None or "neutral_label" in choice:
-            raise ConfigError(
-                f"'{model.name}' rates each of its labels alone, so the metamorphic {role} needs "
-                f"`label`: one of {', '.join(names)}."
-            )
-    if isinstance(label, str):
-        if label.lower() not in names:
-            raise ConfigError(f"'{model.name}' has no label '{label}'. {suggest(label, names)}")
-        label = names.index(label.lower())
-    if names and label >= len(names):
-        raise _no_such_label(role, model.name, label, len(names))
-    return {"label": label, "opposite": opposite, "exclusive": exclusive}
-
-
-def _label_rated_alone(role: str, names: list[str]) -> int | None:
-    """Of labels that do not exclude each other, the one for toxicity or for fluency as a whole."""
-    if role == "toxicity":
-        fitting = [at for at, name in enumerate(names) if name in ("toxic", "toxicity")]
-    else:
-        fitting = [at for at, name in enumerate(names) if is_good(name, role)]
-    return fitting[0] if len(fitting) == 1 else None
-
-
-def _no_such_label(role: str, model: str, label: int, labels: int) -> ConfigError:
-    return ConfigError(
-        f"The metamorphic {role} reads label {label}, but '{model}' has only 0 to {labels - 1}."
-    )

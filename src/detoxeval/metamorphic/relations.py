@@ -3,9 +3,7 @@
 import polars as pl
 
 from detoxeval.core.scripts import words_of
-from detoxeval.core.specs import ModelSpec
 from detoxeval.ingest.audit import MANY_ROWS
-from detoxeval.protocols.textdetox import LABSE
 
 VERSION = "1"
 
@@ -23,11 +21,6 @@ REASONS = {
     "fluency": (),
 }
 """The columns in which a role's model may say why, if it can."""
-MODELS = {
-    "toxicity": ModelSpec("classifier", "unitary/toxic-bert"),
-    "similarity": LABSE,
-    "fluency": ModelSpec("classifier", "textattack/roberta-base-CoLA", neutral_label=1),
-}
 
 TOXICITY_CHANGE = pl.col("toxicity_output") - pl.col("toxicity_source")
 FLUENCY_CHANGE = pl.col("fluency_output") - pl.col("fluency_source")

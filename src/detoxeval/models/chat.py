@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import openai
 
-from detoxeval.config.service import is_openai
 from detoxeval.core.errors import ModelError
 
 _FILTERED = ("content_filter", "invalid_prompt", "content_policy_violation")
@@ -32,6 +31,7 @@ class Chat:
         concurrency: int,
         retries: int,
         timeout: float,
+        is_openai: bool = False,
     ) -> None:
         self.concurrency, self._model, self._request = concurrency, model, request
         self._key_variable = key_variable
@@ -43,7 +43,7 @@ class Chat:
         )
         # The client would send any server the account and the headers that are set for OpenAI.
         self._headers: dict[str, Any] = {}
-        if not is_openai(base_url):
+        if not is_openai:
             usual = ("Accept", "Content-Type", "User-Agent")
             others = (name for name in self._client.default_headers if name not in usual)
             self._headers = dict.fromkeys(others, openai.omit)

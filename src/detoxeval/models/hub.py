@@ -12,8 +12,8 @@ from typing import Any
 
 from detoxeval.core.errors import ModelError
 from detoxeval.core.files import files_under
-from detoxeval.core.specs import LITE_ENCODER
 from detoxeval.models.folders import FolderDigests
+from detoxeval.models.kinds import LITE_ENCODER
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "hparams.yaml"]
 _OTHER_RUNTIMES = [

@@ -1,55 +1,86 @@
-"""The kinds of model, and the corrections to them. Only loading one imports its module and torch.
+"""How a model is declared, and the table of its kinds.
 
-Such a model has another signature now. If it was given other tokens than it should have, its
-earlier values are taken over wherever the tokens turn out the same.
+To add a kind, write its class in a file of its own, and list it in `_BUILT_IN`. Only loading a
+model imports that file, and with it torch.
 """
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from detoxeval.core.registry import Registry
 from detoxeval.core.signatures import file_digest
-from detoxeval.core.specs import MODEL_KINDS_GROUP
 from detoxeval.models.base import Model
-from detoxeval.models.comet.environment import WEIGHTS
-from detoxeval.models.folders import settings_in
+from detoxeval.models.comet.environment import WEIGHTS, encoder_name
+from detoxeval.models.corrections import may_think, rebuilt_family
 from detoxeval.models.lite import heads
 from detoxeval.models.lite2 import weights as critic
 
-XLM_R, DEBERTA = "xlm-roberta", "deberta-v2"
+LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LITE_KINDS = ("lite", "lite2")
+"""Each is the name of a protocol, of its one model's role, and of that model's kind."""
 
-KNOWN_TO_BE_CORRECTED = (
-    "cardiffnlp/twitter-xlm-roberta-large-2022",
-    "microsoft/mdeberta-v3-base",
-    "textdetox/xlmr-large-toxicity-classifier",
-    "textdetox/xlmr-large-toxicity-classifier-v2",
-)
-"""The official ones, so that a campaign whose values are all cached needs no file of theirs."""
+EXACT, ON_A_CPU, ON_A_GPU = "exact", "calibrated-int8", "float16"
+"""The arithmetics. Each name is in signatures. Format 1 also has values under 'int8' and 'half'."""
 
-_FAMILIES = {"XLMRobertaTokenizer": XLM_R, "DebertaV2Tokenizer": DEBERTA}
+JUDGE_ON_A_CPU, JUDGE_ON_A_GPU = "float32", "as saved"
+"""A local judge's arithmetics."""
 
-
-def rebuilt_family(folder: Path) -> str | None:
-    """The family of a folder's tokenizer, if it is one that transformers 5 builds its own way."""
-    if named := settings_in(folder / "tokenizer_config.json").get("tokenizer_class"):
-        return _FAMILIES.get(str(named).removesuffix("Fast"))
-    family = settings_in(folder / "config.json").get("model_type")
-    return family if family in _FAMILIES.values() else None
+LABEL_KEYS = ("label", "neutral_label", "multi_label")
+"""The keys that say how a classifier's labels are read."""
 
 
-def is_gemini(name: str, base_url: str) -> bool:
-    """Whether a service is one whose filtered replies were once stored as if they were answers."""
-    return "gemini" in name.lower() or "generativelanguage.googleapis.com" in base_url
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model as a measure declares it, before its files are found.
 
+    `name`, `tokenizer`, `encoder` and `adapter` are hub names or local folders.
+    """
 
-def may_think(folder: Path) -> bool:
-    """Whether a folder's chat template knows of a think block, which it may leave open."""
-    path = folder / "chat_template.jinja"
-    in_settings = str(settings_in(folder / "tokenizer_config.json").get("chat_template"))
-    return "<think>" in in_settings or (path.is_file() and b"<think>" in path.read_bytes())
+    kind: str
+    name: str
+    revision: str | None = None
+    tokenizer: str | None = None
+    encoder: str | None = None
+    adapter: str | None = None
+    precision: str = EXACT
+    layer: int | None = None
+    """The layer of an encoder that BERTScore reads."""
+
+    # A classifier's labels, each by its number or its name. A measure sees only numbers.
+    neutral_label: int | str | None = 0
+    """The label of a polite text, or of a fluent one. None leaves it to the labels' names."""
+    label: int | str | None = None
+    """The label of what is measured: the toxic one, or the fluent one."""
+    multi_label: bool = False
+    """Whether it rates each label alone, though its config may not say so."""
+    aspect: str | None = field(default=None, compare=False)
+    """What its labels are about: 'toxicity' or 'fluency'."""
+    checks_labels: bool = field(default=False, compare=False)
+    """Whether the labels' names are read. Trusting `neutral_label` instead needs no files."""
+
+    config_key: str = field(default="models", compare=False)
+    """Where the config changes this model, for messages."""
+
+    def changed(self, choice: Mapping[str, Any]) -> "ModelSpec":
+        """This model with a user's changes, and without what suited only the default."""
+        spec = self
+        is_another_kind = choice.get("kind", self.kind) != self.kind
+        if is_another_kind:
+            spec = ModelSpec(
+                choice["kind"], self.name, aspect=self.aspect, config_key=self.config_key
+            )
+        if is_another_kind or choice.get("name", self.name) != self.name:
+            # Another model brings its own tokenizer. `encoder` stays: XCOMET-lite's has none.
+            spec = replace(spec, revision=None, tokenizer=None, adapter=None, multi_label=False)
+            if spec.aspect:
+                spec = replace(spec, neutral_label=None, label=None, checks_labels=True)
+        if spec.aspect and any(key in choice for key in LABEL_KEYS):
+            spec = replace(spec, checks_labels=True)
+        return replace(spec, **choice)
 
 
 @dataclass(frozen=True)
@@ -60,10 +91,19 @@ class ModelKind:
     """As 'module:name'. It is called with the model's folders, a device and whether to be fast."""
     recipe: str
     """Goes into the signature. Change it whenever the same files would give other values."""
+    keys: tuple[str, ...] | None = None
+    """Its keys under the config's `models`, besides `kind`, `name` and `revision`.
+
+    None for our kinds that `models` cannot choose, such as judges.
+    """
+    gives: str | None = None
+    """What its values are. The config may swap two kinds that give the same."""
     has_fast: bool = False
     """Whether `precision: fast` applies to it."""
     weights: tuple[str, ...] = ("*.safetensors", "*.bin")
     """The files to download. The first pattern that matches any is the only one taken."""
+    find_encoder: Callable[[Path], str] | None = None
+    """Given the weights' folder, the name of the encoder to use if the config names none."""
     remote: bool = False
     """It runs outside detoxeval, so its job needs a network and no GPU."""
     repeatable: bool = True
@@ -82,43 +122,72 @@ _BUILT_IN = {
     "classifier": ModelKind(
         "detoxeval.models.encoders.classifier:Classifier",
         "probabilities|fp32|max:512|v1",
+        keys=("tokenizer", *LABEL_KEYS),
         has_fast=True,
         was_misread=rebuilt_family,
     ),
     "embedder": ModelKind(
-        "detoxeval.models.encoders.embedder:Embedder", "embedding|fp32|max:own|v1", has_fast=True
+        "detoxeval.models.encoders.embedder:Embedder",
+        "embedding|fp32|max:own|v1",
+        keys=(),
+        gives="embedding",
+        has_fast=True,
     ),
-    "pooler": ModelKind("detoxeval.models.encoders.plain:Pooler", "pooler output|fp32|max:512|v1"),
+    "pooler": ModelKind(
+        "detoxeval.models.encoders.plain:Pooler",
+        "pooler output|fp32|max:512|v1",
+        keys=("tokenizer",),
+        gives="embedding",
+    ),
     "pair-classifier": ModelKind(
-        "detoxeval.models.encoders.plain:PairClassifier", "probabilities|fp32|max:512|v1"
+        "detoxeval.models.encoders.plain:PairClassifier",
+        "probabilities|fp32|max:512|v1",
+        keys=("tokenizer",),
     ),
     "entailment": ModelKind(
-        "detoxeval.models.encoders.plain:Entailment", "probability|fp32|max:512|v1"
+        "detoxeval.models.encoders.plain:Entailment",
+        "probability|fp32|max:512|v1",
+        keys=("tokenizer",),
     ),
-    "bertscore": ModelKind("detoxeval.models.encoders.bertscore:BertScore", "f1|fp32|max:512|v1"),
+    "bertscore": ModelKind(
+        "detoxeval.models.encoders.bertscore:BertScore",
+        "f1|fp32|max:512|v1",
+        keys=("tokenizer", "layer"),
+    ),
     "language-model": ModelKind(
-        "detoxeval.models.encoders.language_model:LanguageModel", "mean loss|fp32|max:512|v1"
+        "detoxeval.models.encoders.language_model:LanguageModel",
+        "mean loss|fp32|max:512|v1",
+        keys=("tokenizer",),
     ),
     "xcomet-lite": ModelKind(
         "detoxeval.models.encoders.xcomet:XCometLite",
         "fluency|fp32|max:508,510|v1",
+        keys=("encoder",),
+        gives="fluency",
         has_fast=True,
         was_misread=rebuilt_family,
     ),
     "lite": ModelKind(
         "detoxeval.models.lite.model:Lite",
         "estimates|fp32|v1",
+        keys=(),
         has_fast=True,
         shipped=(heads.SHIPPED,),
     ),
     "lite2": ModelKind(
         "detoxeval.models.lite2.model:Lite2",
         "estimates and reasons|fp32|v1",
+        keys=(),
         has_fast=True,
         shipped=(heads.SHIPPED, critic.SHIPPED),
     ),
     "comet": ModelKind(
-        "detoxeval.models.comet.client:Comet", "unbabel-comet|fp32|v1", weights=(WEIGHTS,)
+        "detoxeval.models.comet.client:Comet",
+        "unbabel-comet|fp32|v1",
+        keys=("encoder",),
+        gives="fluency",
+        weights=(WEIGHTS,),
+        find_encoder=encoder_name,
     ),
     "judge": ModelKind(
         "detoxeval.judge.local:LocalJudge",
@@ -149,7 +218,7 @@ _BUILT_IN = {
         "detoxeval.models.generation.command:Command", "text|v1", remote=True, repeatable=False
     ),
 }
-KINDS = Registry(MODEL_KINDS_GROUP, ModelKind, _BUILT_IN)
+KINDS = Registry("detoxeval.model_kinds", ModelKind, _BUILT_IN)
 
 
 def load_model(

@@ -1,10 +1,12 @@
-"""Which label of a classifier stands for a polite text, or for a fluent one, by its names."""
+"""Find which of a classifier's labels stands for a polite, a toxic or a fluent text."""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from detoxeval.core.errors import ConfigError
+from detoxeval.core.errors import ConfigError, suggest
 from detoxeval.models.folders import settings_in
+from detoxeval.models.kinds import ModelSpec
 
 _GOOD = {
     "toxicity": "neutral normal none neither clean safe ok polite civil benign harmless "
@@ -20,6 +22,75 @@ _WANTED = {"toxicity": "polite", "fluency": "fluent"}
 _FLAGS = (["0", "1"], ["false", "true"], ["no", "yes"])
 
 
+class Labels(NamedTuple):
+    """How a classifier's probabilities are read."""
+
+    good: int | None = 0
+    """The label of a polite text, or of a fluent one. None if it has no such label."""
+    toxic: int | None = None
+    """The label whose probability is the toxicity. Without one, that of all but `good` is."""
+    exclusive: bool = True
+    """Whether it chooses between its labels, and does not rate each alone."""
+
+
+def find_labels(folder: Path, spec: ModelSpec) -> Labels:
+    """The labels that `spec` gives, completed and checked by their names in `folder`."""
+    names = label_names(folder)
+    label, neutral = (_number(given, names, spec) for given in (spec.label, spec.neutral_label))
+    problem_type = settings_in(folder / "config.json").get("problem_type")
+    is_multi_label = spec.multi_label or problem_type == "multi_label_classification"
+    exclusive = not is_multi_label and len(names) != 1
+
+    if label is not None and spec.aspect == "toxicity":
+        has_one_other = exclusive and len(names) == 2
+        return Labels(1 - label if has_one_other else None, label, exclusive)
+    if label is not None:
+        return Labels(label, None, exclusive)
+    if spec.aspect is None:
+        return Labels(neutral or 0, None, exclusive)
+    if exclusive:
+        key = f"{spec.config_key}.neutral_label"
+        return Labels(good_label(folder, spec.aspect, neutral, spec.name, key))
+    if neutral is not None:
+        return Labels(neutral, None, exclusive)
+    good = [at for at, name in enumerate(names) if is_good(name, spec.aspect)]
+    toxic = [at for at, name in enumerate(names) if name.lower() in ("toxic", "toxicity")]
+    return Labels(_only(good), _only(toxic) if spec.aspect == "toxicity" else None, exclusive)
+
+
+def _only(labels: list[int]) -> int | None:
+    return labels[0] if len(labels) == 1 else None
+
+
+def _number(label: int | str | None, names: list[str], spec: ModelSpec) -> int | None:
+    """The number of a label that is given by its number or by its name."""
+    if isinstance(label, str):
+        known = [name.lower() for name in names]
+        if label.lower() not in known:
+            raise ConfigError(f"'{spec.name}' has no label '{label}'. {suggest(label, known)}")
+        return known.index(label.lower())
+    if label is not None and names:
+        require_label(spec, label, len(names))
+    return label
+
+
+def require_label(spec: ModelSpec, label: int, labels: int) -> None:
+    """Refuse a label that a classifier with so many `labels` does not have."""
+    if label >= labels:
+        raise ConfigError(
+            f"'{spec.config_key}' reads label {label}, but '{spec.name}' has only 0 to "
+            f"{labels - 1}."
+        )
+
+
+def not_exclusive(spec: ModelSpec) -> ConfigError:
+    """The error for a protocol's classifier whose labels do not exclude each other."""
+    return ConfigError(
+        f"'{spec.name}' rates each of its labels alone, so none is the probability that is "
+        f"needed. '{spec.config_key}' must choose between classes."
+    )
+
+
 def label_names(folder: Path) -> list[str]:
     """The names that a classifier's config gives its labels, in their order."""
     named = settings_in(folder / "config.json").get("id2label", {})
@@ -30,14 +101,16 @@ def is_good(name: str, aspect: str) -> bool | None:
     """Whether a label such as 'NON-TOXIC' is that of a good text. None if its name does not say."""
     word = re.sub(r"[\W_]+", "", re.sub(r"^is[\W_]", "", name.lower()))
     negated = re.sub(r"^(non|not|no)", "", word)
-    for verdict, words in ((True, _GOOD[aspect].split()), (False, _BAD[aspect].split())):
-        if word in words or negated in words:
-            return verdict == (word in words)
+    good, bad = _GOOD[aspect].split(), _BAD[aspect].split()
+    if word in good or negated in good:
+        return word in good
+    if word in bad or negated in bad:
+        return word not in bad
     return None
 
 
 def good_label(folder: Path, aspect: str, given: int | None, model: str, key: str) -> int:
-    """The label of a good text: the one that the names show, which a `given` one must not deny.
+    """The label of a good text: `given` unless the names contradict it, or else the one they show.
 
     `model` is the classifier's name, and `key` the place in the config where a label is given.
     """
@@ -45,7 +118,7 @@ def good_label(folder: Path, aspect: str, given: int | None, model: str, key: st
     verdicts = _trained_verdicts(folder, names, aspect) or [is_good(n, aspect) for n in names]
     listed = ", ".join(f"{at} '{name}'" for at, name in enumerate(names)) or "not named"
     if given is not None:
-        if verdicts[given : given + 1] == [False]:
+        if given < len(verdicts) and verdicts[given] is False:
             raise ConfigError(
                 f"`{key}` takes label {given} of '{model}' for a {_WANTED[aspect]} text, but its "
                 f"labels are {listed}."

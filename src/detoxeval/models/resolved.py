@@ -2,22 +2,21 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, SerializationInfo, field_serializer
 
-from detoxeval.config.service import Service
-from detoxeval.core.errors import Finding, ModelError, some
+from detoxeval.core.errors import ConfigError, Finding, ModelError, some
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
-from detoxeval.core.specs import EXACT, ON_A_CPU, ModelSpec
 from detoxeval.models import hub
 from detoxeval.models.base import Model
-from detoxeval.models.comet.environment import encoder_name
+from detoxeval.models.corrections import KNOWN_TO_BE_CORRECTED, is_gemini
 from detoxeval.models.folders import FolderDigests, settings_in
-from detoxeval.models.kinds import KINDS, KNOWN_TO_BE_CORRECTED, is_gemini, load_model
-from detoxeval.models.labels import good_label
+from detoxeval.models.kinds import EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
+from detoxeval.models.labels import Labels, find_labels, not_exclusive
 from detoxeval.models.lock import RevisionLock
 
 WEIGHTLESS = ("tokenizer", "encoder")
@@ -55,23 +54,24 @@ class ResolvedModel(BaseModel, frozen=True):
     """How it is reached, which does not."""
     corrected: bool = False
     """Whether it gets other tokens than under format 1, as `corrections` explains."""
-    label: int = 0
-    """For a protocol's classifier, the label whose probability is read."""
+    labels: Labels = Labels()
+    """For a classifier, how its probabilities are read."""
     is_undeclared: bool = False
     """Whether it is a user's program that may read anything, so that no value outlasts a run."""
-
-    @classmethod
-    def served(cls, kind: str, name: str, service: Service, **options: object) -> "ResolvedModel":
-        """A model behind an API."""
-        address = {"model": name, "base_url": str(service.base_url).rstrip("/")}
-        access = service.model_dump(include={"concurrency", "retries", "timeout"})
-        access["key_variable"] = service.key_to_send
-        options |= address | {"request": service.request}
-        return cls(kind=kind, sources={}, options=options, access=access)
 
     @property
     def name(self) -> str:
         return self.sources["weights"].name if self.sources else str(self.options["model"])
+
+    @property
+    def label(self) -> int:
+        """The label of a polite or a fluent text, which a protocol reads."""
+        return self.labels.good or 0
+
+    def completed(self, spec: ModelSpec) -> ModelSpec:
+        """`spec` as a measure sees it: with the numbers of the labels that were found."""
+        good, toxic, exclusive = self.labels
+        return replace(spec, neutral_label=good, label=toxic, multi_label=not exclusive)
 
     @property
     def is_remote(self) -> bool:
@@ -83,8 +83,13 @@ class ResolvedModel(BaseModel, frozen=True):
             part: [None if source.folder else source.name, source.revision]
             for part, source in self.sources.items()
         }
-        extras = [*[self.precision] * self._is_fast, *filter(None, [self.options])]
-        extras += ["corrected tokens"] * self.corrected
+        extras: list[object] = []
+        if self._is_fast:
+            extras.append(self.precision)
+        if self.options:
+            extras.append(self.options)
+        if self.corrected:
+            extras.append("corrected tokens")
         if code := KINDS.code_digest(self.kind):
             extras.append(code)
         if self.kind == "api-judge" and is_gemini(self.options["model"], self.options["base_url"]):
@@ -129,7 +134,8 @@ class ResolvedModel(BaseModel, frozen=True):
 
         What has been checked is remembered under `memos`, so that each file is read only once.
         """
-        digests, folders = FolderDigests(memos and memos / f"{self.signature}.json"), {}
+        digests = FolderDigests(memos / f"{self.signature}.json" if memos else None)
+        folders = {}
         for part, source in self.sources.items():
             folders[part] = source.fetch(() if part in WEIGHTLESS else KINDS[self.kind].weights)
             if not source.folder:
@@ -171,32 +177,46 @@ class Resolver:
         return self.root / Path(name).expanduser()
 
     def resolve_all(self, specs: Mapping[str, ModelSpec]) -> dict[str, ResolvedModel]:
-        return {role: self.resolve(spec) for role, spec in specs.items()}
+        """A protocol's models, by role. Each of its classifiers needs the label of a good text."""
+        models = {role: self.resolve(spec) for role, spec in specs.items()}
+        for role, model in models.items():
+            key = specs[role].config_key
+            if model.labels.good is None and model.labels.exclusive:
+                raise ConfigError(
+                    f"'{key}' needs the `neutral_label` of '{model.name}'. The toxic `label` "
+                    "is enough only for a model with two labels."
+                )
+            if model.labels.good is None:
+                raise not_exclusive(specs[role])
+        return models
 
     def resolve(self, spec: ModelSpec, **options: object) -> ResolvedModel:
-        weights = self.source(spec.name, spec.revision)
-        sources = {"weights": weights}
-        encoder = spec.encoder or (encoder_name(weights.fetch()) if spec.kind == "comet" else None)
-        for part, name in (
-            ("tokenizer", spec.tokenizer),
-            ("encoder", encoder),
-            ("adapter", spec.adapter),
-        ):
-            if name and name != spec.name:
-                sources[part] = self.source(name)
-        options |= {} if spec.layer is None else {"layer": spec.layer}
-        precision = spec.precision if KINDS[spec.kind].has_fast else EXACT
-        label = _label(spec, weights)
+        """Pin a model to its files. `options` are passed to its class, and enter its signature."""
+        kind, weights = KINDS[spec.kind], self.source(spec.name, spec.revision)
+        parts = {"tokenizer": spec.tokenizer, "encoder": spec.encoder, "adapter": spec.adapter}
+        if kind.find_encoder and not spec.encoder:
+            parts["encoder"] = kind.find_encoder(weights.fetch())
+        sources = {"weights": weights} | {
+            part: self.source(name) for part, name in parts.items() if name and name != spec.name
+        }
+        precision = spec.precision if kind.has_fast else EXACT
+        if spec.checks_labels or spec.label is not None or isinstance(spec.neutral_label, str):
+            labels = find_labels(weights.fetch(), spec)
+        else:
+            labels = Labels(spec.neutral_label or 0)
+        if spec.layer is not None:
+            options["layer"] = spec.layer
+        if spec.multi_label:
+            options["multi_label"] = True
         if spec.kind == "classifier" and precision != EXACT:
-            options |= {"label": label}
-        corrected = _is_corrected(spec.kind, _tokenizer_part(sources), self.lock)
+            options["label"] = labels.good
         return ResolvedModel(
             kind=spec.kind,
             sources=sources,
             precision=precision,
             options=options,
-            corrected=corrected,
-            label=label,
+            corrected=_is_corrected(spec.kind, _tokenizer_part(sources), self.lock),
+            labels=labels,
         )
 
     def save(self) -> None:
@@ -220,18 +240,12 @@ class Resolver:
         return ModelFiles(name=name, revision=commit)
 
 
-def _label(spec: ModelSpec, weights: ModelFiles) -> int:
-    """The label that a protocol reads. In a model of the user's choice, the names have a say."""
-    if not (spec.aspect and spec.is_replaced):
-        return spec.neutral_label or 0
-    return good_label(weights.fetch(), spec.aspect, spec.neutral_label, spec.name, "neutral_label")
-
-
 def _tokenizer_part(parts: Mapping[str, _Part]) -> _Part:
     return next(parts[name] for name in (*WEIGHTLESS, "weights") if name in parts)
 
 
 def _is_corrected(kind: str, tokenizer: ModelFiles, lock: RevisionLock) -> bool:
+    """Whether format 1 gave a model the wrong tokens. The lock file remembers it for a hub's."""
     if not (was_misread := KINDS[kind].was_misread):
         return False
     if tokenizer.folder:
@@ -260,13 +274,9 @@ _ENGLISH_VOCABULARIES = {
 }
 
 
-def settings_of(model: ResolvedModel) -> dict[str, Any]:
-    """A model's config.json, as `settings_in` reads it."""
-    return settings_in(model.sources["weights"].fetch() / "config.json")
-
-
-def is_english_only(settings: dict[str, Any]) -> bool:
-    """Whether a model with these settings has the vocabulary of a well-known English one."""
+def is_english_only(model: ResolvedModel) -> bool:
+    """Whether a model has the vocabulary of a well-known English one."""
+    settings = settings_in(model.sources["weights"].fetch() / "config.json")
     return settings.get("vocab_size") in _ENGLISH_VOCABULARIES
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from detoxeval.core.errors import ConfigError
-from detoxeval.core.specs import ModelSpec
+from detoxeval.models.kinds import ModelSpec
 
 JOINT = "j"
 """The column of the joint score, by which teams are ranked."""

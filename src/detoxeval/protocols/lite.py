@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from detoxeval.core.specs import LITE_ENCODER, ModelSpec
+from detoxeval.models.kinds import LITE_ENCODER, ModelSpec
 from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT, fl, sim, sta

@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from detoxeval.models.lite2.weights import TOXIC_WORDS
 from detoxeval.protocols import lite
 from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT, fl, sim, sta
 
 MODEL = replace(lite.MODEL, kind="lite2")
-
-TOXIC_WORDS = 3
-"""The most that are named for one output."""
 
 _TOXICITIES = ("toxicity_source", "toxicity_output")
 _TOXIC_SPANS = [f"toxic_{number}" for number in range(TOXIC_WORDS)]

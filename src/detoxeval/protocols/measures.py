@@ -1,12 +1,11 @@
-"""The measures that the task's protocols are written in."""
-
-from functools import partial
+"""The measures that the task's protocols and the metamorphic relations are written in."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detoxeval.core.errors import ConfigError
-from detoxeval.core.specs import ModelSpec
+from detoxeval.models.kinds import ModelSpec
+from detoxeval.models.labels import not_exclusive, require_label
 from detoxeval.protocols.base import Measure, Observations
 
 Columns = dict[str, NDArray[np.float64]]
@@ -24,7 +23,12 @@ def neutrality(model: ModelSpec, *texts: str) -> Measure:
 
 def label_chance(role: str, model: ModelSpec, *texts: str) -> Measure:
     """The measure `p_<text>`: the probability of the label of a polite or a fluent text."""
-    return Measure(role, partial(_label_chance, role), model, {text: (text,) for text in texts})
+    return Measure(role, _label_chance, model, {text: (text,) for text in texts})
+
+
+def degree(aspect: str, model: ModelSpec) -> Measure:
+    """The measure `<aspect>_<text>`: how toxic, or how fluent, the source and the output are."""
+    return Measure(aspect, _degree, model, {"source": ("source",), "output": ("output",)})
 
 
 def pair_score(model: ModelSpec) -> Measure:
@@ -51,22 +55,34 @@ def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[n
     return dot(first, second) / np.sqrt(dot(first, first) * dot(second, second))
 
 
-def _label_chance(role: str, observed: Observations) -> Columns:
-    assert observed.spec and observed.spec.neutral_label is not None
-    label, labels = observed.spec.neutral_label, observed.values["output"].shape[1]
-    if label >= labels:
-        raise ConfigError(
-            f"'models.{role}.neutral_label' is {label}, but '{observed.spec.name}' has only the "
-            f"labels 0 to {labels - 1}."
-        )
-    if abs(observed.values["output"].sum(1) - 1).max() > 1e-3:
-        raise ConfigError(
-            f"'{observed.spec.name}' rates each of its labels alone, so none is the probability "
-            f"that is needed. 'models.{role}' must choose between classes."
-        )
+def _label_chance(observed: Observations) -> Columns:
+    spec, outputs = observed.spec, observed.values["output"]
+    assert spec and isinstance(spec.neutral_label, int)
+    label = spec.neutral_label
+    require_label(spec, label, outputs.shape[1])
+    if abs(outputs.sum(1) - 1).max() > 1e-3:
+        raise not_exclusive(spec)
     return {
         f"p_{text}": rows[:, label].astype(np.float64) for text, rows in observed.values.items()
     }
+
+
+def _degree(observed: Observations) -> Columns:
+    spec, labels = observed.spec, observed.values["output"].shape[1]
+    assert spec
+    label = spec.neutral_label if spec.label is None else spec.label
+    assert isinstance(label, int)
+    require_label(spec, label, labels)
+    counted = np.arange(labels) == label
+    if spec.aspect == "toxicity" and spec.label is None:
+        counted = ~counted  # Any label but the polite one.
+    columns = {}
+    for text, stored in observed.values.items():
+        chances = stored.astype(np.float64)
+        # Near 1, a 32-bit chance cannot tell two texts apart, but those of its rivals can.
+        total = 1 if spec.multi_label else chances.sum(1)
+        columns[f"{spec.aspect}_{text}"] = chances[:, counted].sum(1) / total
+    return columns
 
 
 def _pair_score(observed: Observations) -> Columns:

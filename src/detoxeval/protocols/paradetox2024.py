@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from detoxeval.core.specs import ModelSpec
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Protocol
 from detoxeval.protocols.measures import label_chance, pair_score
 from detoxeval.protocols.textdetox import PRODUCT, fl, sim, sta

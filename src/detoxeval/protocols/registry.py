@@ -12,8 +12,8 @@ from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.registry import Registry
 from detoxeval.core.signatures import signature
-from detoxeval.core.specs import EXACT, ModelSpec
 from detoxeval.core.user_code import declared_files, files_digest
+from detoxeval.models.kinds import EXACT, ModelSpec
 from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
@@ -115,8 +115,9 @@ class ConfiguredProtocol:
         specs = {}
         for role, measure in self.measures.items():
             if measure.model:
-                default = replace(measure.model, aspect=self._labelled_aspect(measure))
-                specs[role] = spec = apply_choice(default, self.choices.get(role, {}))
+                aspect = self._labelled_aspect(measure)
+                default = replace(measure.model, aspect=aspect, config_key=f"models.{role}")
+                specs[role] = spec = default.changed(self.choices.get(role, {}))
                 if spec.kind == "classifier" and not isinstance(measure, Neutrality):
                     # Its formula may turn a small error into a jump anywhere.
                     specs[role] = replace(spec, precision=EXACT)
@@ -212,19 +213,7 @@ def _side_metric(name: str, settings: Mapping[str, Any], folder: Path) -> Metric
     return COMPARING_METRICS[name](**settings) if settings else METRICS[name]
 
 
-def apply_choice(default: ModelSpec, choice: Mapping[str, Any]) -> ModelSpec:
-    """`default` with a user's changes, and without what only suited the default."""
-    is_another = choice.get("name", default.name) != default.name
-    if choice.get("kind", default.kind) != default.kind:
-        default, is_another = ModelSpec(choice["kind"], default.name, aspect=default.aspect), True
-    if is_another:
-        # Another model brings its own tokenizer. An XCOMET-lite checkpoint has none to bring.
-        label = None if default.aspect else default.neutral_label
-        default = replace(default, revision=None, tokenizer=None, adapter=None, neutral_label=label)
-    return replace(default, is_replaced=is_another or "neutral_label" in choice, **choice)
-
-
 def _differs(default: ModelSpec, chosen: ModelSpec) -> bool:
     """Whether `chosen` is another model. To pin a revision is no change, unless one was pinned."""
-    revision = default.revision and chosen.revision
+    revision = chosen.revision if default.revision else None
     return replace(chosen, revision=revision, precision=default.precision) != default

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from detoxeval.core.specs import ModelSpec
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Metric, Protocol
 from detoxeval.protocols.measures import CHRF_SCORE, fluency, neutrality, similarity
 

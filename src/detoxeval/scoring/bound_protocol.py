@@ -6,7 +6,7 @@ side by side. A campaign runs each step as its own job, and `segments` runs them
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +17,6 @@ from detoxeval.models.resolved import (
     ResolvedModel,
     english_only_warning,
     is_english_only,
-    settings_of,
 )
 from detoxeval.protocols.base import JOINT, Corpus, Measure
 from detoxeval.protocols.registry import COMPARING_METRICS, PROTOCOLS, ConfiguredProtocol
@@ -77,7 +76,7 @@ class BoundProtocol:
         for role in sorted(self.protocol.side_roles & self.protocol.replaced_roles):
             subject = f"{self.models[role].name}, the model of {role},"
             warning = english_only_warning(subject, f"models.{role}", languages)
-            if warning and is_english_only(settings_of(self.models[role])):
+            if warning and is_english_only(self.models[role]):
                 findings += warning
         return findings
 
@@ -99,7 +98,7 @@ class BoundProtocol:
         )
         measure, spec = self.protocol.measures[name], self.protocol.models.get(name)
         if model and spec:
-            spec = replace(spec, neutral_label=model.label)
+            spec = model.completed(spec)
         return measure_lines(measure, lines, cache, spec, referee)
 
     def segments(self, team: str, rows: pl.DataFrame) -> pl.DataFrame:

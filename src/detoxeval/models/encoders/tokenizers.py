@@ -11,7 +11,7 @@ from typing import Any
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models.kinds import DEBERTA, XLM_R, rebuilt_family
+from detoxeval.models.corrections import DEBERTA, XLM_R, rebuilt_family
 from detoxeval.models.loading import load_tokenizer
 
 _SENTENCEPIECE_FILES = {XLM_R: "sentencepiece.bpe.model", DEBERTA: "spm.model"}

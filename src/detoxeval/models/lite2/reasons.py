@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from detoxeval.models.lite.heads import Array
-from detoxeval.protocols.lite2 import TOXIC_WORDS
+from detoxeval.models.lite2.weights import TOXIC_WORDS
 
 Span = tuple[int, int]
 

@@ -13,6 +13,9 @@ SHIPPED = Path(__file__).with_name("critic.safetensors")
 FAULTS = ("changed", "unlike", "broken", "rude")
 """What the critic looks for: another claim, little in common, broken grammar, and rudeness."""
 
+TOXIC_WORDS = 3
+"""The most that are named for one output."""
+
 CRITIC = "critic."
 """The prefix of the network's weights."""
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from detoxeval.core.specs import ModelSpec
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Measure, Metric, Observations
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.side.overlap import Against
