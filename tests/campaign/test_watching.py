@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from detoxeval.campaign.watching import changes
+from detoxeval.campaign.inputs import changes
 
 
 def test_a_run_waits_for_quiet_and_misses_no_change(campaign):

@@ -7,7 +7,7 @@ import pytest
 from support.campaigns import Campaign
 from support.tables import tsv
 
-from detoxeval.campaign.intake import Intake
+from detoxeval.campaign.reading import PhaseReader
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
 from detoxeval.human.config import Scales
@@ -27,7 +27,7 @@ def case(name):
 
 def read_phase(campaign):
     config = read_campaign(campaign.root)
-    return Intake(Workspace(campaign.root), config, next(iter(config.phases))).read()
+    return PhaseReader(Workspace(campaign.root), config, next(iter(config.phases))).read()
 
 
 @pytest.fixture

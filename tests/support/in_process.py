@@ -5,7 +5,7 @@ from unittest import mock
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign import housekeeping, inference_job, jobs, publishing
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.planning import Planner, RunRequest
 from detoxeval.campaign.reading import Campaign
 from detoxeval.campaign.summary import require_success, show_summary
 from detoxeval.models.kinds import load_model
@@ -21,7 +21,7 @@ def load_fake(kind, folders, *rest, **options):
 
 
 def draft(root, *targets, **request):
-    made = Planner(Campaign(Workspace(root), read_campaign(root)), Request(targets, **request))
+    made = Planner(Campaign(Workspace(root), read_campaign(root)), RunRequest(targets, **request))
     for line in (*(work.describe() for work in made.plan.workloads.values()), *made.warnings):
         print(line)
     return made

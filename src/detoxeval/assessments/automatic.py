@@ -7,7 +7,7 @@ from functools import partial
 
 from rich.console import Console
 
-from detoxeval.assessments.base import Assessment, Results, Scores
+from detoxeval.assessments.base import Assessment, NeededResults, Scores
 from detoxeval.assessments.checkpoints import Checkpoints, published_roster
 from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.core.parquet import read_note, read_parquet, write_parquet
@@ -50,7 +50,7 @@ class Automatic(Assessment[AutomaticResult]):
         """This test set under the first protocol, which later ones are compared with."""
         return [other for other in earlier if other.phase.name == board.phase.name][:1]
 
-    def assess(self, scores: Scores, needed: Results) -> AutomaticResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> AutomaticResult:
         board, segments, chosen = scores.board, scores.segments, needed.all(Checkpoints)
         roster = chosen[0].roster if chosen else board.roster
         # The audit spends its time in polars, which leaves this thread to rank the teams.

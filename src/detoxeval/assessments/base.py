@@ -112,7 +112,7 @@ class Assessment(BaseModel, Generic[R]):
     waiting: list[str] = []
     """The teams that it leaves out, since its models have not been asked about their outputs."""
 
-    def assess(self, scores: Scores, needed: "Results") -> R:
+    def assess(self, scores: Scores, needed: "NeededResults") -> R:
         """Compute its result. It writes nothing, and changes nothing that it is given."""
         raise NotImplementedError
 
@@ -180,7 +180,7 @@ class Assessment(BaseModel, Generic[R]):
 
 
 @dataclass(frozen=True)
-class Results:
+class NeededResults:
     """The results that an assessment named in `needs`."""
 
     by_kind: Mapping[type[Assessment[Any]], Sequence[Result]]

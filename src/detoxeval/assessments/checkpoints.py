@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from detoxeval.assessments.base import Assessment, Result, Results, Scores, TableReader
+from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores, TableReader
 from detoxeval.config.schema import Config, Phase
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
@@ -44,7 +44,7 @@ class Checkpoints(Assessment[ChosenCheckpoints]):
         wanted = (_chosen_on(board), board.protocol_name)
         return [other for other in earlier if (other.phase.name, other.protocol_name) == wanted]
 
-    def assess(self, scores: Scores, needed: Results) -> ChosenCheckpoints:
+    def assess(self, scores: Scores, needed: NeededResults) -> ChosenCheckpoints:
         board = scores.board
         if not _chosen_on(board):
             return ChosenCheckpoints(board.roster, pl.DataFrame())

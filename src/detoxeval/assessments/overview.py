@@ -8,7 +8,7 @@ import polars as pl
 from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Result, Results, Scores
+from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores
 from detoxeval.assessments.ranked import outline_of
 from detoxeval.core.errors import Finding, count
 from detoxeval.core.signatures import versions
@@ -49,7 +49,7 @@ class Overview(Assessment[OverviewResult]):
 
     key: str = "overview"
 
-    def assess(self, scores: Scores, needed: Results) -> OverviewResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> OverviewResult:
         board, others = scores.board, needed.all(Assessment)
         remarks = list(board.remarks)
         by_team = {entry.team: list(entry.findings) for entry in board.phase.scored.values()}

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Result, Results, Scores
+from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.errors import count
 from detoxeval.core.teams import slug
@@ -64,7 +64,7 @@ class Subsets(Assessment[SubsetsResult]):
         columns = list(config.reading(phase).subsets)
         return [cls(columns=columns)] if columns else []
 
-    def assess(self, scores: Scores, needed: Results) -> SubsetsResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> SubsetsResult:
         whole, config = needed.one(Automatic).standings, scores.board.config
         by_column: dict[str, dict[str, Analysis]] = {column: {} for column in self.columns}
         for column, value, languages, _ in self._subsets(scores.board):

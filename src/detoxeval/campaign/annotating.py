@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.campaign.intake import Intake
+from detoxeval.campaign.reading import PhaseReader
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, DetoxevalError, count, some, suggest
 from detoxeval.core.files import write_bytes, writing
@@ -49,9 +49,9 @@ def write_round(workspace: Workspace, config: Config, request: Request) -> tuple
             f"{target} exists, and is never overwritten, since its key is needed to read the "
             "answers. Give the new round another name."
         )
-    intake = Intake(workspace, config, _phase_name(config, request.test_set))
-    phase = intake.read()
-    if intake.unwritten:
+    reader = PhaseReader(workspace, config, _phase_name(config, request.test_set))
+    phase = reader.read()
+    if reader.unwritten:
         raise DetoxevalError("The baselines have yet to write. Run `detoxeval run` first.")
     annotators = _annotators(request.annotators, phase.languages)
     seed = config.judge_seed if request.seed is None else request.seed

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Drawing, Result, Results, Scores
+from detoxeval.assessments.base import Assessment, Drawing, NeededResults, Result, Scores
 from detoxeval.assessments.checkpoints import Checkpoints
 from detoxeval.assessments.drawings import Figures, Pdf
 from detoxeval.assessments.overview import Overview
@@ -52,5 +52,5 @@ def assess_all(assessments: Sequence[Assessment[Any]], scores: Scores) -> dict[s
     needs = {each.key: others(each.key, *each.needs) for each in assessments}
     for key in TopologicalSorter(needs).static_order():
         needed = {kind: [results[name] for name in others(key, kind)] for kind in by_key[key].needs}
-        results[key] = by_key[key].assess(scores, Results(needed))
+        results[key] = by_key[key].assess(scores, NeededResults(needed))
     return results

@@ -17,7 +17,7 @@ import polars as pl
 from detoxeval.assessments.base import Drawing
 from detoxeval.campaign.partitions import Partitions
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.planning import Planner, RunRequest
 from detoxeval.campaign.reading import Campaign
 from detoxeval.core.errors import DetoxevalError, StorageError, count, some
 from detoxeval.core.files import check_format, write_bytes, write_json, writing
@@ -68,7 +68,9 @@ def freeze(root: Path, name: str) -> Path:
 
 def current_plan(workspace: Workspace) -> Plan:
     """The plan of a campaign that is up to date. No other may pass for final, or for unchanged."""
-    plan = Planner(Campaign(workspace, read_campaign(workspace.root)), Request(afresh=False)).plan
+    plan = Planner(
+        Campaign(workspace, read_campaign(workspace.root)), RunRequest(afresh=False)
+    ).plan
     if behind := [
         str(layout.RESULTS / at) for at, board in plan.boards.items() if not board.current
     ]:

@@ -11,8 +11,8 @@ from detoxeval.campaign.assessments import DRAWINGS
 from detoxeval.campaign.partitions import stored_partitions
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import lies_in, write_bytes, writing
-from detoxeval.workspace import layout, ownership
-from detoxeval.workspace.ownership import OwnedFiles, Warn
+from detoxeval.workspace import layout, records
+from detoxeval.workspace.records import OwnedFiles, Warn
 
 
 def claim_campaign(root: Path, warn: Warn, lock: Path = layout.RUNNING) -> IO[bytes]:
@@ -49,5 +49,5 @@ def retire(root: Path, prefix: str, inputs: Sequence[Path], warn: Warn) -> None:
     paths = [path for path in stored_partitions(root, prefix) if not lies_in(path, inputs)]
     for record in (*(f"{name}/{layout.DRAWING_RECORD}" for name in DRAWINGS), layout.RUN_RECORD):
         paths += OwnedFiles(root, folder / record, inputs).paths()
-    target = ownership.retire(root, paths, results) / prefix
+    target = records.retire(root, paths, results) / prefix
     warn(f"The config no longer asks for the results in {folder}. They were moved to {target}.")

@@ -45,7 +45,7 @@ def logged_errors(folder: Path) -> list[str]:
 FORMAT = 1
 
 
-class Order(BaseModel):
+class InferenceOrder(BaseModel):
     """What an inference job is told. It is the footer of the table of the job's inputs."""
 
     model: ResolvedModel
@@ -64,7 +64,7 @@ def infer(order_path: Path, fetched: Path, tally_path: Path) -> None:
     """Fill the cache as an order says, with the model whose folders `fetched` names."""
     note = note_of(data := order_path.read_bytes())
     check_format(order_path, note.get("format"), FORMAT)
-    order = Order.model_validate(note)
+    order = InferenceOrder.model_validate(note)
     folders = {part: Path(folder) for part, folder in json.loads(fetched.read_bytes()).items()}
     demand = Demand(order.model, set(pl.read_parquet(data).rows()))
     with claimed(order.gpus, order_path.with_name("gpus")):

@@ -16,8 +16,7 @@ from detoxeval.core.signatures import digest, signature
 from detoxeval.core.teams import slug
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
-from detoxeval.workspace.ownership import blocked_folders, retire
-from detoxeval.workspace.records import changed_meanwhile, read_record
+from detoxeval.workspace.records import blocked_folders, changed_meanwhile, read_record, retire
 
 FORMAT = 1
 

@@ -12,7 +12,7 @@ from detoxeval.cache.users import note_use
 from detoxeval.campaign import inference_job
 from detoxeval.campaign.assessments import ASSESSMENTS
 from detoxeval.campaign.housekeeping import clear_scratch
-from detoxeval.campaign.needs import other_inputs, task_data
+from detoxeval.campaign.inputs import other_inputs, task_data
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Plan, Workload
 from detoxeval.campaign.reading import Campaign
@@ -27,14 +27,14 @@ from detoxeval.scoring.shards import estimate_tokens, split
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import code_digest
-from detoxeval.workspace.ownership import OwnedFiles, Warn, set_aside_changed
+from detoxeval.workspace.records import OwnedFiles, Warn, set_aside_changed
 
 # These say where and how a run works, and decide nothing that it publishes.
 _RUN_ONLY_KEYS = {"cache", "shards", "cluster", "device", "strict", "training"}
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """What a run is asked for, and how it will run."""
 
     targets: Collection[str] = ()
@@ -79,7 +79,7 @@ class _KnownModels(Resolver):
 class Planner:
     """Makes the `plan` that brings a campaign's results up to date, one board after another."""
 
-    def __init__(self, campaign: Campaign, request: Request) -> None:
+    def __init__(self, campaign: Campaign, request: RunRequest) -> None:
         self._campaign, self._request = campaign, request
         self._targets = _named_targets(campaign.offered, request.targets)
         self._workspace, self._config = campaign.workspace, campaign.config
@@ -96,7 +96,7 @@ class Planner:
         """The stale partitions that someone has changed. Snakemake would delete them."""
         self.pending: dict[str, list[list[Input]]] = {}
         """By model signature, the inputs of each inference job."""
-        self.warnings = [text for intake in campaign.intakes.values() for text in intake.warnings]
+        self.warnings = [text for reader in campaign.readers.values() for text in reader.warnings]
         self.plan = self._make_plan()
 
     def save(self, gpus: list[str], warn: Warn) -> None:
@@ -113,7 +113,7 @@ class Planner:
         set_aside_changed(plan.root, self._altered, warn)
         for key, workload in plan.workloads.items():
             self._caches[key].set_aside_damaged()
-            order = inference_job.Order(
+            order = inference_job.InferenceOrder(
                 model=workload.model,
                 cache=stores.root_of(workload.model),
                 device=plan.config.device,
@@ -126,10 +126,10 @@ class Planner:
         self._caches, self._demands = {}, {}  # The run lasts long, and these hold every input.
 
     def _make_plan(self) -> Plan:
-        request, intakes = self._request, self._campaign.intakes.values()
-        unwritten = [demand for intake in intakes for demand in intake.unwritten]
+        request, readers = self._request, self._campaign.readers.values()
+        unwritten = [demand for reader in readers for demand in reader.unwritten]
         if unwritten or (request.afresh and not request.has_generated):
-            unwritten += [demand for intake in intakes for demand in intake.undeclared]
+            unwritten += [demand for reader in readers for demand in reader.undeclared]
         self._add_demands(unwritten)
         for board in self._campaign.boards:
             self._require_free(
@@ -259,7 +259,7 @@ class Planner:
             except _NeverAskedError:
                 continue
             if assessment.is_listed_in(record) or self._can_renew(assessment, board):
-                assessment.read(board, self._campaign.intakes[board.phase.name].read_table)
+                assessment.read(board, self._campaign.readers[board.phase.name].read_table)
                 yield assessment
 
     def _can_renew(self, assessment: Assessment[Any], board: Board) -> bool:

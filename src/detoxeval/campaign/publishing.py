@@ -16,10 +16,10 @@ from detoxeval.core.files import RESULTS_FORMAT, lies_in, unfinished_writes
 from detoxeval.core.signatures import digest, file_digest, versions
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.bound_protocol import join_segments, refuse_winning_silence, segments_schema
-from detoxeval.workspace import layout, ownership
+from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots, code_digest
-from detoxeval.workspace.ownership import OwnedFiles, Warn
+from detoxeval.workspace.records import OwnedFiles, Warn
 
 
 def publish(plan: Plan, prefix: str, warn: Warn) -> None:
@@ -76,7 +76,7 @@ def _retire_unasked(plan: Plan, board: Board, owned: OwnedFiles, warn: Warn) -> 
             continue
         files = {board.folder / name for name in each.file_names}
         if paths := [path for path in owned.paths() if path in files]:
-            target = ownership.retire(plan.root, paths, plan.root / layout.RESULTS)
+            target = records.retire(plan.root, paths, plan.root / layout.RESULTS)
             advice = f"Name the target `{each.targets[0]}` to make them again"
             if not each.is_configured:
                 advice += f", and put `{each.key}: {{}}` in the config to have every run keep them"
@@ -94,7 +94,7 @@ def _keep_earlier_draws(
         path = board.folder / file
         is_rerun = baseline.kind == "command" and baseline.depends is None
         if is_rerun and path in owned.paths() and file_digest(path) != outputs.get(file):
-            target = ownership.retire(plan.root, [path], plan.root / layout.RESULTS)
+            target = records.retire(plan.root, [path], plan.root / layout.RESULTS)
             warn(f"The baseline {name} has written other outputs. The last ones are in {target}.")
 
 
@@ -102,8 +102,8 @@ def _remove_strays(plan: Plan, board: Board, warn: Warn) -> None:
     """Remove the partitions of what the board no longer has, and what a kill left half written."""
     strays = [path for path in Partitions(board).strays() if not lies_in(path, plan.inputs)]
     changed = [path for path in strays if not is_intact(path)]
-    ownership.set_aside_changed(plan.root, changed, warn)
-    ownership.delete(plan.root, [*strays, *unfinished_writes(board.folder)])
+    records.set_aside_changed(plan.root, changed, warn)
+    records.delete(plan.root, [*strays, *unfinished_writes(board.folder)])
 
 
 def _segments(board: Board, snapshots: Snapshots) -> pl.DataFrame:

@@ -38,7 +38,7 @@ _CHOICES: dict[str, dict[str, object]] = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TeamsSheet:
     """A teams sheet as it was read: its roster, the digest of its file, and any warnings."""
 
     roster: Roster
@@ -66,7 +66,7 @@ class Sheet:
                 )
 
 
-def load_roster(config: Config, root: Path, teams: list[str], runs: dict[str, Run]) -> Sheet:
+def load_roster(config: Config, root: Path, teams: list[str], runs: dict[str, Run]) -> TeamsSheet:
     """The roster of the submissions `teams`, from any teams sheet and the `runs` of any pattern."""
     if config.rank_runs == "mean":
         require_seeds_throughout(runs)
@@ -80,12 +80,14 @@ def load_roster(config: Config, root: Path, teams: list[str], runs: dict[str, Ru
             message = f"The teams sheet {config.teams} cannot be used. {error}"
             raise InputError(error.code, message, error.line) from error
     elif config.rank_runs == "all" or (runs and config.rank_runs != "declared"):
-        sheet = Sheet(Roster(rank_runs=config.rank_runs, runs=runs), None, [])
+        sheet = TeamsSheet(Roster(rank_runs=config.rank_runs, runs=runs), None, [])
     else:
-        pattern = ", or give `submissions` a pattern such as out/{method}/{seed}.txt"
+        advice = "Name one under `teams`"
+        if config.rank_runs != "declared":
+            advice += ", or give `submissions` a pattern such as out/{method}/{seed}.txt"
         raise ConfigError(
             f"`rank_runs: {config.rank_runs}` needs a teams sheet that says whose runs are whose. "
-            f"Name one under `teams`{pattern * (config.rank_runs != 'declared')}."
+            f"{advice}."
         )
     require_baseline(config.statistics.baseline, sheet.roster, teams)
     return sheet
@@ -98,7 +100,7 @@ def read_teams_sheet(
     limits: Limits,
     runs: dict[str, Run] | None = None,
     phases: Sequence[str] = (),
-) -> Sheet:
+) -> TeamsSheet:
     """Read and check the teams sheet. `teams` are the names of the submissions, in any phase.
 
     A row may also name the method of some `runs`, and hold in only one of the `phases`.
@@ -151,7 +153,7 @@ def read_teams_sheet(
         return Roster(entrants=entrants, rank_runs=rank_runs, runs=runs or {})
 
     by_phase = {phase: roster_in(phase) for _, phase in given if phase}
-    sheet = Sheet(roster_in(None), digest(file.data), findings, by_phase)
+    sheet = TeamsSheet(roster_in(None), digest(file.data), findings, by_phase)
     for roster in [*map(sheet.roster_in, phases)] if by_phase else [sheet.roster]:
         everyone = sorted({*teams, *roster.entrants})
         _check_names(grid.name, roster, everyone)
@@ -214,7 +216,8 @@ def _columns(
             raise InputError("teams_sheet", message)
     if others:
         message = f"{place}: not read: {some(others)}. The columns are {', '.join(COLUMNS)}."
-        message += " A phase is a name under `test_sets`." * ("phase" in map(_column, others))
+        if "phase" in map(_column, others):
+            message += " A phase is a name under `test_sets`."
         findings.append(Finding("warning", "unused_columns", message))
     return columns
 

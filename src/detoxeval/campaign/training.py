@@ -20,8 +20,7 @@ from detoxeval.scoring.shards import estimate_tokens
 from detoxeval.training.examples import EXAMPLES, FORMAT, Order, read_examples
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
-from detoxeval.workspace.ownership import Warn, retire
-from detoxeval.workspace.records import read_record
+from detoxeval.workspace.records import Warn, read_record, retire
 
 _READING_KEYS = {"columns", "language", "limits", "language_groups"}
 

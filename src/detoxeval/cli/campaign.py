@@ -134,7 +134,7 @@ def watch(
     ] = 10,
 ) -> None:
     """Score a campaign now, and again whenever its files change. Other options are as for run."""
-    from detoxeval.campaign.watching import changes, wait_for_other_run
+    from detoxeval.campaign.inputs import changes, wait_for_other_run
 
     command = snakemake_command(directory, context.args)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -99,7 +99,7 @@ def _verify(config: Path | None, recorded: str | None, rows: int, tolerance: flo
 
 def fetch(directory: Directory = Path()) -> None:
     """Download a campaign's models and hf:// test sets, and lock their revisions."""
-    from detoxeval.campaign.needs import campaign_models, fetch_test_sets
+    from detoxeval.campaign.downloads import campaign_models, fetch_test_sets
     from detoxeval.workspace.folder import Workspace, read_campaign
 
     workspace, config = Workspace(directory), read_campaign(directory)
@@ -184,7 +184,7 @@ def _unused_folders(root: Path) -> set[Path]:
     """The folders of the models that no campaign which has used this cache still needs."""
     from detoxeval.cache.upkeep import model_folders
     from detoxeval.cache.users import users_of
-    from detoxeval.campaign.needs import unused_models
+    from detoxeval.campaign.downloads import unused_models
 
     folders, unused = model_folders(root), unused_models(root)
     users = users_of(root)

@@ -9,7 +9,7 @@ import polars as pl
 from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Results, Scores, StoredTable, TableReader
+from detoxeval.assessments.base import Assessment, NeededResults, Scores, StoredTable, TableReader
 from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.config.schema import Config, Phase, Reading
 from detoxeval.core.errors import ConfigError, Finding, InputError, count, suggest
@@ -102,7 +102,7 @@ class Human(Assessment[HumanResult]):
         ]
         self.remarks = [finding for table in self.tables for finding in table.findings]
 
-    def assess(self, scores: Scores, needed: Results) -> HumanResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> HumanResult:
         automatic, left_out = needed.one(Automatic).standings, self.settings.leave_out
         judgements = self._judgements(scores)
         is_left_out = pl.col("annotator").is_in(list(left_out)).fill_null(False)

@@ -8,7 +8,14 @@ from typing import Any, Self, get_args
 import polars as pl
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Result, Results, Scores, StoredTable, TableReader
+from detoxeval.assessments.base import (
+    Assessment,
+    NeededResults,
+    Result,
+    Scores,
+    StoredTable,
+    TableReader,
+)
 from detoxeval.config.schema import Config, Phase
 from detoxeval.human import figures
 from detoxeval.human.assessment import Human
@@ -57,7 +64,7 @@ class MetaEval(Assessment[MetaEvalResult]):
         }
         self.remarks = [finding for table in self.outside.values() for finding in table.findings]
 
-    def assess(self, scores: Scores, needed: Results) -> MetaEvalResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> MetaEvalResult:
         board, left_out = scores.board, needed.one(Automatic).standings.left_out
         labels = needed.one(Human).labels
         labels = labels.join(left_out, ["team", "lang"], "anti", maintain_order="left")

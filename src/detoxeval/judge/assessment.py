@@ -8,7 +8,7 @@ import polars as pl
 from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Results, Scores
+from detoxeval.assessments.base import Assessment, NeededResults, Scores
 from detoxeval.assessments.checkpoints import published_roster
 from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.config.schema import Config, Phase
@@ -157,7 +157,7 @@ class Judged(Assessment[JudgeResult]):
             inputs = set[Input]().union(*(judge_inputs(judge, question, rows) for rows in teams))
             yield Demand(self._model(question), inputs, f"judge {self.name}, {question}")
 
-    def assess(self, scores: Scores, needed: Results) -> JudgeResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> JudgeResult:
         board, automatic = scores.board, needed.one(Automatic).standings
         segments, verdicts = self._judged_segments(scores)
         undecided, remarks = undecided_teams(self.name, segments, board)

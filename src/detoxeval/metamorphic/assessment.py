@@ -10,7 +10,7 @@ import polars as pl
 from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
-from detoxeval.assessments.base import Assessment, Result, Results, Scores, TableReader
+from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores, TableReader
 from detoxeval.cache.store import ModelCache
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.files import RESULTS_FORMAT
@@ -128,7 +128,7 @@ class Relations(Assessment[MetamorphicResult]):
         alike = (other for other in earlier if other.protocol_name == board.protocol_name)
         return [other for other in alike if self.key in other.assessed]
 
-    def assess(self, scores: Scores, needed: Results) -> MetamorphicResult:
+    def assess(self, scores: Scores, needed: NeededResults) -> MetamorphicResult:
         board, settings = scores.board, scores.board.config.metamorphic
         automatic = needed.one(Automatic).standings
         rows = self._tested_rows(scores.segments, automatic)

@@ -16,7 +16,7 @@ import polars as pl
 import yaml
 from numpy.typing import ArrayLike
 
-from detoxeval.campaign.needs import task_data
+from detoxeval.campaign.inputs import task_data
 from detoxeval.config.schema import Config, Phase, Reading
 from detoxeval.core.devices import has_apple_gpu
 from detoxeval.core.errors import ConfigError, ModelError, some

@@ -11,7 +11,7 @@ from detoxeval.campaign import housekeeping
 from detoxeval.campaign.assessments import TARGETS
 from detoxeval.campaign.inference_job import logged_errors, logging_errors
 from detoxeval.campaign.plan import Plan
-from detoxeval.campaign.planning import Planner, Request
+from detoxeval.campaign.planning import Planner, RunRequest
 from detoxeval.campaign.reading import Campaign
 from detoxeval.campaign.summary import show_summary
 from detoxeval.config.files import check_config_text, validate_config
@@ -81,7 +81,7 @@ class Lifecycle:
             # Snakemake takes an exit from here for an interruption, so the log must tell the cause.
             with ending_the_run(), logging_errors(Path(layout.log("plan"))):
                 self._campaign = Campaign(Workspace(Path()), self.plan.config)
-                if any(intake.unwritten for intake in self._campaign.intakes.values()):
+                if any(reader.unwritten for reader in self._campaign.readers.values()):
                     raise DetoxevalError(
                         "A baseline's inputs changed during this run. Run again. A command must "
                         "not write to what it lists under `depends`."
@@ -102,7 +102,7 @@ class Lifecycle:
             if name in self._targets or name not in TARGETS
         )
         targets = {self._targets.get(name, name) for name in named}
-        request = Request(
+        request = RunRequest(
             targets,
             force=self.snakemake.is_forcing,
             afresh=self.snakemake.is_a_run,

@@ -1,45 +1,19 @@
-"""What a campaign reads: its files, which a run must never write to, and its models."""
+"""The models and the test sets that a campaign has a use for, to fetch them or prune the rest."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from detoxeval.baselines.registry import get_system, local_inputs
+from detoxeval.baselines.registry import get_system
 from detoxeval.cache.store import ModelCache
 from detoxeval.cache.users import users_of
 from detoxeval.campaign.assessments import offered_assessments
 from detoxeval.config.schema import Config
-from detoxeval.core.teams import placeholders_in
 from detoxeval.ingest.hub import SCHEME
 from detoxeval.ingest.testsets import blaming_test_set, load_test_set
-from detoxeval.ingest.trees import find_submissions, paths_at
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import board_prefix
 from detoxeval.workspace.folder import Workspace, read_campaign
-
-
-def task_data(root: Path, config: Config) -> list[Path]:
-    """The test sets, references, submissions and labels, as resolved files and folders."""
-    paths = []
-    for phase in config.phases.values():
-        patterns = set(filter(placeholders_in, phase.submissions))
-        named = (name for name in phase.locations if name not in patterns)
-        paths += [path for name in named for path in paths_at(root, name)]
-        # Those that the patterns really find. In a folder too, one may be a link to anywhere.
-        by_team = find_submissions(root, phase.submissions).by_team
-        uploads = (upload for uploads in by_team.values() for upload in uploads)
-        paths += [path for upload in uploads for path in upload.paths.values()]
-    return [path.resolve() for path in paths]
-
-
-def other_inputs(root: Path, config: Config) -> list[Path]:
-    """The teams sheet and the files of the baselines and the user's metrics, resolved."""
-    paths = [root / Path(config.teams).expanduser()] if config.teams else []
-    for baseline in config.baselines.values():
-        paths += local_inputs(baseline, root)
-    for code in config.user_code(root).values():
-        paths += code.files.values()
-    return [path.resolve() for path in paths]
 
 
 def fetch_test_sets(workspace: Workspace, config: Config) -> None:

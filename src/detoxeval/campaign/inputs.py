@@ -1,4 +1,4 @@
-"""Tell when a campaign's files have changed and gone quiet."""
+"""The files that a campaign reads. A run must never write to them, and `--watch` follows them."""
 
 import fcntl
 import os
@@ -7,13 +7,39 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from detoxeval.campaign.needs import other_inputs
+from detoxeval.baselines.registry import local_inputs
+from detoxeval.config.schema import Config
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.teams import matching_paths, placeholders_in
+from detoxeval.ingest.trees import find_submissions, paths_at
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import read_campaign
 
 State = dict[Path, tuple[int, ...]]
+
+
+def task_data(root: Path, config: Config) -> list[Path]:
+    """The test sets, references, submissions and labels, as resolved files and folders."""
+    paths = []
+    for phase in config.phases.values():
+        patterns = set(filter(placeholders_in, phase.submissions))
+        named = (name for name in phase.locations if name not in patterns)
+        paths += [path for name in named for path in paths_at(root, name)]
+        # Those that the patterns really find. In a folder too, one may be a link to anywhere.
+        by_team = find_submissions(root, phase.submissions).by_team
+        uploads = (upload for uploads in by_team.values() for upload in uploads)
+        paths += [path for upload in uploads for path in upload.paths.values()]
+    return [path.resolve() for path in paths]
+
+
+def other_inputs(root: Path, config: Config) -> list[Path]:
+    """The teams sheet and the files of the baselines and the user's metrics, resolved."""
+    paths = [root / Path(config.teams).expanduser()] if config.teams else []
+    for baseline in config.baselines.values():
+        paths += local_inputs(baseline, root)
+    for code in config.user_code(root).values():
+        paths += code.files.values()
+    return [path.resolve() for path in paths]
 
 
 def changes(
@@ -44,7 +70,7 @@ def _state(directory: Path) -> State:
     """Each watched file's status. Its change time moves even if a copy keeps the rest."""
     state: State = {}
     for root in _watched(directory):
-        below = (path for folder, _, names in os.walk(root) for path in _files(folder, names))
+        below = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
         linked = (path for link in root.glob("*/") if link.is_symlink() for path in link.rglob("*"))
         for path in (root, *below, *linked):
             try:
@@ -53,10 +79,6 @@ def _state(directory: Path) -> State:
                 continue  # Absent is a state too, and the run says what is wrong with it.
             state[path] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return state
-
-
-def _files(folder: str, names: list[str]) -> list[Path]:
-    return [Path(folder, name) for name in names]
 
 
 def _watched(directory: Path) -> list[Path]:
