@@ -11,7 +11,8 @@ import numpy as np
 
 from benchmarks.running import PAN, SHARED, campaign, configure, measure, seconds_in_models, show
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.campaign.planning import plan_run
+from detoxeval.campaign.planning import Planner, RunRequest
+from detoxeval.campaign.reading import Campaign
 from detoxeval.workspace.folder import Workspace, read_campaign
 
 LATE = SHARED / "data/odd/renamed_columns_and_spaces.zip"
@@ -21,9 +22,10 @@ ROUNDS = 3
 
 def make_up_values(folder):
     """Fill the cache with numbers that follow the texts' overlap, which saves half an hour."""
-    draft = plan_run(Workspace(folder), config := read_campaign(folder))
+    config = read_campaign(folder)
+    planner = Planner(Campaign(Workspace(folder), config), RunRequest())
     chance = np.random.default_rng(0)
-    for signature, (inputs,) in draft.pending.items():
+    for signature, (inputs,) in planner.pending.items():
         shared = [len(set(o) & set(s)) / len(set(o) | set(s)) for o, s, _ in inputs]
         values = np.array(shared)[:, None] * chance.uniform(0.5, 1, (len(inputs), LITE_VALUES))
         keys = list(map(input_key, inputs))
