@@ -11,7 +11,7 @@ from support.synthetic import AUTOMATIC, JUDGE, standings
 from support.tables import HEADER, answers, make_rows, tsv
 
 from detoxeval import Scorer
-from detoxeval.standings.movement import movements
+from detoxeval.standings.analysis import movements
 
 ROWS = make_rows()
 LABELS = ("team", *HEADER, "toxic_pairwise_score", "content_score", "fluency_score")
@@ -74,7 +74,7 @@ def test_movement_is_over_the_entrants_alone():
 
     first, second = [0.5, 0.4, 0.3, 0.3, 0.1], [0.2, 0.3, 0.4, 0.4, 0.35]
     before, after = standings(eleven_teams(first)), standings(eleven_teams(second), source=JUDGE)
-    english, italian = movements(AUTOMATIC, before.board, before.roster, after).values()
+    english, italian = movements(AUTOMATIC, before.leaderboard, before.roster, after).values()
     assert (english.lines.height, italian.lines.height) == (11, 5)
     assert italian.tau == pytest.approx(stats.kendalltau(first, second).statistic)
     assert italian.tau == pytest.approx(-0.556, abs=5e-4)

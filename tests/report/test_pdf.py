@@ -8,12 +8,9 @@ from support.synthetic import ALL_LANGUAGES, JUDGE, noisy, roster, standings
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.report import tables
 from detoxeval.report.figures import standings_figures
-from detoxeval.report.files import table_files
-from detoxeval.report.latex import VENUES
-from detoxeval.report.pdf import compile_tables
-from detoxeval.report.render import TABLES
-from detoxeval.standings.analysis import Analysis
-from detoxeval.standings.movement import movements_between
+from detoxeval.report.files import TABLES, table_files
+from detoxeval.report.latex import VENUES, compile_tables
+from detoxeval.standings.analysis import Analysis, movements_between
 
 AWKWARD = [
     *("Human References", "baseline_100%_$delete$", r"\input{missing}", "{b} & #1 ^~", "[1]*"),

@@ -32,7 +32,7 @@ def test_the_papers_cells_give_back_its_averages_and_its_order(shared, group):
     paper = pl.read_csv(shared / "golden/pan2025_tables_5_6.tsv", separator="\t").rows(named=True)
     found = standings({own["team"]: {lang: [own[lang]] for lang in ALL_LANGUAGES} for own in paper})
     printed = {own["team"]: own[group] for own in paper}
-    assert dict(found.board.select("team", group).rows()) == pytest.approx(printed, abs=0.001)
+    assert dict(found.leaderboard.select("team", group).rows()) == pytest.approx(printed, abs=0.001)
     table = leaderboard(found, group)
     order = [line.team for line in table.lines]
     assert len(order) == 21

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from support.synthetic import AUTOMATIC, JUDGE, noisy, roster, segments, standings
 
-from detoxeval.standings.movement import movements
+from detoxeval.standings.analysis import movements
 
 
 def by_team(found, *columns, group="AvgP"):
@@ -103,7 +103,7 @@ def test_runs_of_one_team(rule, parallel, other):
 def test_movement_counts_only_those_on_both_leaderboards():
     before = standings(noisy({"gone": 0.9, "a": 0.7, "b": 0.5, "c": 0.3}))
     after = standings(noisy({"a": 0.5, "b": 0.3, "c": 0.7}), source=JUDGE)
-    (moved,) = movements(AUTOMATIC, before.board, before.roster, after).values()
+    (moved,) = movements(AUTOMATIC, before.leaderboard, before.roster, after).values()
     ranks = moved.lines.select("team", "rank_before", "rank", "moved").rows()
     assert ranks == [("c", 3, 1, 2), ("a", 1, 2, -1), ("b", 2, 3, -1)]
     assert moved.tau == pytest.approx(-1 / 3)
@@ -113,7 +113,7 @@ def test_a_team_whose_best_run_changes_still_moves():
     runs = roster("best", r1={"run_of": "Acme"}, r2={"run_of": "Acme"})
     before = standings(noisy({"r1": 0.8, "r2": 0.1, "b": 0.5}), runs)
     after = standings(noisy({"r1": 0.1, "r2": 0.3, "b": 0.5}), runs, source=JUDGE)
-    (moved,) = movements(AUTOMATIC, before.board, before.roster, after).values()
+    (moved,) = movements(AUTOMATIC, before.leaderboard, before.roster, after).values()
     assert moved.lines.select("name", "moved").rows() == [("b", 1), ("Acme", -1)]
 
 

@@ -19,12 +19,11 @@ from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
 from detoxeval.ingest.row_marks import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
-from detoxeval.report.methods import figures_frame
+from detoxeval.report.tables import figures_frame
+from detoxeval.standings.analysis import Comparison, comparisons
 from detoxeval.standings.audit import audit_segments, truncations
-from detoxeval.standings.checkpoints import require_one_checkpoint
 from detoxeval.standings.leaderboard import leaderboard, summarise
-from detoxeval.standings.methods import Comparison, comparisons
-from detoxeval.standings.roster import Roster
+from detoxeval.standings.roster import Roster, require_one_checkpoint
 from detoxeval.standings.standings import Origin, Standings, standings_of, system_intervals
 
 JSON_FORMAT = 1

@@ -20,10 +20,9 @@ from detoxeval.report.terminal import show_leaderboard
 from detoxeval.report.text import read_csv
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.sections import standings_sections
-from detoxeval.standings.analysis import analyse
+from detoxeval.standings.analysis import Movement, analyse, movements
 from detoxeval.standings.audit import audit_segments
 from detoxeval.standings.leaderboard import leaderboard, pooled, summarise
-from detoxeval.standings.movement import Movement, movements
 from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board

@@ -11,9 +11,8 @@ from detoxeval.config.schema import Config, Phase
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
 from detoxeval.report.files import Files, labelled_csv
-from detoxeval.standings.checkpoints import choose_checkpoints, require_one_checkpoint
 from detoxeval.standings.leaderboard import summarise
-from detoxeval.standings.roster import Choice, Roster
+from detoxeval.standings.roster import Choice, Roster, choose_checkpoints, require_one_checkpoint
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.records import published_scores, read_published
 

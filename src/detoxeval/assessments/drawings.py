@@ -9,8 +9,7 @@ from detoxeval.assessments.checkpoints import published_roster
 from detoxeval.core.errors import Finding, some
 from detoxeval.report import figures
 from detoxeval.report.files import Files, of_part, under
-from detoxeval.report.latex import VENUES
-from detoxeval.report.pdf import compile_tables
+from detoxeval.report.latex import VENUES, compile_tables
 from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board

@@ -14,8 +14,7 @@ from detoxeval.core.errors import Finding, count
 from detoxeval.core.signatures import versions
 from detoxeval.core.teams import slug
 from detoxeval.report import text
-from detoxeval.report.files import Files, of_part
-from detoxeval.report.render import appendix_files
+from detoxeval.report.files import Files, appendix_files, of_part
 from detoxeval.report.terminal import show_findings
 from detoxeval.report.web.audiences import Pages, Report, gets_feedback
 from detoxeval.report.web.parts import Section

@@ -6,8 +6,7 @@ import polars as pl
 from rich.console import Console
 
 from detoxeval.assessments.base import Result
-from detoxeval.report.files import Files, of_part
-from detoxeval.report.render import Outline, segments_file, standings_files
+from detoxeval.report.files import Files, Outline, of_part, segments_file, standings_files
 from detoxeval.standings.analysis import Analysis
 from detoxeval.standings.standings import Standings
 from detoxeval.workspace import layout

@@ -15,8 +15,15 @@ from detoxeval.core.errors import count
 from detoxeval.core.teams import slug
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.report import captions, tables
-from detoxeval.report.files import Files, of_part, table_files, under
-from detoxeval.report.render import Outline, appendix_files, standings_files
+from detoxeval.report.files import (
+    Files,
+    Outline,
+    appendix_files,
+    of_part,
+    standings_files,
+    table_files,
+    under,
+)
 from detoxeval.report.text import visible
 from detoxeval.report.web.parts import Folded, Part, Section
 from detoxeval.report.web.sections import standings_parts, table_grid

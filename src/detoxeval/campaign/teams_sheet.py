@@ -18,9 +18,8 @@ from detoxeval.ingest.delimited import Delimited
 from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, is_blank
 from detoxeval.ingest.headers import Headings, TableKind
 from detoxeval.ingest.uploads import File, is_workbook, read_upload, team_name
-from detoxeval.standings.checkpoints import require_seeds_throughout
-from detoxeval.standings.methods import require_baseline
-from detoxeval.standings.roster import Entrant, Roster
+from detoxeval.standings.analysis import require_baseline
+from detoxeval.standings.roster import Entrant, Roster, require_seeds_throughout
 
 COLUMNS = ("team", "name", "kind", "status", "run_of", "declared", "phase")
 

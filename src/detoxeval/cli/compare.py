@@ -37,8 +37,13 @@ def compare(
 ) -> None:
     """Say whether two systems really differ, in which metrics, languages and rows."""
     from detoxeval.api.evaluation import evaluate
-    from detoxeval.report.systems import show_difference, show_gate, show_signatures
-    from detoxeval.report.terminal import console, show_findings
+    from detoxeval.report.terminal import (
+        console,
+        show_difference,
+        show_findings,
+        show_gate,
+        show_signatures,
+    )
     from detoxeval.report.text import visible
     from detoxeval.standings.difference import difference, gate
 

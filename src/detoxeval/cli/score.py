@@ -107,8 +107,7 @@ def _show_findings(evaluation: "Evaluation") -> None:
 
 def _show_system(evaluation: "Evaluation", *, official: bool) -> None:
     """Print one system's scores, as our table or as the official evaluator's."""
-    from detoxeval.report.systems import official_table, show_scores, show_signatures
-    from detoxeval.report.terminal import console
+    from detoxeval.report.terminal import console, official_table, show_scores, show_signatures
     from detoxeval.report.text import visible
 
     (team,) = evaluation.outputs
@@ -124,8 +123,8 @@ def _show_system(evaluation: "Evaluation", *, official: bool) -> None:
 
 
 def _show_methods(evaluation: "Evaluation") -> None:
-    from detoxeval.report.methods import methods_table
     from detoxeval.report.plain import as_text
+    from detoxeval.report.tables import methods_table
     from detoxeval.report.terminal import console
 
     tables = [methods_table(evaluation.standings, each) for each in evaluation.comparisons]

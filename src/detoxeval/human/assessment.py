@@ -28,8 +28,7 @@ from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.uploads import File
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import plain, tables
-from detoxeval.report.files import Files, labelled_csv, of_part, under
-from detoxeval.report.render import appendix_files
+from detoxeval.report.files import Files, appendix_files, labelled_csv, of_part, under
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
 from detoxeval.report.web.sections import frame_grid, standings_parts

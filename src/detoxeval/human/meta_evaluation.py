@@ -28,7 +28,7 @@ from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report import text
 from detoxeval.report.figures import figure_files
 from detoxeval.report.files import Files, labelled_csv, of_part, under
-from detoxeval.report.web.parts import Grid, Row, Section, Value
+from detoxeval.report.web.parts import Grid, Section, Value
 from detoxeval.workspace.board import Board
 
 
@@ -121,7 +121,7 @@ def _grid(evaluation: MetaEvaluation, level: str) -> Grid:
     ):
         cells = {line["dimension"]: _correlation(line) for line in lines.iter_rows(named=True)}
         values = (cells.get(dimension, Value(None)) for dimension in DIMENSIONS)
-        rows.append(Row([Value(text.visible(rater)), *values]))
+        rows.append([Value(text.visible(rater)), *values])
     decided = evaluation.comparisons.filter(**headline, dimension="j").drop_nulls("better")
     wins = [
         text.visible(f"On J, {better} beats {other if better == rater else rater}.")

@@ -23,10 +23,9 @@ from detoxeval.models.kinds import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
-from detoxeval.report.files import Files, labelled_csv, of_part
-from detoxeval.report.render import appendix_files
+from detoxeval.report.files import Files, appendix_files, labelled_csv, of_part
 from detoxeval.report.terminal import show_leaderboard
-from detoxeval.report.web.parts import Grid, Row, Section, Value
+from detoxeval.report.web.parts import Grid, Section, Value
 from detoxeval.report.web.rows import Layer
 from detoxeval.report.web.sections import standings_parts, whole
 from detoxeval.scoring.inference import Demand
@@ -70,9 +69,7 @@ class JudgeResult(Ranked):
         rows = []
         for team, question, *counts, rate in lines.iter_rows():
             name = Value(text.visible(roster.name(team)))
-            rows.append(
-                Row([name, Value(question), *map(whole, counts), Value(f"{rate:.1%}", rate)])
-            )
+            rows.append([name, Value(question), *map(whole, counts), Value(f"{rate:.1%}", rate)])
         headings = ["Team", "Question", "Rows", "Refused", "Unparsable", "Too long", "Rate"]
         note = "A row without a verdict scores 0 on that question."
         return Grid("No verdict", headings, rows, note)

@@ -210,7 +210,7 @@ class Relations(Assessment[MetamorphicResult]):
 
     def _tested_rows(self, segments: pl.DataFrame, automatic: Standings) -> pl.DataFrame:
         """The segments' texts. A team's missing output fails, but an absent reference does not."""
-        references = automatic.submissions.board.filter(kind="reference").select("team")
+        references = automatic.submissions.leaderboard.filter(kind="reference").select("team")
         unwritten = automatic.left_out.join(references, "team")
         segments = segments.join(unwritten, ["team", "lang"], "anti", maintain_order="left")
         return self.covered(segments).select("team", "lang", "row", "source", "output", "reference")

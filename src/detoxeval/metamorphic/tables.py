@@ -10,10 +10,10 @@ from rich.console import Console
 
 from detoxeval.metamorphic import violations
 from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
-from detoxeval.report.systems import show_text
 from detoxeval.report.tables import Cell, Column, Line, Table
+from detoxeval.report.terminal import show_text
 from detoxeval.report.text import romanised, visible
-from detoxeval.report.web.parts import Grid, Row, Section, Value
+from detoxeval.report.web.parts import Grid, Section, Value
 from detoxeval.report.web.rows import Layer
 from detoxeval.report.web.sections import whole
 from detoxeval.standings.roster import Roster
@@ -94,13 +94,11 @@ def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, no
     chosen = sweep.filter("chosen").group_by("team").agg("threshold")
     totals = violations.totals(counts).join(chosen, "team", maintain_order="left")
     rows = [
-        Row(
-            [
-                Value(visible(roster.name(team))),
-                *map(whole, numbers),
-                *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
-            ]
-        )
+        [
+            Value(visible(roster.name(team))),
+            *map(whole, numbers),
+            *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
+        ]
         for team, *numbers, thresholds in totals.iter_rows()
     ]
     headings = ["Team", "Rows", *map(str.upper, COUNTED), "α by the sweep", "β by the sweep"]

@@ -9,7 +9,7 @@ from detoxeval.api.evaluation import Evaluation, SystemScores, evaluate
 from detoxeval.api.session import Session
 from detoxeval.core.errors import FROM_REFERENCES
 from detoxeval.core.files import begins_with, require_replaceable, write_bytes
-from detoxeval.report.systems import official_headings
+from detoxeval.report.terminal import official_headings
 from detoxeval.report.text import visible
 from detoxeval.standings.leaderboard import Groups, figure, groups_present, title_of
 

@@ -1,7 +1,7 @@
 """The sentences that explain a ranking, the same in a paper and in the report."""
 
 from detoxeval.core.languages import NAMES
-from detoxeval.standings.movement import Movement
+from detoxeval.standings.analysis import Movement
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Origin, Standings
 
@@ -50,7 +50,7 @@ def provenance(standings: Standings) -> list[str]:
     if counts := run_counts(standings):
         number = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
         sentences.append(f"Values are means over {number} runs, ± their standard deviation.")
-        rivals = standings.board.filter(standings.board["kind"] != "reference")["team"]
+        rivals = standings.leaderboard.filter(standings.leaderboard["kind"] != "reference")["team"]
         if any(len(standings.runs[team]) == 1 for team in rivals):
             sentences.append("A value without ± is of a single run, which is taken not to vary.")
     return sentences

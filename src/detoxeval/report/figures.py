@@ -78,8 +78,8 @@ def standings_figures(columns: Iterable[str], protocol: str) -> Files[Standings]
 
 def _heat_map(figure: Figure, standings: Standings) -> None:
     grid = charts.heat_map(standings)
-    names = [_name(cell) for row in grid.rows for cell in row.cells if isinstance(cell, Who)]
-    cells = [[cell for cell in row.cells if isinstance(cell, Value)] for row in grid.rows]
+    names = [_name(cell) for row in grid.rows for cell in row if isinstance(cell, Who)]
+    cells = [[cell for cell in row if isinstance(cell, Value)] for row in grid.rows]
     shades = np.array([[cell.shade for cell in row] for row in cells], float)
     figure.set_size_inches(0.36 * shades.shape[1], _LINE_INCHES * len(names))
     axes = figure.add_axes((0, 0, 1, 1))

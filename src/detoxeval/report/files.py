@@ -1,16 +1,24 @@
-"""Files that are named before there is a result, and rendered once there is one.
+"""The files of any standings: the automatic ones, a judge's, people's or a subset's.
 
-So a run can offer every file as a target, and a file's name stands in one place only.
+Files are named before there is a result, and rendered once there is one. So a run can offer every
+file as a target, and a file's name stands in one place only.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
 import polars as pl
 
-from detoxeval.report import latex, plain, text
-from detoxeval.report.tables import Table
+from detoxeval.core.files import RESULTS_FORMAT
+from detoxeval.core.parquet import to_parquet
+from detoxeval.report import latex, plain, tables, text
+from detoxeval.report.tables import NO_TABLE, Table, figures_frame, methods_table
+from detoxeval.standings.analysis import Analysis
+from detoxeval.standings.leaderboard import Groups, ranked_columns
+from detoxeval.standings.ranking import PLACES, Ranking
+from detoxeval.standings.standings import Origin, Standings, intervals_frame
 
 R = TypeVar("R")
 Part = TypeVar("Part")
@@ -51,14 +59,14 @@ def labelled_csv(frame: pl.DataFrame, protocol: str) -> bytes:
     return text.csv(frame.with_columns(protocol=pl.lit(protocol)))
 
 
-def table_files(document: str, tables: Mapping[str, Callable[[R], Table]], scope: str) -> Files[R]:
+def table_files(document: str, named: Mapping[str, Callable[[R], Table]], scope: str) -> Files[R]:
     """Some named tables in every form. One `\\input` of the document brings them all.
 
     `scope` goes into the LaTeX labels, and keeps those of several boards apart.
     """
 
     def every(result: R) -> dict[str, Table]:
-        return {name: make(result) for name, make in tables.items()}
+        return {name: make(result) for name, make in named.items()}
 
     def filled(made: dict[str, Table]) -> dict[str, Table]:
         return {name: table for name, table in made.items() if table.columns}
@@ -72,9 +80,151 @@ def table_files(document: str, tables: Mapping[str, Callable[[R], Table]], scope
     files: dict[str, Callable[[dict[str, Table]], bytes]] = {
         f"{venue.folder}{document}.tex": partial(floats, venue) for venue in latex.VENUES.values()
     }
-    if tables:
+    if named:
         files[f"markdown/{document}.md"] = lambda made: plain.as_markdown(filled(made).values())
-    for name in tables:
+    for name in named:
         files[f"bare/{name}.tex"] = partial(single, latex.bare, name)
         files[f"csv/{name}.csv"] = partial(single, plain.as_csv, name)
     return under("tables/", of_part(every, files))
+
+
+RankingTable = Callable[[Analysis, Ranking], Table]
+
+TABLES: dict[str, RankingTable] = {
+    "leaderboard": tables.leaderboard_table,
+    "ranking": tables.ranking_table,
+    "movement": tables.movement_table,
+}
+"""The tables that every ranking gets. One line here gives `tables/NAME_AvgP.tex` and the rest."""
+
+_ENTRANT = ("team", "name", "kind", "unranked")
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of some standings before they are computed, and where their files go."""
+
+    languages: Sequence[str]
+    groups: Groups
+    scope: str
+    """Keeps the LaTeX labels apart from those of other standings with the same names."""
+    folder: str = ""
+    """For the CSV files. It ends in a slash."""
+    prefix: str = ""
+    """Begins the name of each table."""
+    has_movement: bool = True
+
+    @property
+    def columns(self) -> Collection[str]:
+        """Those that are ranked."""
+        return ranked_columns(self.groups, self.languages)
+
+    @property
+    def leaderboard_file(self) -> str:
+        return f"{self.folder}leaderboard.csv"
+
+    @property
+    def methods_text_file(self) -> str:
+        """The table of methods, as a terminal shows it."""
+        return f"tables/text/{self.prefix}methods.txt"
+
+
+def standings_files(outline: Outline) -> Files[Analysis]:
+    """The summary, the leaderboard, the statistics and the tables, but for the appendix."""
+    frames: dict[str, Callable[[Analysis], pl.DataFrame]] = {
+        "summary.csv": lambda analysis: analysis.standings.submissions.summary,
+        "statistics/intervals.csv": _intervals,
+        "statistics/ranking.csv": _places,
+        "statistics/pairs.csv": _pairs,
+        "statistics/methods.csv": lambda analysis: figures_frame(analysis.comparisons.values()),
+    }
+    if outline.has_movement:
+        frames["statistics/movement.csv"] = _movements
+    return {
+        outline.leaderboard_file: partial(
+            _csv, lambda each: each.standings.submissions.leaderboard
+        ),
+        **under(outline.folder, {name: partial(_csv, frame) for name, frame in frames.items()}),
+        **_ranking_files(outline),
+        **_methods_files(outline),
+    }
+
+
+def appendix_files(outline: Outline) -> Files[Sequence[Standings]]:
+    """A table for each language, with a block of columns for each of some standings."""
+    document = f"{outline.prefix}appendix"
+    by_language = {
+        f"{document}_{lang}": partial(tables.appendix_table, lang=lang)
+        for lang in outline.languages
+    }
+    return table_files(document, by_language, outline.scope)
+
+
+def segments_file(origin: Origin, segments: pl.DataFrame) -> bytes:
+    """Segments as Parquet, with their signature in the footer."""
+    note = {"format": RESULTS_FORMAT, "protocol": origin.label, "signature": origin.signature}
+    published = segments.drop(origin.protocol.working_columns, strict=False)
+    return to_parquet(published.with_columns(protocol=pl.lit(origin.label)), note)
+
+
+def _ranking_files(outline: Outline) -> Files[Analysis]:
+    files: dict[str, Callable[[Analysis], bytes]] = {}
+    # A group with no language gets an empty leaderboard, so that a paper still compiles.
+    for group in outline.groups:
+        files |= table_files(f"{outline.prefix}leaderboard_{group}", {}, outline.scope)
+    for kind, make in TABLES.items():
+        if kind == "movement" and not outline.has_movement:
+            continue
+        for column in outline.columns:
+            name = f"{outline.prefix}{kind}_{column}"
+            files |= table_files(name, {name: partial(_table, make, column)}, outline.scope)
+    return files
+
+
+def _table(make: RankingTable, column: str, analysis: Analysis) -> Table:
+    """People may have labelled none of a ranking's languages yet."""
+    ranking = analysis.standings.rankings.get(column)
+    return make(analysis, ranking) if ranking else NO_TABLE
+
+
+def _methods_files(outline: Outline) -> Files[Analysis]:
+    def by_column(analysis: Analysis) -> dict[str, Table]:
+        compared = analysis.comparisons.items()
+        return {column: methods_table(analysis.standings, each) for column, each in compared}
+
+    def one(column: str, made: dict[str, Table]) -> Table:
+        return made.get(column, NO_TABLE)
+
+    document = f"{outline.prefix}methods"
+    named = {f"{document}_{column}": partial(one, column) for column in outline.columns}
+    as_text = {outline.methods_text_file: lambda made: plain.as_text(made.values()).encode()}
+    return of_part(by_column, {**table_files(document, named, outline.scope), **as_text})
+
+
+def _csv(frame: Callable[[Analysis], pl.DataFrame], analysis: Analysis) -> bytes:
+    return labelled_csv(frame(analysis), analysis.standings.origin.label)
+
+
+def _intervals(analysis: Analysis) -> pl.DataFrame:
+    return intervals_frame(analysis.standings.leaderboard, analysis.standings.intervals)
+
+
+def _places(analysis: Analysis) -> pl.DataFrame:
+    headings, rankings = (*_ENTRANT, *PLACES), analysis.standings.rankings
+    lines = {column: ranking.lines.select(headings) for column, ranking in rankings.items()}
+    return text.stacked(lines, headings).join(
+        _intervals(analysis), ["team", "column"], how="left", maintain_order="left"
+    )
+
+
+def _pairs(analysis: Analysis) -> pl.DataFrame:
+    pairs = {column: ranking.pairs() for column, ranking in analysis.standings.rankings.items()}
+    return text.stacked(pairs, ("team", "other", "difference", "p"))
+
+
+def _movements(analysis: Analysis) -> pl.DataFrame:
+    lines = {
+        column: moved.lines.with_columns(protocol_before=pl.lit(moved.before.label))
+        for column, moved in analysis.movements.items()
+    }
+    return text.stacked(lines, ("team", "rank_before", "rank", "moved"))

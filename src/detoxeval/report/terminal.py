@@ -1,20 +1,27 @@
-"""Print to the terminal: the leaderboard with what moved since the last run, findings, tables."""
+"""Print to the terminal: findings, a leaderboard, one system's scores, and two's difference."""
 
 import io
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 from rich import box
 from rich.console import Console
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
-from detoxeval.core.errors import Finding
+from detoxeval.config.publishing import Statistics
+from detoxeval.core.errors import Finding, count
+from detoxeval.protocols.base import JOINT
+from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report.tables import Cell, Column, score_column, shown_columns
 from detoxeval.report.text import visible
+from detoxeval.standings.difference import OVERALL, Difference, Gate
 from detoxeval.standings.leaderboard import Groups, entrants_only, ranked_columns
 from detoxeval.standings.roster import Roster, places
+from detoxeval.standings.significance import with_enough_trials
+from detoxeval.standings.standings import Origin
 
 _STYLES = {"baseline": "dim", "reference": "green"}
 _SEVERITIES = {"error": "bold red", "warning": "yellow", "note": "dim"}
@@ -69,7 +76,7 @@ def show_findings(out: Console, findings: Iterable[Finding]) -> None:
 
 
 def show_frame(out: Console, frame: pl.DataFrame) -> None:
-    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name, kind in frame.schema.items():
         grid.add_column(name, justify="right" if kind.is_numeric() else "left", overflow="fold")
     for row in frame.iter_rows():
@@ -102,8 +109,8 @@ def _moves(board: pl.DataFrame, previous: pl.DataFrame, group: str) -> dict[str,
 
 def _render(
     lineup: pl.DataFrame, columns: list[Column], moves: Mapping[str, str], width: int
-) -> RichTable:
-    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0))
+) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0))
     grid.add_column("#", justify="right", no_wrap=True)
     grid.add_column("Team", overflow="fold")
     # A cut number would mislead, so in a narrow terminal the languages give way instead.
@@ -127,3 +134,128 @@ def _render(
 
 def _cell(cell: Cell) -> Text:
     return Text(cell.text or "-", "bold underline" if cell.best else "bold" * cell.leading)
+
+
+_LONGEST_TEXT = 300
+_DIFFERENCE_HEADINGS = ("A", "B", "A − B", "95% interval", "p")
+
+
+def show_scores(
+    out: Console, origin: Origin, summary: pl.DataFrame, intervals: pl.DataFrame
+) -> None:
+    """One system's means by language, and then those averages that `intervals` has."""
+    headings = origin.headings
+    grid = _grid(["Language", "Rows", "Empty", "Missing", *headings.values(), "95% interval of J"])
+    cells = {line["column"]: line for line in intervals.iter_rows(named=True)}
+    ends = {name: f"[{line['low']:.4f}, {line['high']:.4f}]" for name, line in cells.items()}
+    for line in summary.iter_rows(named=True):
+        answered = line["missing"] < line["rows"]
+        counts = (f"{line[column]:,}" for column in ("rows", "empty", "missing"))
+        scores = (f"{line[score]:.4f}" if answered else "-" for score in headings)
+        grid.add_row(line["lang"], *counts, *scores, ends.get(line["lang"], "-"))
+    for group in (name for name in cells if name not in summary["lang"]):
+        scores = (f"{cells[group]['value']:.4f}" if score == JOINT else "" for score in headings)
+        grid.add_row(cells[group]["title"], "", "", "", *scores, ends[group], style="bold")
+    out.print(grid)
+
+
+def official_headings(protocol: ConfiguredProtocol) -> dict[str, str]:
+    """By column of scores, its heading in the task's own evaluators."""
+    renamed = {name: metric.official_heading for name, metric in protocol.metrics.items()}
+    headings: dict[str, str] = {}
+    for score in protocol.scores:
+        heading = renamed.get(score) or score.upper()
+        # Under pan2024, CHRF is the task's name for FL.
+        headings[score] = f"{heading}_BESIDE_J" if heading in headings.values() else heading
+    return headings
+
+
+def official_table(protocol: ConfiguredProtocol, summary: pl.DataFrame) -> str:
+    """The means as the task's evaluator prints them, with pandas' index, which scripts skip."""
+    from tabulate import tabulate
+
+    headings = official_headings(protocol)
+    rows = summary.sort("lang").select("lang", *headings).rows()
+    return str(tabulate(rows, ["lang", *headings.values()], "pipe", showindex=True))
+
+
+def show_text(out: Console, label: str, text: str | None) -> None:
+    """One of a row's texts, indented and cut to a few lines."""
+    shown = "(missing)" if text is None else visible(text[:_LONGEST_TEXT])
+    shown += "…" * (len(text or "") > _LONGEST_TEXT)
+    out.print(Text(f"  {label}  ", "dim") + Text(shown), soft_wrap=True)
+
+
+def show_signatures(out: Console, origin: Origin) -> None:
+    out.print(f"Signature: {origin.signature}", soft_wrap=True)
+    for name, signature in origin.side_signatures.items():
+        if signature:
+            out.print(f"Signature of {name}: {visible(signature)}", soft_wrap=True)
+
+
+def show_gate(out: Console, gate: Gate) -> None:
+    by = f" by more than {gate.margin:g}" * bool(gate.margin)
+    verdict = "FAILED: A is" if gate.failed else "Passed: A is not"
+    style = "bold red" if gate.failed else "bold green"
+    out.print(f"{verdict} significantly worse than B{by}.", style=style, soft_wrap=True)
+
+
+def show_difference(
+    out: Console, origin: Origin, found: Difference, settings: Statistics, rows: int
+) -> None:
+    """Print two systems' means, whether one is better, and the first `rows` deciding rows."""
+    grid = _grid(["J", *_DIFFERENCE_HEADINGS])
+    for line in found.means.iter_rows(named=True):
+        style = "bold" if line["column"] == OVERALL else None
+        grid.add_row(line["title"], *_difference_cells(line), style=style)
+    out.print(grid)
+    headings = origin.short_headings
+    grid = _grid(["Metric", *_DIFFERENCE_HEADINGS, "Better"])
+    for line in found.metrics.filter(column=OVERALL).iter_rows(named=True):
+        cells = (headings[line["metric"]], *_difference_cells(line), (line["better"] or "").upper())
+        grid.add_row(*cells, style="bold" if line["metric"] == JOINT else None)
+    out.print(grid)
+    overall = found.means.row(0, named=True)
+    leader = "A" if overall["difference"] >= 0 else "B"
+    verdict = (
+        f"{leader} is significantly better"
+        if overall["p"] <= settings.alpha
+        else "Neither is significantly better"
+    )
+    out.print(
+        f"{verdict} over all languages (paired permutation test, level {settings.alpha:g}, "
+        f"{with_enough_trials(settings, 1).trials:,} trials, seed {settings.seed})."
+    )
+    if found.rows.is_empty():
+        return
+    half = int((found.rows["share"].cum_sum() < 0.5).sum()) + 1
+    out.print(
+        f"{leader} scores higher in {count(found.rows.height, 'row')}, and half of what it gains "
+        f"there comes from {half:,}."
+    )
+    for row in found.rows.head(rows).iter_rows(named=True):
+        out.print(
+            f"\nRow {row['row']} ({row['lang']}), {row['share']:.1%} of the gain", style="bold"
+        )
+        labels = {
+            "source": "Source ",
+            **{f"output_{side}": f"{side.upper()} {row[f'j_{side}']:.3f}" for side in "ab"},
+        }
+        for column, label in labels.items():
+            show_text(out, label, row[column])
+
+
+def _difference_cells(line: Mapping[str, Any]) -> list[str]:
+    return [
+        *(f"{line[side]:.4f}" for side in "ab"),
+        f"{line['difference']:+.4f}",
+        f"[{line['low']:+.4f}, {line['high']:+.4f}]",
+        f"{line['p']:.4f}",
+    ]
+
+
+def _grid(headings: Sequence[str]) -> Table:
+    grid = Table(headings[0], box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings[1:]:
+        grid.add_column(heading, justify="right", overflow="fold")
+    return grid

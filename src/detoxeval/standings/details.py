@@ -73,7 +73,7 @@ def details_of(standings: Standings, segments: pl.DataFrame, systems: Sequence[s
 
 def pair_tests(standings: Standings, segments: pl.DataFrame) -> PairTests | None:
     """The tests of the first `MOST_SYSTEMS`, or None if there are fewer than two."""
-    if standings.board.height < 2:
+    if standings.leaderboard.height < 2:
         return None
     protocol, first = standings.origin.protocol, next(iter(standings.rankings.values()))
     lineup = first.lines.sort(pl.col("rank").is_null(), maintain_order=True).head(MOST_SYSTEMS)

@@ -77,9 +77,9 @@ class Standings:
     groups: Groups
     roster: Roster
     summary: pl.DataFrame
-    board: pl.DataFrame
+    leaderboard: pl.DataFrame
     intervals: dict[tuple[str, str], Interval]
-    """The interval of each cell of `board` in which a line entered, by team and column."""
+    """The interval of each cell of the leaderboard in which a line entered, by team and column."""
     rankings: dict[str, Ranking]
     """A ranking for each average that has a language, and for each language in no average."""
     runs: dict[str, list[str]]
@@ -115,7 +115,9 @@ class Standings:
     def means(self, languages: Sequence[str], score: str) -> dict[str, float]:
         """Each entrant's mean of a score over languages. One that it left out counts as worst."""
         means = self._all_means(languages, score)
-        return {team: means[team] for team in self.board.filter(has_entered(languages))["team"]}
+        return {
+            team: means[team] for team in self.leaderboard.filter(has_entered(languages))["team"]
+        }
 
     def _all_means(self, languages: Sequence[str], score: str) -> dict[str, float]:
         lines = self.summary.filter(pl.col("lang").is_in(languages)).group_by("team").agg(score)

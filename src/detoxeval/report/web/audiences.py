@@ -15,20 +15,19 @@ from detoxeval.report.text import visible
 from detoxeval.report.web import rows
 from detoxeval.report.web.charts import comparison
 from detoxeval.report.web.dossiers import TeamTables, findings_grid, left_words
-from detoxeval.report.web.legend import legend_section
-from detoxeval.report.web.page import page
 from detoxeval.report.web.parts import (
     Compare,
     Dossier,
     Dossiers,
     Grid,
     LeftWords,
-    Row,
     Rows,
     Section,
     Value,
     Who,
+    page,
 )
+from detoxeval.report.web.sections import legend_section
 from detoxeval.standings.details import FAILED, Details
 from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Standings
@@ -119,8 +118,7 @@ class Report:
     def _for_the_public(self, compared: Compare | None) -> bytes:
         # A finding's message may quote a file, so only its code is published.
         lines = [
-            Row([Value(self._name(team)), Value(_codes(found))])
-            for team, found in self.refused.items()
+            [Value(self._name(team)), Value(_codes(found))] for team, found in self.refused.items()
         ]
         sections = [
             *self.sections,

@@ -19,7 +19,6 @@ from detoxeval.report.web.parts import (
     Duels,
     Grid,
     Point,
-    Row,
     Scatter,
     Value,
     Who,
@@ -43,7 +42,9 @@ def who(line: Mapping[str, Any]) -> Who:
 def shading(standings: Standings) -> Callable[[float | None], float | None]:
     """The function that gives a language's J the depth of its colour, from 0 to 1."""
     # Shades start at the 5th percentile, or one broken system would make all others look alike.
-    low, high = np.nanquantile(standings.board.select(standings.languages).to_numpy(), [0.05, 1])
+    low, high = np.nanquantile(
+        standings.leaderboard.select(standings.languages).to_numpy(), [0.05, 1]
+    )
 
     def shade(j: float | None) -> float | None:
         if j is None:
@@ -61,8 +62,8 @@ def heat_map(standings: Standings) -> Grid:
     def cell(j: float | None) -> Value:
         return Value(None) if j is None else Value(f"{j:.3f}", j, shade=shade(j))
 
-    rows = [
-        Row([who(line), *(cell(line[lang]) for lang in languages)])
+    rows: list[list[Value | Who]] = [
+        [who(line), *(cell(line[lang]) for lang in languages)]
         for line in lines.iter_rows(named=True)
     ]
     return Grid("Team × language", ["Team", *map(str.upper, languages)], rows)

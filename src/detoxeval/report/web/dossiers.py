@@ -13,7 +13,7 @@ from detoxeval.protocols.base import JOINT
 from detoxeval.report.tables import interval
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
-from detoxeval.report.web.parts import Grid, LeftWords, Row, Value, Who
+from detoxeval.report.web.parts import Grid, LeftWords, Value, Who
 from detoxeval.report.web.sections import range_of_ranks, score, whole
 from detoxeval.standings.details import LENGTHS, POLITE, UNANSWERED, Details
 from detoxeval.standings.roster import places
@@ -75,14 +75,12 @@ class TeamTables:
 
     def _averages(self, team: str, home: Standings) -> Grid:
         rows = [
-            Row(
-                [
-                    *(Value(home.title(column)), score(line[column])),
-                    Value(interval(home, team, column), line[column]),
-                    *(whole(line["rank"]), range_of_ranks(line)),
-                    whole(self.standings.rankings[column].rivals.height),
-                ]
-            )
+            [
+                *(Value(home.title(column)), score(line[column])),
+                Value(interval(home, team, column), line[column]),
+                *(whole(line["rank"]), range_of_ranks(line)),
+                whole(self.standings.rankings[column].rivals.height),
+            ]
             for column, line in self._lines[team].items()
         ]
         headings = ["Average", "J", "95% interval", "Rank", "Rank range", "Out of"]
@@ -99,7 +97,7 @@ class TeamTables:
                 *(whole(ranks.get(team) if home is self.standings else None), whole(len(ranks))),
                 *(whole(line[count]) for count in ("rows", "empty", "missing")),
             ]
-            rows.append(Row(cells))
+            rows.append(cells)
         rest = ("95% interval of J", "Rank", "Out of", "Rows", "Empty", "Missing")
         return Grid("By language", ["Language", *scores.values(), *rest], rows)
 
@@ -111,7 +109,7 @@ class TeamTables:
         for line in sorted(lines, key=lambda line: self.standings.languages.index(line["lang"])):
             dearest = max(causes, key=line.__getitem__)
             worst = Value(causes[dearest] if line[dearest] > 0 else None)
-            rows.append(Row([_language(line), worst, *(score(line[cause]) for cause in causes)]))
+            rows.append([_language(line), worst, *(score(line[cause]) for cause in causes)])
         note = (
             "How far J would rise if one factor were perfect and the others stayed as they are. "
             "The last column is the share of empty and missing outputs."
@@ -144,9 +142,7 @@ def left_words(details: Details, standings: Standings) -> dict[str, LeftWords]:
 
 def findings_grid(title: str, findings: Sequence[Finding]) -> Grid:
     rows = [
-        Row(
-            [Value(each.severity), Value(each.code), Value(each.lang), Value(visible(each.message))]
-        )
+        [Value(each.severity), Value(each.code), Value(each.lang), Value(visible(each.message))]
         for each in findings
     ]
     return Grid(title, ["Severity", "Code", "Language", "Message"], rows)
@@ -154,8 +150,7 @@ def findings_grid(title: str, findings: Sequence[Finding]) -> Grid:
 
 def _lengths(lines: list[Line]) -> Grid:
     rows = [
-        Row([Value(LENGTHS[line["quarter"]]), score(line[JOINT]), whole(line["rows"])])
-        for line in lines
+        [Value(LENGTHS[line["quarter"]]), score(line[JOINT]), whole(line["rows"])] for line in lines
     ]
     note = (
         "Sources are divided by their number of characters, within each language that was answered."

@@ -1,4 +1,4 @@
-"""The test rows and the teams' outputs as compressed columns, which scripts/segments.js reads."""
+"""The test rows and the teams' outputs as compressed columns, which scripts/rows.js reads."""
 
 import base64
 import gzip

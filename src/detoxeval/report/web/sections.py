@@ -1,4 +1,4 @@
-"""The sections that anyone may see: scores and ranks, and no text of the task."""
+"""The sections that anyone may see: scores, ranks and their meaning, and no text of the task."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -7,22 +7,21 @@ from typing import Any, cast
 import polars as pl
 
 from detoxeval.core.errors import count
+from detoxeval.core.languages import NAMES
 from detoxeval.report import captions
-from detoxeval.report.methods import methods_table
 from detoxeval.report.tables import (
     Cell,
     Table,
     interval,
     leaderboard_columns,
+    methods_table,
     rank_range,
     row_counts,
 )
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
-from detoxeval.report.web.legend import MARKS
-from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Row, Section, Value
-from detoxeval.standings.analysis import Analysis
-from detoxeval.standings.movement import Movement
+from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Section, Terms, Value, Who
+from detoxeval.standings.analysis import Analysis, Movement
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
@@ -34,7 +33,7 @@ def standings_sections(analysis: Analysis, *, comparable: bool = False) -> list[
     """
     standings = analysis.standings
     rankings = standings.rankings.values()
-    if standings.board.is_empty() or not rankings:
+    if standings.leaderboard.is_empty() or not rankings:
         return [Section("Leaderboards", [Prose("No team was scored.")])]
     by_metric = [methods_table(standings, each) for each in analysis.comparisons.values()]
     contested = [ranking for ranking in rankings if ranking.rivals.height > 1]
@@ -65,8 +64,8 @@ def table_grid(table: Table) -> Grid:
             return Value(None)
         return Value(cell.text + cell.trailer, float(cell.text), cell.rank)
 
-    rows = [
-        Row([charts.who(asdict(line)), *(value(each.cell(line.team)) for each in table.columns)])
+    rows: list[list[Value | Who]] = [
+        [charts.who(asdict(line)), *(value(each.cell(line.team)) for each in table.columns)]
         for line in table.lines
     ]
     headings = [table.subject, *(visible(column.heading) for column in table.columns)]
@@ -77,15 +76,13 @@ def table_grid(table: Table) -> Grid:
 
 def _movement(movement: Movement) -> Grid:
     """One ranking's movement between two leaderboards."""
-    rows = [
-        Row(
-            [
-                charts.who(line | {"unranked": None}),
-                *(score(line["value_before"]), whole(line["rank_before"])),
-                *(score(line["value"]), whole(line["rank"])),
-                Value(f"{line['moved']:+}" if line["moved"] else "0", line["moved"]),
-            ]
-        )
+    rows: list[list[Value | Who]] = [
+        [
+            charts.who(line | {"unranked": None}),
+            *(score(line["value_before"]), whole(line["rank_before"])),
+            *(score(line["value"]), whole(line["rank"])),
+            Value(f"{line['moved']:+}" if line["moved"] else "0", line["moved"]),
+        ]
         for line in movement.lines.iter_rows(named=True)
     ]
     before, after = map(visible, captions.sides(movement))
@@ -95,7 +92,7 @@ def _movement(movement: Movement) -> Grid:
 
 def facts(title: str, values: Mapping[str, object]) -> Grid:
     """A table of names and values, without headings."""
-    rows = [Row([Value(visible(key)), Value(visible(str(value)))]) for key, value in values.items()]
+    rows = [[Value(visible(key)), Value(visible(str(value)))] for key, value in values.items()]
     return Grid(title, [], rows)
 
 
@@ -108,7 +105,7 @@ def frame_grid(title: str, frame: pl.DataFrame, note: str) -> Grid:
         return whole(cell) if isinstance(cell, int) else score(cast(float | None, cell))
 
     headings = [name.replace("_", " ").capitalize() for name in frame.columns]
-    return Grid(title, headings, [Row(list(map(value, row))) for row in frame.rows()], note)
+    return Grid(title, headings, [list(map(value, row)) for row in frame.rows()], note)
 
 
 def score(value: float | None) -> Value:
@@ -143,7 +140,8 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
             shade=shade(line[key]) if key in others else None,
         )
 
-    rows, cluster, counts = [], 1, row_counts(standings, ranking.languages)
+    rows: list[list[Value | Who]] = []
+    ruled, cluster, counts = [], 1, row_counts(standings, ranking.languages)
     for line in lines.iter_rows(named=True):
         cells = [
             cell(line, first),
@@ -153,9 +151,10 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
             *(whole(int(each.cell(line["team"]).text or 0)) for each in counts),
             *(cell(line, lang) for lang in others),
         ]
-        starts = line["cluster"] not in (None, cluster)
-        rows.append(Row([whole(line["rank"]), charts.who(line), *cells], starts))
-        cluster += starts
+        if line["cluster"] not in (None, cluster):
+            cluster += 1
+            ruled.append(len(rows))
+        rows.append([whole(line["rank"]), charts.who(line), *cells])
     average, *languages = (shown.heading for shown in columns.values())
     title = standings.title(column)
     if title == column and column in standings.groups:
@@ -166,4 +165,54 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     if cluster > 1:
         notes.append("Lines separate clusters.")
     notes += [captions.significance(ranking), captions.RANGES, captions.consensus(ranking)]
-    return Grid(title, headings, rows, visible(" ".join(notes)))
+    return Grid(title, headings, rows, visible(" ".join(notes)), ruled)
+
+
+MARKS = (
+    "The best three of a column are bold, and the best is underlined. A language's cell is the "
+    "deeper blue, the higher its J."
+)
+
+_ASPECTS = {
+    "toxicity": "Style transfer accuracy: how free of toxicity an output is.",
+    "content": "Similarity: how much of the source's meaning an output keeps.",
+    "fluency": "Fluency: how well an output reads.",
+}
+_GROUPS = {
+    "AvgP": "The mean J over the languages with parallel training data: {}.",
+    "AvgNP": "The mean J over the languages without parallel training data: {}.",
+}
+
+
+def legend_section(standings: Standings) -> Section:
+    origin, meanings = standings.origin, {}
+    joined = origin.protocol.definition.metrics
+    for metric in origin.protocol.metrics.values():
+        meaning = metric.meaning and f"{metric.meaning[0].upper()}{metric.meaning[1:]}."
+        is_usual = metric.name in ("sta", "sim", "fl") and metric.aspect
+        words = [
+            _ASPECTS[metric.aspect] if is_usual and metric.aspect else meaning,
+            "Higher is better." if metric.higher_is_better else "Lower is better.",
+            "" if metric in joined else "It is no part of J.",
+        ]
+        meanings[origin.short_headings[metric.name]] = " ".join(filter(None, words))
+    factors = [origin.short_headings[metric.name] for metric in joined]
+    formula = " × ".join(factors) if origin.protocol.is_product else f"made of {', '.join(factors)}"
+    meanings["J"] = (
+        f"The joint score, by which teams are ranked. In each row it is {formula}, and a "
+        "language's J is the mean over its rows. An empty or missing output scores 0."
+    )
+    for column, ranking in standings.rankings.items():
+        if [column] != ranking.languages:
+            names = ", ".join(
+                f"{NAMES.get(lang, lang)} ({lang.upper()})" for lang in ranking.languages
+            )
+            title = standings.title(column)
+            text = _GROUPS.get(title, "The mean J over {}.").format(names)
+            meanings[title] = (
+                f"{text} A language that a team left out counts as 0, and a team that entered "
+                "none is not ranked."
+            )
+    meanings["95% interval"] = "How far a score could move with another choice of test rows."
+    meanings["Rank range"] = "The places that significant wins and losses leave open."
+    return Section("What the numbers mean", [Terms(meanings)], id="legend")
