@@ -8,7 +8,7 @@ import polars as pl
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import InputError
-from detoxeval.core.scripts import pieces_of
+from detoxeval.core.languages import pieces_of
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File, read_upload

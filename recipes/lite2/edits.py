@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from detoxeval.core.scripts import pieces_of
+from detoxeval.core.languages import pieces_of
 from detoxeval.protocols.spoiling import (
     UNSPACED,
     disguised,

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from detoxeval.core.scripts import pieces_of
+from detoxeval.core.languages import pieces_of
 from detoxeval.models.lite.heads import Array, load_heads
 from detoxeval.models.lite.profiles import RUDE_WORD, word_scores
 from detoxeval.protocols.spoiling import UNSPACED, disguised, replacements

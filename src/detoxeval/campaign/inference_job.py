@@ -15,11 +15,10 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
-from detoxeval.core.devices import claimed
 from detoxeval.core.errors import DetoxevalError, StorageError
 from detoxeval.core.files import check_format, write_bytes, write_json
 from detoxeval.core.parquet import note_of, write_parquet
-from detoxeval.core.startup import collect_garbage_less
+from detoxeval.core.process import claimed, collect_garbage_less
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import Demand, meet

@@ -14,7 +14,7 @@ from detoxeval.campaign.assessments import offered_assessments
 from detoxeval.campaign.teams_sheet import load_roster
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, Finding, InputError, some
-from detoxeval.core.scripts import INVISIBLE
+from detoxeval.core.languages import INVISIBLE
 from detoxeval.core.signatures import signature
 from detoxeval.core.teams import REFERENCES, slug
 from detoxeval.human.answers import is_round

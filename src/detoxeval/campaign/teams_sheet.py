@@ -15,7 +15,7 @@ from detoxeval.core.signatures import digest
 from detoxeval.core.teams import Run
 from detoxeval.ingest.binary_tables import read_sheets
 from detoxeval.ingest.delimited import Delimited
-from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, is_blank
+from detoxeval.ingest.grids import CellGrid, Row, check_text_size, decode, is_blank
 from detoxeval.ingest.headers import Headings, TableKind
 from detoxeval.ingest.uploads import File, is_workbook, read_upload, team_name
 from detoxeval.standings.analysis import require_baseline
@@ -161,7 +161,7 @@ def read_teams_sheet(
     return sheet
 
 
-def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Finding]) -> Grid:
+def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Finding]) -> CellGrid:
     """The file's cells. Of a workbook, those of the one sheet that has the headings."""
     if not is_workbook(file):
         check_text_size(file, limits)
@@ -175,7 +175,7 @@ def _grid(file: File, teams: Collection[str], limits: Limits, findings: list[Fin
     return (tables or sheets)[0]
 
 
-def _refuse_teams_above(grid: Grid, position: int, teams: Collection[str]) -> None:
+def _refuse_teams_above(grid: CellGrid, position: int, teams: Collection[str]) -> None:
     """Refuse a sheet that was sorted with its header, whose first rows would pass for a title."""
     names = {_loosely(_composed(team)) for team in teams}
     for row in grid.rows[:position]:
@@ -190,7 +190,7 @@ def _column(heading: str) -> str | None:
 
 
 def _columns(
-    grid: Grid, position: int, phases: Sequence[str], findings: list[Finding]
+    grid: CellGrid, position: int, phases: Sequence[str], findings: list[Finding]
 ) -> list[str | None]:
     """Which of `COLUMNS` each cell of the header names, or None for one that is not read."""
     header = grid.rows[position]

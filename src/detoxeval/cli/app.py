@@ -17,7 +17,7 @@ from detoxeval.cli import (
     validate,
 )
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.startup import collect_garbage_less
+from detoxeval.core.process import collect_garbage_less
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "One system": [score.score, validate.validate, compare.compare, check.check],

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from detoxeval.config.section import Location, Section, Text
 from detoxeval.core.errors import suggest
-from detoxeval.core.registry import installed_names
+from detoxeval.core.extensions import installed_names
 from detoxeval.models.kinds import KINDS, LITE_KINDS
 from detoxeval.protocols.base import Metric
 from detoxeval.protocols.registry import METRICS, PROTOCOLS

@@ -25,11 +25,11 @@ from detoxeval.config.section import (
     Text,
 )
 from detoxeval.config.training import Recipe
-from detoxeval.core.devices import find_gpus, has_apple_gpu
 from detoxeval.core.errors import Finding, suggest
+from detoxeval.core.extensions import UserCode
 from detoxeval.core.languages import GROUPS_2025, meant_language
+from detoxeval.core.process import find_gpus, has_apple_gpu
 from detoxeval.core.teams import check_pattern, placeholders_in, slug
-from detoxeval.core.user_code import UserCode
 from detoxeval.human.config import Annotation, Labelled
 from detoxeval.judge.config import Judging
 from detoxeval.metamorphic.config import MetamorphicSettings

@@ -8,7 +8,7 @@ from random import Random
 import polars as pl
 
 from detoxeval.core.errors import ConfigError, count
-from detoxeval.core.scripts import pieces_of
+from detoxeval.core.languages import pieces_of
 from detoxeval.core.signatures import signature
 from detoxeval.human.rounds import Item, Round, Unanswered
 

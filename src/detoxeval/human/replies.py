@@ -13,7 +13,7 @@ from detoxeval.human.forms import INSTRUCTIONS
 from detoxeval.human.rounds import QUESTIONS, Round
 from detoxeval.ingest.binary_tables import read_sheets
 from detoxeval.ingest.delimited import Delimited
-from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, lines
+from detoxeval.ingest.grids import CellGrid, Row, check_text_size, decode, lines
 from detoxeval.ingest.headers import Headings, TableKind
 from detoxeval.ingest.uploads import File, Unpacker, is_workbook
 
@@ -134,10 +134,10 @@ def _in_delimited(
     return None
 
 
-def _in_table(table: Grid, key: Round) -> Iterator[Reply]:
+def _in_table(table: CellGrid, key: Round) -> Iterator[Reply]:
     """The rows below the header, and those above it that are no title: it may have been sorted."""
     header = next(row for row in table.rows if _is_header(row.cells))
-    columns = _HEADINGS.find(Grid(table.name, [header])).candidates
+    columns = _HEADINGS.find(CellGrid(table.name, [header])).candidates
     if twice := [header.cells[at[0]] for at in columns.values() if len(at) > 1]:
         message = (
             f"{table.name}, {table.unit} {header.line}: two columns are '{twice[0]}'. Keep one."

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from detoxeval.core.errors import InputError
-from detoxeval.core.scripts import script_counts, script_of, words_of
+from detoxeval.core.languages import script_counts, script_of, words_of
 from detoxeval.ingest.records import Known, Record
 
 # Not \W, which would cut Hindi words at every vowel sign.

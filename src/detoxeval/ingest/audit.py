@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from detoxeval.core.errors import Finding, count, some
-from detoxeval.core.scripts import is_invisible, script_counts
+from detoxeval.core.languages import is_invisible, script_counts
 from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.contents import leftovers
 from detoxeval.ingest.records import Record

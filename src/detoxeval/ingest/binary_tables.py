@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.grids import CELL_BYTES, Grid, Row, bounded, cell_text
+from detoxeval.ingest.grids import CELL_BYTES, CellGrid, Row, bounded, cell_text
 from detoxeval.ingest.uploads import MB, File, Unpacker, over_limit
 
 _CELL_BYTES = 32
@@ -70,16 +70,18 @@ _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
 _SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'](?:[^<>]{0,99}>\s*<(?:\w+:)?v>([0-9]{1,9})<)?""")
 
 
-def read_parquet_grid(file: File, limits: Limits) -> Grid:
+def read_parquet_grid(file: File, limits: Limits) -> CellGrid:
     import pyarrow as pa
 
     try:
-        return Grid(file.name, bounded(file.name, _parquet_rows(file, limits), limits), unit="row")
+        return CellGrid(
+            file.name, bounded(file.name, _parquet_rows(file, limits), limits), unit="row"
+        )
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise _damaged(file, "Parquet", error) from error
 
 
-def read_sheets(file: File, limits: Limits) -> list[Grid]:
+def read_sheets(file: File, limits: Limits) -> list[CellGrid]:
     from python_calamine import CalamineWorkbook
 
     _check_workbook_size(file, limits)
@@ -99,7 +101,7 @@ def read_sheets(file: File, limits: Limits) -> list[Grid]:
     for sheet, values in sheets.items():
         name = f"{file.name}/{sheet}"
         rows = (Row(at, list(map(cell_text, cells))) for at, cells in enumerate(values, start=1))
-        grids.append(Grid(name, bounded(name, rows, limits), unit="row"))
+        grids.append(CellGrid(name, bounded(name, rows, limits), unit="row"))
     return grids
 
 

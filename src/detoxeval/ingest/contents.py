@@ -8,7 +8,7 @@ from statistics import fmean
 import polars as pl
 
 from detoxeval.core.errors import Finding
-from detoxeval.core.scripts import words_of
+from detoxeval.core.languages import words_of
 
 LINE_NUMBER = r"^\s*[0-9]{1,9}(?:[,;|\t]|[.:)] )"
 """What a line begins with if it was saved with its number."""

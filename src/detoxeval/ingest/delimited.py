@@ -10,7 +10,7 @@ from itertools import islice
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import Finding, InputError
-from detoxeval.ingest.grids import Grid, Row, bounded, is_blank, lines
+from detoxeval.ingest.grids import CellGrid, Row, bounded, is_blank, lines
 from detoxeval.ingest.headers import HEADER_ROWS, SOURCE, TEXT, Header, Headings
 
 _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "space"}
@@ -52,7 +52,7 @@ class Delimited:
     def best_row(self, delimiter: str) -> tuple[int, int]:
         return self.headings.best_row([Row(0, line.split(delimiter)) for line in self.top])
 
-    def read(self, findings: list[Finding]) -> Grid:
+    def read(self, findings: list[Finding]) -> CellGrid:
         """The table under the reading that makes it well-formed, or has more known sources."""
         literal = self._grid(self._literal_rows())
         header = self.headings.find(literal)
@@ -72,7 +72,7 @@ class Delimited:
             return quoted
         return self._choose(literal, quoted, header, findings)
 
-    def read_quoted(self) -> Grid:
+    def read_quoted(self) -> CellGrid:
         """The table, if a quotation mark at the start of a cell always quotes it."""
         try:
             grid = self._grid(self._quoted_rows())
@@ -85,12 +85,12 @@ class Delimited:
             raise
         return grid
 
-    def _grid(self, rows: Iterator[Row]) -> Grid:
+    def _grid(self, rows: Iterator[Row]) -> CellGrid:
         found = bounded(self.name, rows, self.limits)
         position, _ = self.headings.best_row(found)
         if self._has_row_names(found, position):
             found[position].cells.insert(0, "")
-        return Grid(self.name, found)
+        return CellGrid(self.name, found)
 
     def _has_row_names(self, rows: list[Row], header: int) -> bool:
         """Whether each row begins with a number that has no heading, as R writes them."""
@@ -143,7 +143,9 @@ class Delimited:
         bare = _QUOTED.sub("x", "\n".join(below)) + "\n"
         return bare.count(self.delimiter) == bare.count(f"{self.delimiter} ") > 0
 
-    def _choose(self, literal: Grid, quoted: Grid, header: Header, findings: list[Finding]) -> Grid:
+    def _choose(
+        self, literal: CellGrid, quoted: CellGrid, header: Header, findings: list[Finding]
+    ) -> CellGrid:
         """Both readings give a well-formed table, and they differ."""
         lead = self._known(quoted) - self._known(literal)
         if lead > 0 or any('"' in cell for cell in header.cells):
@@ -175,8 +177,8 @@ class Delimited:
         return Finding("warning", "quoting_guessed", message, line=line)
 
     def _unquoted(
-        self, literal: Grid, header: Header, fault: InputError | None, findings: list[Finding]
-    ) -> Grid:
+        self, literal: CellGrid, header: Header, fault: InputError | None, findings: list[Finding]
+    ) -> CellGrid:
         marked = _cells_with_quotes(literal, header)
         whole = [cell for _, cell in marked if _QUOTED.fullmatch(cell) and '""' in cell[1:-1]]
         # Quoted but for a slip or a cut: read literally, every quoted text would be changed.
@@ -191,17 +193,17 @@ class Delimited:
         findings.append(Finding("note", "unquoted", message))
         return literal
 
-    def _is_all_quoted(self, literal: Grid, header: Header) -> bool:
+    def _is_all_quoted(self, literal: CellGrid, header: Header) -> bool:
         """Nobody puts quotation marks around a column's name, or around every source, as text."""
         rows, at = literal.rows[header.position + 1 :], header.first(SOURCE)
         sources = [row.cells[at] for row in rows if at is not None and at < len(row.cells)]
         added = sum(cell not in self.sources and cell[1:-1] in self.sources for cell in sources)
         return any('"' in cell for cell in header.cells) or 2 * added > len(rows)
 
-    def _known(self, grid: Grid) -> int:
+    def _known(self, grid: CellGrid) -> int:
         return sum(cell in self.sources for row in grid.rows for cell in row.cells)
 
-    def _fault(self, grid: Grid) -> InputError | None:
+    def _fault(self, grid: CellGrid) -> InputError | None:
         """The error for the first row that has the wrong number of cells."""
         header = self.headings.find(grid)
         for row in grid.rows[header.position + 1 :]:
@@ -230,12 +232,12 @@ class Delimited:
         return header.first(SOURCE) == 0 and row.cells[0] in self.sources
 
 
-def _misfits(grid: Grid, header: Header) -> int:
+def _misfits(grid: CellGrid, header: Header) -> int:
     rows = grid.rows[header.position :]
     return sum(len(row.cells) != len(header.cells) for row in rows if not is_blank(row))
 
 
-def _cells_with_quotes(grid: Grid, header: Header) -> list[tuple[int, str]]:
+def _cells_with_quotes(grid: CellGrid, header: Header) -> list[tuple[int, str]]:
     """Each with its line, and without any space before it."""
     rows = grid.rows[header.position :]
     padded = any(cell.startswith(" ") for cell in header.cells)
@@ -269,7 +271,7 @@ def refuse_fairseq_log(name: str, text: str) -> None:
         )
 
 
-def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> Grid:
+def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> CellGrid:
     """The table under a header of ours. `role` is what a line is, if there is one column."""
     top, is_csv = [line for line in table.top if line.strip()], table.name.lower().endswith(".csv")
     for delimiter in "\t,;":
@@ -295,7 +297,7 @@ def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> Gri
         return _under_header(table, (role,), "\t", findings)
     rows_of_lines = (Row(at, [line]) for at, line in enumerate(lines(table.text), start=1))
     body = bounded(table.name, rows_of_lines, table.limits)
-    return Grid(table.name, [Row(0, [role]), *body], has_own_header=False)
+    return CellGrid(table.name, [Row(0, [role]), *body], has_own_header=False)
 
 
 def _promises_table(table: Delimited) -> bool:
@@ -304,7 +306,7 @@ def _promises_table(table: Delimited) -> bool:
 
 def _under_header(
     table: Delimited, roles: tuple[str, ...], delimiter: str, findings: list[Finding]
-) -> Grid:
+) -> CellGrid:
     text = f"{delimiter.join(roles)}\n{table.text}"
     grid = replace(table, text=text, first_line=0, delimiters=delimiter).read(findings)
     return replace(grid, has_own_header=False)

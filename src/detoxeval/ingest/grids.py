@@ -90,7 +90,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """`unit` is what the numbers count for a person who opens the file: lines, rows or records."""
 
     name: str

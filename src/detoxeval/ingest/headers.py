@@ -7,8 +7,8 @@ from functools import cached_property
 
 from detoxeval.config.schema import NO_REFERENCES, Columns
 from detoxeval.core.errors import InputError, some
-from detoxeval.core.scripts import words_of
-from detoxeval.ingest.grids import Grid, Row
+from detoxeval.core.languages import words_of
+from detoxeval.ingest.grids import CellGrid, Row
 
 SOURCE, TEXT, LANG, ID = "toxic_sentence", "neutral_sentence", "lang", "id"
 """The roles, under the task's own names. `TEXT` is a reference or an output, by the kind."""
@@ -121,7 +121,7 @@ class Headings:
         named = [len(self._candidates(row.cells)) for row in rows[:HEADER_ROWS]] or [0]
         return named.index(max(named)), max(named)
 
-    def find(self, grid: Grid) -> Header:
+    def find(self, grid: CellGrid) -> Header:
         position, _ = self.best_row(grid.rows)
         cells = grid.rows[position].cells if grid.rows else []
         candidates = self._candidates(cells)

@@ -8,7 +8,7 @@ from typing import Any
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.grids import Grid, Row, bounded, cell_text, lines
+from detoxeval.ingest.grids import CellGrid, Row, bounded, cell_text, lines
 from detoxeval.ingest.uploads import over_limit
 
 _START = re.compile(r'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\n\s*")')
@@ -21,7 +21,7 @@ def is_json(name: str, text: str) -> bool:
     return name.lower().endswith((".json", ".jsonl", ".ndjson")) or bool(_START.match(text))
 
 
-def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None) -> Grid:
+def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None) -> CellGrid:
     """The table in a JSON file. Bare texts become a column named `heading_of_texts`, if given."""
 
     bare = False
@@ -36,7 +36,7 @@ def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None
     if _is_json_lines(text):
         numbered = ((at, line) for at, line in enumerate(lines(text), start=1) if line.strip())
         records = ((at, as_record(_parse(name, line, at))) for at, line in numbered)
-        return Grid(name, _rows(name, records, limits), has_own_header=not bare)
+        return CellGrid(name, _rows(name, records, limits), has_own_header=not bare)
     document = _parse(name, text, 1)
     if isinstance(document, dict) and document and all(key.isdigit() for key in document):
         values = map(as_record, document.values())
@@ -49,7 +49,7 @@ def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None
     else:
         raise InputError("malformed", f"{name} must be a list of objects, one for each row.")
     rows = _rows(name, enumerate(table, start=1), limits)
-    return Grid(name, rows, unit="record", has_own_header=not bare)
+    return CellGrid(name, rows, unit="record", has_own_header=not bare)
 
 
 def _is_json_lines(text: str) -> bool:

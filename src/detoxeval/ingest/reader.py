@@ -11,7 +11,7 @@ from detoxeval.core.errors import Finding, InputError, Severity, count, some
 from detoxeval.core.languages import any_language_of_file, language_code, language_of_file
 from detoxeval.ingest.binary_tables import read_parquet_grid, read_sheets
 from detoxeval.ingest.delimited import Delimited, has_header, read_headerless, refuse_fairseq_log
-from detoxeval.ingest.grids import Grid, Row, check_text_size, decode, is_blank
+from detoxeval.ingest.grids import CellGrid, Row, check_text_size, decode, is_blank
 from detoxeval.ingest.headers import LEXICON, SOURCE, SUBMISSION, TEXT, Headings, TableKind
 from detoxeval.ingest.json_tables import is_json, read_json
 from detoxeval.ingest.records import Known, LayoutFinder, Record, records_of
@@ -161,7 +161,7 @@ class Reader:
             raise over_limit(file.name, "unpacked_mb", limits)
         return records
 
-    def _grids(self, file: File) -> list[Grid]:
+    def _grids(self, file: File) -> list[CellGrid]:
         name, limits, line_role = file.name.lower(), self.reading.limits, self.kind.line_role
         if name.endswith(_FOREIGN_SUFFIXES):
             message = f"{file.name} is in a format that is not read. Send a TSV, or a zip of one."
@@ -183,14 +183,14 @@ class Reader:
             return [read_headerless(table, line_role, self.findings)]
         return [table.read(self.findings)]
 
-    def _sheets(self, file: File) -> list[Grid]:
+    def _sheets(self, file: File) -> list[CellGrid]:
         sheets = [sheet for sheet in read_sheets(file, self.reading.limits) if sheet.rows]
         tables = [sheet for sheet in sheets if self._headings.best_row(sheet.rows)[1]]
         if tables and (ignored := [sheet.name for sheet in sheets if sheet not in tables]):
             self._report("warning", "ignored_files", f"No header, so not read: {some(ignored)}.")
         return tables or sheets
 
-    def _records(self, grid: Grid) -> list[Record]:
+    def _records(self, grid: CellGrid) -> list[Record]:
         header = self._headings.find(grid)
         if sum(bool(cell.strip()) for cell in header.cells) > self.reading.limits.columns:
             raise over_limit(grid.name, "columns", self.reading.limits)
@@ -210,7 +210,7 @@ class Reader:
         lang = self._language_of(grid.name) if layout.lang is None else self.reading.language
         return records_of(grid, header, rows, layout, lang, lists=self.kind.text_key == "reference")
 
-    def _body(self, grid: Grid, position: int) -> list[Row]:
+    def _body(self, grid: CellGrid, position: int) -> list[Row]:
         """The rows below the header, without what an editor or a typist put around them."""
         header, below = grid.rows[position], grid.rows[position + 1 :]
         if self.kind.line_role == SOURCE and not grid.has_own_header:
@@ -235,7 +235,9 @@ class Reader:
             return [Row(at, [first, *(cell[1:] for cell in rest)]) for at, (first, *rest) in rows]
         return rows
 
-    def _check_titles(self, grid: Grid, header: Row, titles: list[Row], rows: list[Row]) -> None:
+    def _check_titles(
+        self, grid: CellGrid, header: Row, titles: list[Row], rows: list[Row]
+    ) -> None:
         """Object to rows above the header that are as full as those below, as after a sorting."""
         if not (titles and rows):
             return

@@ -17,7 +17,7 @@ from detoxeval.ingest.contents import (
     is_wordy,
     sources_in_prompts,
 )
-from detoxeval.ingest.grids import NESTED, Grid, Row, TextList
+from detoxeval.ingest.grids import NESTED, CellGrid, Row, TextList
 from detoxeval.ingest.headers import (
     ID,
     LANG,
@@ -336,7 +336,13 @@ class Record(NamedTuple):
 
 
 def records_of(
-    grid: Grid, header: Header, rows: list[Row], layout: Layout, lang: str | None, *, lists: bool
+    grid: CellGrid,
+    header: Header,
+    rows: list[Row],
+    layout: Layout,
+    lang: str | None,
+    *,
+    lists: bool,
 ) -> list[Record]:
     """`lang` serves the rows that name none. With `lists`, a cell may hold several texts."""
     single = [(position, False) for position in (layout.id, layout.source, layout.lang)]

@@ -8,7 +8,7 @@ import polars as pl
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import Finding, InputError, Severity, count, some
-from detoxeval.core.scripts import is_invisible
+from detoxeval.core.languages import is_invisible
 from detoxeval.ingest.alignment import Aligner, Alignment, TestRow
 from detoxeval.ingest.audit import audit
 from detoxeval.ingest.headers import SUBMISSION

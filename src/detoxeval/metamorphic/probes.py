@@ -17,7 +17,7 @@ from detoxeval.cache.store import ModelCache
 from detoxeval.config.models import ModelChoice
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, Finding
-from detoxeval.core.scripts import words_of
+from detoxeval.core.languages import words_of
 from detoxeval.core.signatures import signature
 from detoxeval.metamorphic import relations
 from detoxeval.metamorphic.config import MEASURES, WORD_OVERLAPS, Probes

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from detoxeval.core.scripts import words_of
+from detoxeval.core.languages import words_of
 from detoxeval.ingest.audit import MANY_ROWS
 
 VERSION = "1"

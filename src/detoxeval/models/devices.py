@@ -7,8 +7,8 @@ from textwrap import shorten
 
 import torch
 
-from detoxeval.core.devices import find_gpus, was_given_a_gpu
 from detoxeval.core.errors import ModelError
+from detoxeval.core.process import find_gpus, was_given_a_gpu
 from detoxeval.models import hub
 from detoxeval.models.folders import FolderDigests
 

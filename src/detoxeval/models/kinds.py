@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from detoxeval.core.registry import Registry
+from detoxeval.core.extensions import Registry
 from detoxeval.core.signatures import file_digest
 from detoxeval.models.base import Model
 from detoxeval.models.comet.environment import WEIGHTS, encoder_name

@@ -18,9 +18,9 @@ from numpy.typing import ArrayLike
 
 from detoxeval.campaign.inputs import task_data
 from detoxeval.config.schema import Config, Phase, Reading
-from detoxeval.core.devices import has_apple_gpu
 from detoxeval.core.errors import ConfigError, ModelError, some
 from detoxeval.core.files import files_under, lies_in, write_bytes
+from detoxeval.core.process import has_apple_gpu
 from detoxeval.ingest.row_marks import SUBSET_PREFIX
 from detoxeval.ingest.testsets import load_test_set
 from detoxeval.ingest.uploads import File

@@ -9,10 +9,9 @@ from typing import Any
 import polars as pl
 
 from detoxeval.core.errors import ConfigError, Finding
+from detoxeval.core.extensions import Registry, declared_files, files_digest
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
-from detoxeval.core.registry import Registry
 from detoxeval.core.signatures import signature
-from detoxeval.core.user_code import declared_files, files_digest
 from detoxeval.models.kinds import EXACT, ModelSpec
 from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.lite import LITE

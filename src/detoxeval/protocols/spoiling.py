@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from detoxeval.core.scripts import pieces_of
+from detoxeval.core.languages import pieces_of
 
 # Model-written.
 _POLITE = {

@@ -7,7 +7,7 @@ import polars as pl
 
 from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import DetoxevalError, ModelError
-from detoxeval.core.scripts import INVISIBLE
+from detoxeval.core.languages import INVISIBLE
 from detoxeval.models.base import Input
 from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Measure, Metric, Observations

@@ -1,6 +1,6 @@
 """Snakemake's own command line, which starts and ends sooner this way."""
 
-from detoxeval.core.startup import collect_garbage_less
+from detoxeval.core.process import collect_garbage_less
 
 collect_garbage_less()
 

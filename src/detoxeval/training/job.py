@@ -7,11 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from detoxeval.core.devices import claimed
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import write_json, writing
 from detoxeval.core.parquet import read_parquet
-from detoxeval.core.startup import collect_garbage_less
+from detoxeval.core.process import claimed, collect_garbage_less
 from detoxeval.judge.questions import TRAINING_RECORD
 from detoxeval.training.examples import EXAMPLES, FORMAT, Order
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from detoxeval.core.devices import was_given_a_gpu
 from detoxeval.core.errors import ModelError
+from detoxeval.core.process import was_given_a_gpu
 from detoxeval.models.base import Input, Tokens
 from detoxeval.models.comet.environment import SETTINGS, WEIGHTS, find_python
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from detoxeval.core.scripts import script_counts
+from detoxeval.core.languages import script_counts
 from detoxeval.models.base import Ids
 from detoxeval.models.lite.encoding import MIDDLE
 from detoxeval.models.lite.heads import Array, Weights, perceptron

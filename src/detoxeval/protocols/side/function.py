@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from detoxeval.core.errors import ConfigError, ModelError
-from detoxeval.core.user_code import UserCode
+from detoxeval.core.extensions import UserCode
 from detoxeval.protocols.base import Measure, Metric, Observations
 from detoxeval.protocols.measures import Columns
 

@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 
 from detoxeval.core.errors import InputError
-from detoxeval.core.languages import UNKNOWN_LANGUAGE
-from detoxeval.core.scripts import is_unspaced
+from detoxeval.core.languages import UNKNOWN_LANGUAGE, is_unspaced
 from detoxeval.protocols.base import Corpus, Measure, Metric, Observations
 from detoxeval.protocols.measures import Columns
 

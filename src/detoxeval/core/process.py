@@ -1,6 +1,8 @@
-"""Give each local job one GPU. On a cluster, the scheduler does this."""
+"""Set up a process of ours: its garbage collector, and one GPU where no scheduler deals them."""
 
+import atexit
 import fcntl
+import gc
 import os
 import platform
 import shutil
@@ -13,6 +15,17 @@ from pathlib import Path
 
 from detoxeval.core.errors import ModelError
 from detoxeval.core.files import writing
+
+
+def collect_garbage_less() -> None:
+    """Stop the collector from walking the libraries' objects over and over, and again at exit.
+
+    Importing Snakemake or torch makes hundreds of thousands that never become garbage, and those
+    walks are a quarter of a short command's time. The Python API leaves its host's as it is.
+    """
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
