@@ -20,8 +20,8 @@ from detoxeval.core.errors import ModelError
 from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
-from detoxeval.models.comet.environment import find_python
-from detoxeval.models.devices import describe_device, find_device
+from detoxeval.models.comet import find_python
+from detoxeval.models.runtime import describe_device, find_device
 
 AS_REFERENCES, TIMED_TEAM = "mt0_detoxify.zip", "gemma_all_data_lora"
 AIM_SECONDS = 300

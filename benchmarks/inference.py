@@ -34,7 +34,7 @@ from benchmarks.running import (
     show,
 )
 from detoxeval.core.teams import REFERENCES
-from detoxeval.models.comet.environment import find_python
+from detoxeval.models.comet import find_python
 
 HERE = Path(__file__).parent
 TEXTS = ("output", "source", "reference")

@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 
 from detoxeval.models import hub
 from detoxeval.models.encoders.xcomet import ENCODER, Heads
-from detoxeval.models.products import speed_up
+from detoxeval.models.linear import speed_up
 from detoxeval.protocols.lite import MODEL as MINILM
 
 SHAPES = {"toxicity": (24, 1024), "similarity": (12, 768), "fluency": (12, 768)}

@@ -12,8 +12,8 @@ from detoxeval.core.languages import pieces_of
 from detoxeval.ingest.labels import read_labels
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File, read_upload
+from detoxeval.protocols.published import METRIC_NAMES
 from detoxeval.protocols.spoiling import Rewrite, attacks
-from detoxeval.protocols.textdetox import METRIC_NAMES
 
 # Labels by rule. Where a rule cannot know one, it is null and is not trained on.
 _SPOILED = {

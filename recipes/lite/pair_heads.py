@@ -15,7 +15,7 @@ from torch.nn.functional import dropout
 from detoxeval.models.lite import scores
 from detoxeval.models.lite.features import EDIT_BUCKETS, Features
 from detoxeval.models.lite.heads import Array, sigmoid
-from detoxeval.protocols.textdetox import METRIC_NAMES
+from detoxeval.protocols.published import METRIC_NAMES
 from recipes.lite.descent import descend, exported
 from recipes.lite.trees import fit_trees
 

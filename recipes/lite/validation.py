@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from detoxeval.models.lite.features import Features
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite.scores import estimates
-from detoxeval.protocols.textdetox import METRIC_NAMES
+from detoxeval.protocols.published import METRIC_NAMES
 from recipes.lite.data import lot
 from recipes.lite.pair_heads import fit_pairs
 

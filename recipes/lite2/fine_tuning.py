@@ -14,11 +14,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from detoxeval.models.base import Ids, batches
+from detoxeval.models.encoders.embedder import PackedEmbedder
 from detoxeval.models.lite.encoding import LAYERS, MIDDLE
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite2.network import Critic, Encoded, Reading, length_of
 from detoxeval.models.lite2.weights import FAULTS
-from detoxeval.models.packed.bert import PackedEmbedder
 from recipes.lite2.edits import Example
 
 _RUN_TOKENS, _RUNS_A_STEP = 400, 4

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite2.scores import estimates, mix_inputs, relation_values
-from detoxeval.protocols.textdetox import METRIC_NAMES
+from detoxeval.protocols.published import METRIC_NAMES
 from recipes.lite.data import lot
 
 _PENALTY = 30  # On the squares of the standardised weights.

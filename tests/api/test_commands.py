@@ -8,7 +8,7 @@ from support.synthetic import PROTOCOL, segments
 from support.tables import answers, make_rows, tsv
 
 from detoxeval import Scorer
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.languages import GROUPS_2025
 from detoxeval.standings.difference import OVERALL, difference

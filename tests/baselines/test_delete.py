@@ -1,4 +1,4 @@
-from detoxeval.baselines.rules import without
+from detoxeval.baselines.registry import without
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader, read_lexicon

@@ -6,9 +6,8 @@ from support.tiny_models import save_tokenizer
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models.generation.base import Written
-from detoxeval.models.generation.command import Command
-from detoxeval.models.generation.local import Backtranslator, Prompted
+from detoxeval.models.generation import Command, Written
+from detoxeval.models.writers import Backtranslator, Prompted
 
 CODES = ["eng_Latn", "deu_Latn", "rus_Cyrl"]
 SHORT = {"max_new_tokens": 6}

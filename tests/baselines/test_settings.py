@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 from support.tables import tsv
 
+from detoxeval.baselines.config import Baseline
 from detoxeval.baselines.registry import get_system
-from detoxeval.config.baselines import Baseline
 from detoxeval.config.files import validate_config
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import ConfigError

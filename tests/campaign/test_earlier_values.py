@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM
 
 from detoxeval.cache.store import ModelCache, input_key
 from detoxeval.campaign.training import TrainingPlan
-from detoxeval.scoring.inference import Demand, fill, meet
+from detoxeval.scoring.inference import Demand, fill, fill_cache
 from detoxeval.workspace.folder import Workspace, read_campaign
 
 PROMPTS = {question: {"template": "prompt.txt"} for question in ("content", "toxicity")}
@@ -58,7 +58,9 @@ def test_a_local_judges_verdicts_are_taken_over_only_if_it_gives_them_again(scor
     fill(earlier, lambda: loaded, inputs, "earlier")
     stored = parts_in(cache)
 
-    tally, _ = meet(Demand(model, set(inputs)), cache, lambda _: model.load(model.fetch(), "cpu"))
+    tally, _ = fill_cache(
+        Demand(model, set(inputs)), cache, lambda _: model.load(model.fetch(), "cpu")
+    )
     assert tally.computed == (len(inputs) if error else 0)
     now = ModelCache(cache, model.signature).read(list(map(input_key, inputs)))
     np.testing.assert_allclose(now, right, atol=1e-5)

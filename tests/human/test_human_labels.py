@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 from support.tables import tsv
 
-from detoxeval.config.publishing import Statistics
-from detoxeval.config.schema import Reading
+from detoxeval.config.schema import Reading, Statistics
 from detoxeval.human.correlations import meta_evaluate
 from detoxeval.human.labels import human_segments
 from detoxeval.human.standings import human_summary

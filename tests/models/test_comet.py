@@ -14,7 +14,7 @@ from support.tables import tsv
 from transformers import AutoModel
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models.comet.environment import VARIABLE, find_python
+from detoxeval.models.comet import VARIABLE, find_python
 from detoxeval.models.kinds import load_model
 
 pytestmark = [pytest.mark.comet, pytest.mark.xdist_group("comet")]

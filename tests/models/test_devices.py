@@ -6,8 +6,8 @@ from support import tiny_models
 
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ModelError
-from detoxeval.models.devices import describe_device, find_device
 from detoxeval.models.kinds import load_model
+from detoxeval.models.runtime import describe_device, find_device
 from detoxeval.scoring.inference import compute_batches
 
 TOO_OLD = "The NVIDIA driver on your system is too old (found version 12020)"

@@ -6,7 +6,7 @@ import pytest
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models import folders, hub
-from detoxeval.models.devices import describe_model
+from detoxeval.models.hub import describe_model
 from detoxeval.models.resolved import ModelFiles, ResolvedModel
 
 WEIGHTS, SETTINGS = bytes(range(256)) * 8, b"{}\n"

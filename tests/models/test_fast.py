@@ -11,11 +11,10 @@ from support import tiny_models
 from support.tiny_models import DEVICES, SINGLES, TEXTS
 
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.models import hub, products, runtime
-from detoxeval.models.fast import int8
-from detoxeval.models.fast.int8 import round_weights
+from detoxeval.models import hub, linear, runtime
+from detoxeval.models.encoders.packed import PackedLayer
 from detoxeval.models.kinds import load_model
-from detoxeval.models.packed.layers import Layer
+from detoxeval.models.linear import round_weights
 from detoxeval.protocols.lite import MODEL as MINILM
 from detoxeval.scoring import inference
 
@@ -94,7 +93,7 @@ def test_the_gpus_arithmetic_on_a_cpu(case, monkeypatch):
     runtime.halve([model.network.encoder])
     values = model.compute(tokens)
     assert values.dtype == np.float32 and 1e-7 < error(values, exact) < 0.005
-    is_tuned = any(isinstance(module, Layer) for module in model.network.modules())
+    is_tuned = any(isinstance(module, PackedLayer) for module in model.network.modules())
     assert (torch.float16 in types) == is_tuned
 
 
@@ -105,7 +104,7 @@ def test_a_few_huge_channels_cost_little_precision():
     rows[:, 9] *= 20
     layer.weight[:, 9] /= 20
     exact = layer(rows[200:])
-    int8.convert([layer], lambda: layer(rows[:200]))
+    linear.convert_to_int8([layer], lambda: layer(rows[:200]))
     assert 0 < (layer(rows[200:]) - exact).std() / (exact - exact.mean(0)).std() < 0.02
 
 
@@ -151,20 +150,19 @@ def test_dithering_takes_away_most_of_the_error_that_like_texts_share(tmp_path, 
 
 SATURATING = """
 import torch
-from detoxeval.models.fast import int8 as kernels
-from detoxeval.models.fast import int8
+from detoxeval.models import linear
 torch.manual_seed(0)
 weights, rows = torch.rand(64, 256) + 1, torch.full((32, 256), 127.0)
-assert kernels.best_kernel() is kernels.by_one_dnn
+assert linear.best_kernel() is linear.by_one_dnn
 for spare_bits in (0, 2):
-    roundings, scales = int8.round_weights(weights, torch.randn(100, 256), spare_bits)
+    roundings, scales = linear.round_weights(weights, torch.randn(100, 256), spare_bits)
     for integers in roundings:
-        ways = (kernel(integers, scales) for kernel in (kernels.by_one_dnn, kernels.by_floats))
+        ways = (kernel(integers, scales) for kernel in (linear.by_one_dnn, linear.by_floats))
         torch.testing.assert_close(*(way(rows.clone()) for way in ways), rtol=1e-5, atol=0)
 """
 
 
-@pytest.mark.skipif(not products._has_one_dnn(), reason="No x86 processor.")
+@pytest.mark.skipif(not linear._has_one_dnn(), reason="No x86 processor.")
 def test_the_largest_sums_do_not_saturate_under_avx2():
     held = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
     done = subprocess.run([sys.executable, "-c", SATURATING], env=held, capture_output=True)
@@ -177,9 +175,9 @@ def test_every_kernel_gives_the_same_sums():
     rows = torch.rand(20, 64) * 254 - 127
     expected = (rows.round().double() @ weights.T.double() * scales).float()
     for kernel in (
-        int8.best_kernel(),
-        int8.by_torch,
-        int8.by_floats,
+        linear.best_kernel(),
+        linear.by_torch,
+        linear.by_floats,
     ):
         torch.testing.assert_close(
             kernel(weights, scales)(rows.clone()), expected, atol=1e-3, rtol=0
@@ -190,7 +188,7 @@ def test_without_torchs_private_operators_the_plain_ones_are_taken(tmp_path, mon
     folders = {"weights": tiny_models.embedder(tmp_path / "model")}
 
     def values():
-        for choice in (products._has_one_dnn, int8.best_kernel):
+        for choice in (linear._has_one_dnn, linear.best_kernel):
             choice.cache_clear()
         models = [load_model("embedder", folders, "cpu", fast) for fast in (False, True)]
         return [model.compute(model.tokenize(SINGLES)) for model in models]

@@ -8,7 +8,7 @@ from detoxeval.core.errors import ModelError
 from detoxeval.models import hub
 from detoxeval.models.kinds import KINDS, load_model
 from detoxeval.protocols.measures import cosine
-from detoxeval.protocols.textdetox import LABSE
+from detoxeval.protocols.published import LABSE
 
 pytestmark = [pytest.mark.hub, pytest.mark.xdist_group("labse")]
 

@@ -6,8 +6,8 @@ import pytest
 from detoxeval.core.errors import ConfigError, ModelError, StorageError
 from detoxeval.models import hub
 from detoxeval.models.folders import FolderDigests
+from detoxeval.models.hub import RevisionLock
 from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU, ModelSpec
-from detoxeval.models.lock import RevisionLock
 from detoxeval.models.resolved import Resolver
 
 

@@ -19,9 +19,8 @@ from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.uploads import read_upload
 from detoxeval.models import hub, resolved
 from detoxeval.models.encoders import classifier
-from detoxeval.models.encoders.tokenizers import load_official_tokenizer
 from detoxeval.models.kinds import load_model
-from detoxeval.models.loading import load_tokenizer
+from detoxeval.models.loading import load_official_tokenizer, load_tokenizer
 
 pytestmark = pytest.mark.xdist_group("tokens")
 

@@ -14,9 +14,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models.encoders import xcomet
+from detoxeval.models.encoders.packed import PackedLayer
 from detoxeval.models.encoders.xcomet import join_passes, mqm
 from detoxeval.models.kinds import load_model
-from detoxeval.models.packed.layers import Layer
 from detoxeval.scoring.inference import compute_batches
 
 
@@ -27,7 +27,7 @@ def values(kind, folder, inputs, device="cpu"):
 
 def is_tuned(kind, folder):
     modules = load_model(kind, {"weights": folder}, "cpu").network.modules()
-    return any(isinstance(module, Layer) for module in modules)
+    return any(isinstance(module, PackedLayer) for module in modules)
 
 
 def drop_weights(folder, word):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from support.pages import ARABIC, MARKUP, MARKUP_NAME
 from support.tables import answers, make_rows
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.core.languages import GROUPS_2025
 from detoxeval.core.teams import slug
 from detoxeval.protocols.registry import get_protocol

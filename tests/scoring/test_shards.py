@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detoxeval.scoring.shards import estimate_tokens, split
+from detoxeval.scoring.inference import estimate_tokens, split
 
 
 @given(st.lists(st.integers(1, 300), max_size=60), st.integers(1, 6))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.core.languages import GROUPS_2025
 from detoxeval.protocols.registry import get_protocol
 from detoxeval.scoring.bound_protocol import join_segments

@@ -12,11 +12,11 @@ from transformers import AutoModel, AutoModelForCausalLM
 
 from detoxeval.campaign.training import TrainingPlan
 from detoxeval.config.schema import Reading
-from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ModelError
 from detoxeval.ingest.uploads import File
 from detoxeval.models.kinds import load_model
 from detoxeval.training import learners
+from detoxeval.training.config import Recipe
 from detoxeval.training.examples import read_examples
 from detoxeval.workspace.folder import Workspace, read_campaign
 

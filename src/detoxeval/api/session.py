@@ -23,7 +23,7 @@ from detoxeval.metamorphic.probes import (
 from detoxeval.metamorphic.violations import judged
 from detoxeval.models.base import Input, Model
 from detoxeval.models.folders import FolderDigests
-from detoxeval.models.lock import RevisionLock
+from detoxeval.models.hub import RevisionLock
 from detoxeval.models.resolved import ResolvedModel, Resolver
 from detoxeval.scoring.bound_protocol import (
     BoundProtocol,
@@ -32,7 +32,7 @@ from detoxeval.scoring.bound_protocol import (
     refuse_winning_silence,
     require_references,
 )
-from detoxeval.scoring.inference import Demand, meet
+from detoxeval.scoring.inference import Demand, fill_cache
 from detoxeval.standings.audit import truncations
 from detoxeval.standings.leaderboard import order_languages
 from detoxeval.standings.standings import Origin
@@ -165,7 +165,7 @@ class Session:
         stores = stores_of(self._settings.root, self.cache)
         if (root := stores.root_of(model)) == stores.kept:
             stores.rescue(model)
-        _, damaged = meet(demand, root, self.load, quiet=self._resident)
+        _, damaged = fill_cache(demand, root, self.load, quiet=self._resident)
         for path in damaged:
             message = f"{path} was damaged. It is set aside, and its values were made again."
             self.findings.append(Finding("warning", "damaged_cache", message))

@@ -8,7 +8,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from detoxeval.config.files import read_config, validate_config
-from detoxeval.config.metrics import as_mapping
+from detoxeval.config.protocol import as_mapping
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError
 from detoxeval.ingest.hub import SCHEME

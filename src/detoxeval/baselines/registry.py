@@ -1,25 +1,250 @@
-"""Baselines by kind."""
+"""The kinds of baseline: each is a function from its settings to a system."""
 
-from collections.abc import Callable
+import logging
+import re
+import shlex
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from detoxeval.baselines import generators, rules
-from detoxeval.baselines.systems import Surroundings, System
-from detoxeval.config.baselines import Baseline
-from detoxeval.config.schema import Limits
-from detoxeval.core.errors import ConfigError, InputError
+from detoxeval.baselines.config import Baseline
+from detoxeval.baselines.systems import Generated, Rule, Surroundings, System
+from detoxeval.config.schema import Limits, Reading
+from detoxeval.core.errors import ConfigError, InputError, some
+from detoxeval.core.files import read_template
+from detoxeval.core.languages import NAMES
+from detoxeval.ingest.alignment import loose
+from detoxeval.ingest.reader import read_lexicon
+from detoxeval.ingest.testsets import read_test_set
+from detoxeval.ingest.uploads import upload_digest
+from detoxeval.models.generation import ENGLISH, HINGLISH, TEXT
+from detoxeval.models.kinds import ModelSpec
+from detoxeval.models.resolved import ResolvedModel
 from detoxeval.workspace.folder import Workspace
 
+
+def duplicate(_: Baseline, languages: list[str], __: Surroundings) -> Rule:
+    """The baseline that copies each source."""
+    return Rule("duplicate", languages, lambda source, _: source)
+
+
+def delete(settings: Baseline, languages: list[str], around: Surroundings) -> Rule:
+    """The baseline that drops a lexicon's words."""
+    files = around.files(settings.lexicon)
+    lexicon = cache(lambda: read_lexicon(files, around.limits))
+    identity = f"delete {upload_digest(files)}"
+    return Rule(identity, languages, lambda source, lang: without(lexicon(), source, lang))
+
+
+def without(lexicon: Collection[str], text: str, lang: str) -> str:
+    """Drop the lexicon's words. As in the task's baseline, words are lower-cased and it is not."""
+    if lang == "zh":
+        return "".join(word for word in chinese_words(text) if word not in lexicon)
+    return " ".join(word for word in re.split(r"\s+", text) if word.lower() not in lexicon)
+
+
+def chinese_words(text: str) -> list[str]:
+    return list(_jieba().cut(text))
+
+
+@cache
+def _jieba() -> Any:
+    import jieba
+
+    jieba.setLogLevel(logging.WARNING)
+    segmenter = jieba.Tokenizer()
+    # Built in memory. Left alone, jieba trusts a file of a fixed name in the shared /tmp.
+    segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
+    segmenter.initialized = True
+    return segmenter
+
+
+PARADETOX_BART = "s-nlp/bart-base-detox"
+MT0 = "s-nlp/mt0-xl-detox-orpo"
+
+_LENGTH = {"max_new_tokens": 128}
+# The task splits the beams into 5 diverse groups, a search that transformers no longer has.
+_MT0_SEARCH = {"num_beams": 10, "repetition_penalty": 1.2, "no_repeat_ngram_size": 3}
+_MT0_PREFIXES = {
+    "am": "መርዝ መርዝ: ",
+    "ar": "إزالة السموم: ",
+    "de": "Entgiften: ",
+    "en": "Detoxify: ",
+    "es": "Desintoxicar: ",
+    "fr": "Désintoxiquer:",
+    "he": "לְסַלֵק רַעַל: ",
+    "hi": "विषहरण: ",
+    "hin": "Detoxify: ",
+    "it": "Disintossicare: ",
+    "ja": "解毒: ",
+    "ru": "Детоксифицируй: ",
+    "tt": "Токсиннарны чыгару: ",
+    "uk": "Детоксифікуй: ",
+    "zh": "排毒：",
+}
+_NLLB_CODES = {
+    "am": "amh_Ethi",
+    "ar": "arb_Arab",
+    "de": "deu_Latn",
+    "en": ENGLISH,
+    "es": "spa_Latn",
+    "fr": "fra_Latn",
+    "he": "heb_Hebr",
+    "hi": "hin_Deva",
+    "hin": HINGLISH,
+    "it": "ita_Latn",
+    "ja": "jpn_Jpan",
+    "ru": "rus_Cyrl",
+    "tt": "tat_Cyrl",
+    "uk": "ukr_Cyrl",
+    "zh": "zho_Hans",
+}
+
+
+def mt0(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The task's mT0 baseline, which is told to detoxify by a prefix in each language."""
+    prefixes = _for_each(languages, _MT0_PREFIXES | settings.prefixes, "prefixes")
+    return _prefixed(settings, MT0, _LENGTH | _MT0_SEARCH, prefixes, around)
+
+
+def seq2seq(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """Any sequence-to-sequence model. The default, ParaDetox's BART, is for English alone."""
+    if (settings.name or PARADETOX_BART) == PARADETOX_BART and not settings.languages:
+        languages = [lang for lang in languages if lang == "en"]
+    prefixes = {lang: settings.prefixes.get(lang, settings.prefix) for lang in languages}
+    return _prefixed(settings, PARADETOX_BART, _LENGTH, prefixes, around)
+
+
+def backtranslation(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that translates into English, detoxifies there, and translates back."""
+    codes = _for_each(languages, _NLLB_CODES | settings.codes, "codes")
+    names = {"weights": settings.detoxifier}
+    if set(codes.values()) - {ENGLISH, HINGLISH}:
+        names["translator"] = settings.translator
+    if HINGLISH in codes.values():
+        names["hinglish"] = settings.hinglish
+    sources = {part: around.workspace.resolver.source(name) for part, name in names.items()}
+    options = {"generation": _LENGTH | settings.generation}
+    return Generated(ResolvedModel(kind="backtranslator", sources=sources, options=options), codes)
+
+
+def _prefixed(
+    settings: Baseline,
+    default: str,
+    search: Mapping[str, object],
+    prefixes: Mapping[str, str],
+    around: Surroundings,
+) -> Generated:
+    spec = ModelSpec("generator", settings.name or default, settings.revision)
+    model = around.workspace.resolver.resolve(spec, generation={**search, **settings.generation})
+    return Generated(model, {lang: prefix + TEXT for lang, prefix in prefixes.items()})
+
+
+def _for_each(languages: list[str], table: Mapping[str, str], key: str) -> dict[str, str]:
+    """Each language's entry in `table`. One that it lacks is an error that names the config key."""
+    if unknown := [lang for lang in languages if lang not in table]:
+        raise ConfigError(f"`{key}` lacks {some(unknown)}. Add it there, or list `languages`.")
+    return {lang: table[lang] for lang in languages}
+
+
+SERVED = "gpt-4o-2024-08-06"
+LOCAL = "mlabonne/Llama-3.1-70B-Instruct-lorablated"
+
+_EXAMPLES = "{examples}"
+
+
+def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that prompts a language model, behind an API or on this machine."""
+    path = Path(__file__).with_name("llm.txt")
+    if settings.template:
+        path = around.workspace.path(settings.template)
+    template = read_template(path)
+    for mark in (TEXT, *[_EXAMPLES] * bool(settings.examples)):
+        if mark not in template:
+            raise ConfigError(f"The template {path} lacks {mark}.")
+    examples = _examples(settings, languages, around)
+    cues = {
+        lang: template.replace("{language}", NAMES.get(lang, lang)).replace(_EXAMPLES, shown)
+        for lang, shown in examples.items()
+    }
+    if settings.base_url:
+        return Generated(settings.served("api-generator", settings.name or SERVED), cues)
+    model = around.workspace.resolver.resolve(
+        ModelSpec("generator", settings.name or LOCAL, settings.revision),
+        generation={"max_new_tokens": 256, "do_sample": False} | settings.generation,
+        chat=True,
+        four_bit=settings.four_bit,
+    )
+    return Generated(model, cues)
+
+
+def _examples(settings: Baseline, languages: list[str], around: Surroundings) -> dict[str, str]:
+    """Each language's examples: its first rows, or the file's first if the file lacks it."""
+    if not settings.examples:
+        return dict.fromkeys(languages, "")
+    rows = read_test_set(around.files(settings.examples), Reading(limits=around.limits)).rows
+    # A scored row among the examples would hand the model its reference.
+    scored = set(map(loose, around.sources))
+    rows = rows.filter(
+        rows["references"].list.len() > 0,
+        [loose(source) not in scored for source in rows["source"]],
+    )
+    if rows.is_empty():
+        raise ConfigError(
+            f"{settings.examples} has no row with a 'neutral_sentence' that is not in the test set."
+        )
+    shown = {}
+    for lang in languages:
+        candidates = rows.filter(lang=lang) if lang in rows["lang"] else rows
+        pairs = candidates.head(settings.shots).select("source", "references").rows()
+        shown[lang] = "".join(f"\nText: {source}\nRewrite: {refs[0]}\n" for source, refs in pairs)
+    return shown
+
+
+def command(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+    """The baseline that runs a command: in every run, or when a file under `depends` changes."""
+    root, words = around.workspace.root, _words(settings)
+    digests = around.workspace.resolver.digests
+    options = {
+        "model": shlex.join(words),
+        "command": words,
+        "format": settings.format,
+        "files": {
+            name: digests.digest(root / Path(name).expanduser()) for name in settings.depends or ()
+        },
+    }
+    model = ResolvedModel(
+        kind="command",
+        sources={},
+        options=options,
+        access={"cwd": str(root)},
+        is_undeclared=settings.depends is None,
+    )
+    return Generated(model, {lang: lang for lang in languages})
+
+
+def _words(settings: Baseline) -> list[str]:
+    given = settings.command or ()
+    try:
+        words = shlex.split(given) if isinstance(given, str) else list(given)
+    except ValueError as error:
+        raise ConfigError(f"`command` cannot be split into words: {error}.") from None
+    if not words:
+        raise ConfigError("`command` is empty.")
+    return words
+
+
 KINDS: dict[str, Callable[[Baseline, list[str], Surroundings], System]] = {
-    "duplicate": rules.duplicate,
-    "delete": rules.delete,
-    "backtranslation": generators.backtranslation,
-    "mt0": generators.mt0,
-    "seq2seq": generators.seq2seq,
-    "llm": generators.llm,
-    "command": generators.command,
+    "duplicate": duplicate,
+    "delete": delete,
+    "backtranslation": backtranslation,
+    "mt0": mt0,
+    "seq2seq": seq2seq,
+    "llm": llm,
+    "command": command,
 }
 
 

@@ -7,15 +7,15 @@ from typing import ClassVar, NamedTuple
 import polars as pl
 
 from detoxeval.cache.store import input_key
+from detoxeval.cache.upkeep import Stores
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import Finding, count, some
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.uploads import File
 from detoxeval.models.base import Input
-from detoxeval.models.generation.base import STATES
+from detoxeval.models.generation import STATES
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import uncached
-from detoxeval.scoring.stores import Stores
 from detoxeval.workspace.folder import Workspace
 
 

@@ -1,15 +1,20 @@
-"""Measure, compact and prune a cache. All but removing a model is safe beside a running job."""
+"""A cache as a whole: where values lie, who uses them, and how they are compacted and pruned.
+
+All but removing a model is safe beside a running job.
+"""
 
 import json
+import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic import BaseModel
 
 from detoxeval.cache.store import (
     DAMAGED_SUFFIX,
@@ -20,12 +25,92 @@ from detoxeval.cache.store import (
     read_part,
     write_part,
 )
-from detoxeval.core.files import unfinished_writes, write_bytes, writing
-from detoxeval.core.signatures import DIGEST_GLOB
+from detoxeval.core.errors import StorageError
+from detoxeval.core.files import check_format, unfinished_writes, write_bytes, write_json, writing
+from detoxeval.core.signatures import DIGEST_GLOB, signature
+from detoxeval.models.kinds import KINDS
+from detoxeval.models.resolved import ResolvedModel
 
 PART_BYTES = 64 << 20
 
 _ABANDONED_SECONDS = 3_600
+
+
+class Stores(BaseModel, frozen=True):
+    """Three folders that are laid out alike, with a folder for each model."""
+
+    cache: Path
+    kept: Path
+    """For what was paid for or drawn at random: an API's verdicts, and systems' outputs."""
+    scratch: Path
+    """For the outputs of a program that every run executes again."""
+
+    def root_of(self, model: ResolvedModel) -> Path:
+        """The folder under which a model's values are written."""
+        if model.is_undeclared:
+            return self.scratch
+        return self.cache if KINDS[model.kind].repeatable else self.kept
+
+    def of(self, model: ResolvedModel) -> ModelCache:
+        """A model's values, to be read. An earlier release's are in the cache until `rescue`."""
+        root = self.root_of(model)
+        if root == self.kept and not (root / model.signature).exists():
+            root = self.cache
+        return ModelCache(root, model.signature)
+
+    def rescue(self, only: ResolvedModel | None = None) -> None:
+        """Copy to `kept` what an earlier release left in the cache, of one model or of all.
+
+        The cache keeps its own copy, since another campaign may have yet to do the same.
+        """
+        for folder in model_folders(self.cache):
+            kind = KINDS.built_in.get(description_of(folder).get("kind", ""))
+            is_wanted = only is None or folder.name == only.signature
+            if (
+                is_wanted
+                and kind
+                and not kind.repeatable
+                and not (self.kept / folder.name).exists()
+            ):
+                copy_model(folder, self.kept)
+
+
+USERS_FORMAT = 1
+
+_USERS = Path(".detoxeval/users")
+
+
+def note_use(cache: Path, campaign: Path, models: Iterable[str]) -> None:
+    """Add some models' signatures to those that a campaign has used."""
+    # Relative, so that it still holds when the two are moved together.
+    place = os.path.relpath(campaign.resolve(), cache.resolve())
+    path = cache / _USERS / f"{signature(place)}.json"
+    known = _read(path)[1] if path.exists() else set()
+    if cache.exists() and not os.access(cache, os.W_OK):
+        return
+    if not (cache / _USERS).exists() and (found := [each.name for each in model_folders(cache)]):
+        # Nothing says who computed those, so they belong to a campaign that cannot be found.
+        write_json(
+            cache / _USERS / f"{signature(None)}.json",
+            {"format": USERS_FORMAT, "campaign": _USERS.as_posix(), "models": found},
+        )
+    if (used := known | set(models)) != known:
+        write_json(path, {"format": USERS_FORMAT, "campaign": place, "models": sorted(used)})
+
+
+def users_of(cache: Path) -> dict[Path, set[str]]:
+    """By each campaign's folder, the signatures of the models that it has used."""
+    notes = map(_read, sorted((cache / _USERS).glob(f"{DIGEST_GLOB}.json")))
+    return {(cache.resolve() / place).resolve(): models for place, models in notes}
+
+
+def _read(path: Path) -> tuple[str, set[str]]:
+    try:
+        note = json.loads(path.read_bytes())
+        check_format(path, note["format"], USERS_FORMAT)
+        return str(note["campaign"]), set(note["models"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StorageError(f"{path} cannot be read ({error}). Restore it, or delete it.") from error
 
 
 @dataclass(frozen=True)

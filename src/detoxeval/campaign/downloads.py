@@ -5,7 +5,7 @@ from pathlib import Path
 
 from detoxeval.baselines.registry import get_system
 from detoxeval.cache.store import ModelCache
-from detoxeval.cache.users import users_of
+from detoxeval.cache.upkeep import users_of
 from detoxeval.campaign.assessments import offered_assessments
 from detoxeval.config.schema import Config
 from detoxeval.ingest.hub import SCHEME

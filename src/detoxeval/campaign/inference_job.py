@@ -21,7 +21,7 @@ from detoxeval.core.parquet import note_of, write_parquet
 from detoxeval.core.process import claimed, collect_garbage_less
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
-from detoxeval.scoring.inference import Demand, meet
+from detoxeval.scoring.inference import Demand, fill_cache
 
 
 @contextlib.contextmanager
@@ -67,7 +67,7 @@ def infer(order_path: Path, fetched: Path, tally_path: Path) -> None:
     folders = {part: Path(folder) for part, folder in json.loads(fetched.read_bytes()).items()}
     demand = Demand(order.model, set(pl.read_parquet(data).rows()))
     with claimed(order.gpus, order_path.with_name("gpus")):
-        tally, _ = meet(demand, order.cache, lambda model: model.load(folders, order.device))
+        tally, _ = fill_cache(demand, order.cache, lambda model: model.load(folders, order.device))
     write_json(tally_path, asdict(tally))
 
 

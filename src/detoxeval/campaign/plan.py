@@ -12,7 +12,7 @@ from detoxeval.campaign.partitions import Partition
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import count
 from detoxeval.models.resolved import ResolvedModel
-from detoxeval.scoring.shards import estimate_tokens
+from detoxeval.scoring.inference import estimate_tokens
 from detoxeval.workspace import layout
 from detoxeval.workspace.board import Board
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from detoxeval.assessments.base import Assessment, Drawing
 from detoxeval.cache.store import ModelCache
-from detoxeval.cache.users import note_use
+from detoxeval.cache.upkeep import note_use
 from detoxeval.campaign import inference_job
 from detoxeval.campaign.assessments import ASSESSMENTS
 from detoxeval.campaign.housekeeping import clear_scratch
@@ -22,8 +22,7 @@ from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import PORTABLE, ModelFiles, ResolvedModel, Resolver
 from detoxeval.scoring import close_calls
-from detoxeval.scoring.inference import Demand, uncached, unmet
-from detoxeval.scoring.shards import estimate_tokens, split
+from detoxeval.scoring.inference import Demand, estimate_tokens, missing_inputs, split, uncached
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import code_digest
@@ -192,7 +191,7 @@ class Planner:
     def _workload(self, demand: Demand) -> Workload:
         """Share out what the cache lacks between the model's jobs."""
         model, cache = demand.model, self._cache(demand.model)
-        missing = list(demand.inputs) if model.is_undeclared else unmet(demand, cache)
+        missing = list(demand.inputs) if model.is_undeclared else missing_inputs(demand, cache)
         jobs = 1 if model.is_remote else self._config.shards
         by = close_calls.source_of if model.referee else tuple
         shards = self.pending[model.signature] = split(missing, jobs, cache.size(), by)
@@ -308,7 +307,7 @@ class Planner:
         """Whether a model that the protocol lacks would have to compute anything."""
         for demand in demands:
             if demand.model not in board.models.values():
-                missing = unmet(demand, self._cache(demand.model))
+                missing = missing_inputs(demand, self._cache(demand.model))
                 for earlier in demand.model.predecessors:
                     missing = uncached(self._cache(earlier), missing)
                 if missing:

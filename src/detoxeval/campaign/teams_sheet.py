@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from detoxeval.config.publishing import RankRuns
-from detoxeval.config.schema import Columns, Config, Limits
+from detoxeval.config.schema import Columns, Config, Limits, RankRuns
 from detoxeval.core.errors import ConfigError, Finding, InputError, some, suggest
 from detoxeval.core.signatures import digest
 from detoxeval.core.teams import Run

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from detoxeval.config.schema import Config, Reading
-from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.files import is_taken, not_ours, write_bytes, writing
 from detoxeval.core.parquet import write_parquet
@@ -16,8 +15,9 @@ from detoxeval.ingest.uploads import upload_digest
 from detoxeval.judge.models import was_trained_in_a_think_block
 from detoxeval.judge.questions import QUESTIONS, TRAINING_RECORD
 from detoxeval.models.kinds import ModelSpec
-from detoxeval.scoring.shards import estimate_tokens
-from detoxeval.training.examples import EXAMPLES, FORMAT, Order, read_examples
+from detoxeval.scoring.inference import estimate_tokens
+from detoxeval.training.config import Recipe
+from detoxeval.training.examples import EXAMPLES, FORMAT, TrainingOrder, read_examples
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 from detoxeval.workspace.records import Warn, read_record, retire
@@ -79,10 +79,10 @@ class TrainingPlan:
             rows = f"{record['rows']['held_out']:,} held-out rows"
             yield f"{target}: balanced accuracy from {before:.3f} to {after:.3f} on {rows}"
 
-    def _order(self, recipe: Recipe) -> Order:
+    def _order(self, recipe: Recipe) -> TrainingOrder:
         workspace = self.workspace
         template = workspace.path(recipe.template) if recipe.template else None
-        return Order(
+        return TrainingOrder(
             recipe=recipe,
             base=workspace.resolver.resolve(ModelSpec(recipe.kind, recipe.base, recipe.revision)),
             reading=Reading(**self._config.model_dump(include=_READING_KEYS)),

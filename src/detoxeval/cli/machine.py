@@ -45,7 +45,8 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
 
     from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
     from detoxeval.core.signatures import versions
-    from detoxeval.models.devices import describe_device, describe_model
+    from detoxeval.models.hub import describe_model
+    from detoxeval.models.runtime import describe_device
     from detoxeval.protocols.registry import PROTOCOLS
 
     settings = load_settings(config, {"protocol": DEFAULT_PROTOCOL})
@@ -114,7 +115,7 @@ def fetch(directory: Directory = Path()) -> None:
 
 def setup_comet() -> None:
     """Create the environment that fluency models of the kind comet run in."""
-    from detoxeval.models.comet.environment import create
+    from detoxeval.models.comet import create
 
     print(f"COMET models now run with {create(layout.WORKFLOW / 'envs/comet.yaml')}")
 
@@ -182,8 +183,7 @@ def _signature_from(start: str, folders: list[Path]) -> str:
 
 def _unused_folders(root: Path) -> set[Path]:
     """The folders of the models that no campaign which has used this cache still needs."""
-    from detoxeval.cache.upkeep import model_folders
-    from detoxeval.cache.users import users_of
+    from detoxeval.cache.upkeep import model_folders, users_of
     from detoxeval.campaign.downloads import unused_models
 
     folders, unused = model_folders(root), unused_models(root)

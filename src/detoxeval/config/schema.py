@@ -10,21 +10,18 @@ from pydantic import (
     model_validator,
 )
 
-from detoxeval.config.baselines import Baselines
-from detoxeval.config.metrics import SideMetrics
-from detoxeval.config.models import Models, check_models
-from detoxeval.config.publishing import Publishing
+from detoxeval.baselines.config import Baselines
+from detoxeval.config.protocol import Models, SideMetrics, check_models
 from detoxeval.config.section import (
+    ConfigSection,
     FolderName,
     Language,
     Location,
     Locations,
     Name,
     Names,
-    Section,
     Text,
 )
-from detoxeval.config.training import Recipe
 from detoxeval.core.errors import Finding, suggest
 from detoxeval.core.extensions import UserCode
 from detoxeval.core.languages import GROUPS_2025, meant_language
@@ -34,8 +31,9 @@ from detoxeval.human.config import Annotation, Labelled
 from detoxeval.judge.config import Judging
 from detoxeval.metamorphic.config import MetamorphicSettings
 from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU
+from detoxeval.protocols.function import find_code
 from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
-from detoxeval.protocols.side.function import find_code
+from detoxeval.training.config import Recipe
 
 LEADERBOARD_COLUMNS = ("team", "kind", "protocol")
 NO_REFERENCES = "none"
@@ -58,7 +56,7 @@ Submissions = Annotated[
 """Folders, or patterns of paths."""
 
 
-class Columns(Section):
+class Columns(ConfigSection):
     """The names that files use for each column, where they are not among the usual ones."""
 
     toxic_sentence: Text | None = None
@@ -76,7 +74,7 @@ class Columns(Section):
     fluency_score: Text | None = None
 
 
-class Limits(Section):
+class Limits(ConfigSection):
     """The largest inputs that are read."""
 
     file_mb: PositiveInt = 200
@@ -87,7 +85,7 @@ class Limits(Section):
     text_characters: PositiveInt = 100_000
 
 
-class MarkedColumns(Section):
+class MarkedColumns(ConfigSection):
     """The organisers' own columns of a test set."""
 
     exclude: Annotated[Name, Field(min_length=1)] | None = None
@@ -115,7 +113,30 @@ class Reading(MarkedColumns):
         return {lang for codes in self.language_groups.values() for lang in codes}
 
 
-class Cluster(Section):
+RankRuns = Literal["all", "declared", "best", "mean"]
+
+
+class Statistics(ConfigSection):
+    """The settings of the bootstrap, the permutation tests and the consensus ranking."""
+
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    resamples: Annotated[int, Field(ge=100, le=100_000)] = 1_000
+    trials: Annotated[int, Field(ge=100)] = 10_000
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    correction: Literal["none", "holm"] = "none"
+    consensus_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 5.0
+    baseline: Name | None = None
+
+
+class Publishing(ConfigSection):
+    """The teams sheet, which of a team's runs are ranked, and the statistics."""
+
+    teams: Location | None = None
+    rank_runs: RankRuns = "all"
+    statistics: Statistics = Statistics()
+
+
+class Cluster(ConfigSection):
     """What a site wants said about a heavy job."""
 
     partition: Name | None = None

@@ -45,13 +45,13 @@ Names = Annotated[
 FolderName = Annotated[Name, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     """The base of every part of the config: frozen, and with no unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Service(Section):
+class Service(ConfigSection):
     """Where a model runs: with `base_url` behind an OpenAI-compatible API, and otherwise here."""
 
     base_url: Annotated[str, Field(pattern=r"^https?://[^@?#\s]+$")] | None = None

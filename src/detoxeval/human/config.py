@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, model_validator
 
-from detoxeval.config.section import Location, Locations, Name, Names, Section
+from detoxeval.config.section import ConfigSection, Location, Locations, Name, Names
 
 
 def _two_ends(scale: tuple[float, float]) -> tuple[float, float]:
@@ -18,7 +18,7 @@ Scale = Annotated[tuple[int | float, int | float], AfterValidator(_two_ends)]
 """The worst answer and the best."""
 
 
-class Scales(Section):
+class Scales(ConfigSection):
     """The scale of each question in a table of labels."""
 
     toxicity: Scale = (0, 1)
@@ -31,14 +31,14 @@ class Scales(Section):
         return dict.fromkeys(cls.model_fields, given) if isinstance(given, list | tuple) else given
 
 
-class Annotation(Section):
+class Annotation(ConfigSection):
     """How single annotators' answers are read."""
 
     scale: Scales = Scales()
     leave_out: Names = ()
 
 
-class Labelled(Section):
+class Labelled(ConfigSection):
     """The files of human labels and of other tools' scores for one test set's outputs."""
 
     human_labels: Locations | None = None

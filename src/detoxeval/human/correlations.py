@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.human.labels import DIMENSIONS, LABELS
 from detoxeval.stats.agreement import STATISTICS, by_segment, by_system, source_weights
 from detoxeval.stats.resampling import LEVEL, Matrix

@@ -6,7 +6,7 @@ from detoxeval.core.errors import Finding, count
 from detoxeval.ingest.audit import folded
 from detoxeval.ingest.labels import refuse_two_outputs
 from detoxeval.protocols.base import JOINT
-from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT
+from detoxeval.protocols.published import METRIC_NAMES, PRODUCT
 from detoxeval.scoring.bound_protocol import TEXTS
 
 LABELS = dict(zip(("toxicity", "content", "fluency"), METRIC_NAMES, strict=True))

@@ -10,12 +10,12 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.core.errors import Finding, count, some
 from detoxeval.human.labels import DIMENSIONS, LABELS
 from detoxeval.protocols.base import JOINT, Measure, Protocol
+from detoxeval.protocols.published import PRODUCT, fl, sim, sta
 from detoxeval.protocols.registry import ConfiguredProtocol
-from detoxeval.protocols.textdetox import PRODUCT, fl, sim, sta
 from detoxeval.standings.leaderboard import (
     Groups,
     entrants_only,

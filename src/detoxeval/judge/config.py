@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from detoxeval.config.section import FolderName, Location, Section, Service, Text
+from detoxeval.config.section import ConfigSection, FolderName, Location, Service, Text
 
 
-class QuestionChoice(Section):
+class QuestionChoice(ConfigSection):
     """A judge's model, adapter and template for one question."""
 
     name: Location | None = None
@@ -44,7 +44,7 @@ class Judge(Service):
         return self
 
 
-class Judging(Section):
+class Judging(ConfigSection):
     """The judges by name, and the size and seed of the sample that they see in each language."""
 
     judges: dict[FolderName, Judge] = Field(default={})

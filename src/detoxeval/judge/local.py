@@ -15,10 +15,10 @@ from torch import Tensor
 from detoxeval.core.errors import ModelError
 from detoxeval.judge.prompting import STATES, UNPARSABLE, Prompter
 from detoxeval.models.base import Ids, Input, Tokens
+from detoxeval.models.encoders.packed import read_weights
 from detoxeval.models.kinds import JUDGE_ON_A_CPU
+from detoxeval.models.linear import speed_up
 from detoxeval.models.loading import load_language_model, load_tokenizer, require_weights
-from detoxeval.models.packed.layers import read_weights
-from detoxeval.models.products import speed_up
 from detoxeval.models.runtime import Runtime, as_chats, pad
 
 

@@ -4,11 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from detoxeval.config.models import ModelChoice, kinds_like
-from detoxeval.config.section import FolderName, Section
+from detoxeval.config.protocol import ModelChoice, kinds_like
+from detoxeval.config.section import ConfigSection, FolderName
 from detoxeval.models.kinds import LITE_KINDS, ModelSpec
 from detoxeval.protocols.measures import degree, similarity
-from detoxeval.protocols.textdetox import LABSE
+from detoxeval.protocols.published import LABSE
 
 # Its config does not say that it rates each label alone.
 _TOXIC_BERT = ModelSpec(
@@ -50,7 +50,7 @@ def _expanded(given: object) -> object:
 _Choice = Annotated[ModelChoice | None, BeforeValidator(_expanded)]
 
 
-class Probes(Section):
+class Probes(ConfigSection):
     """One choice of models, with the keys that a protocol's models have."""
 
     toxicity: _Choice = None
@@ -72,7 +72,7 @@ class Probes(Section):
                 raise ValueError(f"'{key}.{role}.{min(misplaced)}' plays no part in {choice.kind}")
 
 
-class MetamorphicSettings(Section):
+class MetamorphicSettings(ConfigSection):
     """The relations' models and thresholds: the least similarity, and the most fluency lost."""
 
     alpha: Annotated[float, Field(ge=0, le=1)] = 0.6

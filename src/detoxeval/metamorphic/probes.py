@@ -14,7 +14,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from detoxeval.cache.store import ModelCache
-from detoxeval.config.models import ModelChoice
+from detoxeval.config.protocol import ModelChoice
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.languages import words_of

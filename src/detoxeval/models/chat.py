@@ -1,25 +1,28 @@
-"""A client for an OpenAI-compatible chat API."""
+"""A client for an OpenAI-compatible chat API, and the generator that asks it."""
 
 import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import openai
 
 from detoxeval.core.errors import ModelError
+from detoxeval.models.generation import TEXT, Generator, Written, without_thinking
 
 _FILTERED = ("content_filter", "invalid_prompt", "content_policy_violation")
 _FILTERED_AT_DEEPSEEK = "content exists risk"  # Its code is that of any bad request.
 _BROKEN_OFF = ("error", "abort", "cancelled", "timeout", "insufficient_system_resource")
 
 
-class Reply(NamedTuple):
+class Completion(NamedTuple):
     text: str = ""
     refused: bool = False
     cut_off: bool = False
 
 
 class Chat:
-    """Sends one prompt at a time to one model. A refusal is a `Reply`, and a failure an error."""
+    """Sends one prompt at a time to one model. A refusal is returned, and a failure raised."""
 
     def __init__(
         self,
@@ -49,7 +52,7 @@ class Chat:
             self._headers = dict.fromkeys(others, openai.omit)
             self._headers["Authorization"] = f"Bearer {api_key}"
 
-    def ask(self, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> Completion:
         try:
             reply = self._client.chat.completions.create(
                 model=self._model,
@@ -61,23 +64,23 @@ class Chat:
             if isinstance(error, openai.BadRequestError) and (
                 error.code in _FILTERED or _FILTERED_AT_DEEPSEEK in error.message.lower()
             ):
-                return Reply(refused=True)
+                return Completion(refused=True)
             raise ModelError(self._explain(error)) from None  # The cause may quote the key.
         choice = next(iter(getattr(reply, "choices", None) or ()), None)
         # Gemini adds its reason after a colon, and sends no message or a part of one.
         if choice and str(choice.finish_reason).startswith("content_filter"):
-            return Reply(refused=True)
+            return Completion(refused=True)
         if not (choice and choice.message):
             raise ModelError(f"{self._client.base_url} answered, but not with a chat completion.")
         if choice.message.refusal:
-            return Reply(refused=True)
+            return Completion(refused=True)
         # A server that fails in mid-answer may still say 200, and that is no answer to keep.
         if choice.finish_reason in _BROKEN_OFF or getattr(choice, "error", None):
             raise ModelError(self._explain(f"it broke off with '{choice.finish_reason}'"))
         content: Any = choice.message.content or ""
         if isinstance(content, list):
             content = "".join(part.get("text", "") for part in content)
-        return Reply(content, cut_off=choice.finish_reason == "length")
+        return Completion(content, cut_off=choice.finish_reason == "length")
 
     def _explain(self, error: openai.OpenAIError | str) -> str:
         if isinstance(error, openai.AuthenticationError) and not self._key_variable:
@@ -90,3 +93,22 @@ class Chat:
             f"{self._client.base_url} gave no answer ({cause}). The answers so far are kept, and "
             "the next run asks only for the rest."
         )
+
+
+class RemoteGenerator(Generator):
+    device = "api"
+    budget = 1  # One call to a batch, so that each is stored as soon as it is answered.
+
+    def __init__(
+        self, folders: Mapping[str, Path], device: str, fast: bool, **service: Any
+    ) -> None:
+        self._chat = Chat(**service)
+        self.workers = self._chat.concurrency
+
+    def rewrite(self, sources: Sequence[str], cues: Sequence[str]) -> list[Written]:
+        written = []
+        for source, cue in zip(sources, cues, strict=True):
+            text, refused, cut_off = self._chat.ask(cue.replace(TEXT, source))
+            state = "refused" if refused else "cut_off" if cut_off else "ok"
+            written.append(Written(without_thinking(text), state))
+        return written

@@ -1,4 +1,4 @@
-"""A local model's identity: the content of its files."""
+"""A model's folder: the hash of its files, and what its settings say of it."""
 
 import json
 import time
@@ -67,3 +67,24 @@ def _read_memo(path: Path) -> dict[str, str]:
         return dict(memo["files"]) if memo["format"] == FORMAT else {}
     except (OSError, ValueError, KeyError, TypeError):
         return {}
+
+
+XLM_R, DEBERTA = "xlm-roberta", "deberta-v2"
+
+
+_FAMILIES = {"XLMRobertaTokenizer": XLM_R, "DebertaV2Tokenizer": DEBERTA}
+
+
+def rebuilt_family(folder: Path) -> str | None:
+    """The family of a folder's tokenizer, if it is one that transformers 5 builds its own way."""
+    if named := settings_in(folder / "tokenizer_config.json").get("tokenizer_class"):
+        return _FAMILIES.get(str(named).removesuffix("Fast"))
+    family = settings_in(folder / "config.json").get("model_type")
+    return family if family in _FAMILIES.values() else None
+
+
+def may_think(folder: Path) -> bool:
+    """Whether a folder's chat template knows of a think block, which it may leave open."""
+    path = folder / "chat_template.jinja"
+    in_settings = str(settings_in(folder / "tokenizer_config.json").get("chat_template"))
+    return "<think>" in in_settings or (path.is_file() and b"<think>" in path.read_bytes())

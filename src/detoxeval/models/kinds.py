@@ -14,8 +14,8 @@ from typing import Any
 from detoxeval.core.extensions import Registry
 from detoxeval.core.signatures import file_digest
 from detoxeval.models.base import Model
-from detoxeval.models.comet.environment import WEIGHTS, encoder_name
-from detoxeval.models.corrections import may_think, rebuilt_family
+from detoxeval.models.comet import WEIGHTS, encoder_name
+from detoxeval.models.folders import may_think, rebuilt_family
 from detoxeval.models.lite import heads
 from detoxeval.models.lite2 import weights as critic
 
@@ -150,12 +150,12 @@ _BUILT_IN = {
         keys=("tokenizer",),
     ),
     "bertscore": ModelKind(
-        "detoxeval.models.encoders.bertscore:BertScore",
+        "detoxeval.models.encoders.plain:BertScore",
         "f1|fp32|max:512|v1",
         keys=("tokenizer", "layer"),
     ),
     "language-model": ModelKind(
-        "detoxeval.models.encoders.language_model:LanguageModel",
+        "detoxeval.models.encoders.plain:LanguageModel",
         "mean loss|fp32|max:512|v1",
         keys=("tokenizer",),
     ),
@@ -182,7 +182,7 @@ _BUILT_IN = {
         shipped=(heads.SHIPPED, critic.SHIPPED),
     ),
     "comet": ModelKind(
-        "detoxeval.models.comet.client:Comet",
+        "detoxeval.models.comet:Comet",
         "unbabel-comet|fp32|v1",
         keys=("encoder",),
         gives="fluency",
@@ -201,21 +201,21 @@ _BUILT_IN = {
         repeatable=False,
     ),
     "generator": ModelKind(
-        "detoxeval.models.generation.local:Prompted", "text|fp32 on a CPU|v1", repeatable=False
+        "detoxeval.models.writers:Prompted", "text|fp32 on a CPU|v1", repeatable=False
     ),
     "backtranslator": ModelKind(
-        "detoxeval.models.generation.local:Backtranslator",
+        "detoxeval.models.writers:Backtranslator",
         "text|fp32 on a CPU|v1",
         repeatable=False,
     ),
     "api-generator": ModelKind(
-        "detoxeval.models.generation.remote:RemoteGenerator",
+        "detoxeval.models.chat:RemoteGenerator",
         "text|v1",
         remote=True,
         repeatable=False,
     ),
     "command": ModelKind(
-        "detoxeval.models.generation.command:Command", "text|v1", remote=True, repeatable=False
+        "detoxeval.models.generation:Command", "text|v1", remote=True, repeatable=False
     ),
 }
 KINDS = Registry("detoxeval.model_kinds", ModelKind, _BUILT_IN)

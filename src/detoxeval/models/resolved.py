@@ -13,11 +13,10 @@ from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
 from detoxeval.models import hub
 from detoxeval.models.base import Model
-from detoxeval.models.corrections import KNOWN_TO_BE_CORRECTED, is_gemini
 from detoxeval.models.folders import FolderDigests, settings_in
+from detoxeval.models.hub import RevisionLock
 from detoxeval.models.kinds import EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
 from detoxeval.models.labels import Labels, find_labels, not_exclusive
-from detoxeval.models.lock import RevisionLock
 
 WEIGHTLESS = ("tokenizer", "encoder")
 """The parts of which only the settings are needed."""
@@ -53,7 +52,10 @@ class ResolvedModel(BaseModel, frozen=True):
     access: dict[str, Any] = {}
     """How it is reached, which does not."""
     corrected: bool = False
-    """Whether it gets other tokens than under format 1, as `corrections` explains."""
+    """Whether format 1 gave it the wrong tokens, so that it has a new signature.
+
+    `scoring.inference` takes its earlier values over for each text whose tokens turn out the same.
+    """
     labels: Labels = Labels()
     """For a classifier, how its probabilities are read."""
     is_undeclared: bool = False
@@ -244,6 +246,15 @@ def _tokenizer_part(parts: Mapping[str, _Part]) -> _Part:
     return next(parts[name] for name in (*WEIGHTLESS, "weights") if name in parts)
 
 
+KNOWN_TO_BE_CORRECTED = (
+    "cardiffnlp/twitter-xlm-roberta-large-2022",
+    "microsoft/mdeberta-v3-base",
+    "textdetox/xlmr-large-toxicity-classifier",
+    "textdetox/xlmr-large-toxicity-classifier-v2",
+)
+"""The official ones, so that a campaign whose values are all cached needs no file of theirs."""
+
+
 def _is_corrected(kind: str, tokenizer: ModelFiles, lock: RevisionLock) -> bool:
     """Whether format 1 gave a model the wrong tokens. The lock file remembers it for a hub's."""
     if not (was_misread := KINDS[kind].was_misread):
@@ -264,6 +275,11 @@ def _is_corrected(kind: str, tokenizer: ModelFiles, lock: RevisionLock) -> bool:
             tokenizer.name,
         )
     return entry in lock.corrected
+
+
+def is_gemini(name: str, base_url: str) -> bool:
+    """Whether a service is one whose filtered replies were once stored as if they were answers."""
+    return "gemini" in name.lower() or "generativelanguage.googleapis.com" in base_url
 
 
 # A config does not name its languages, but each family of models has a vocabulary of its own size.

@@ -1,22 +1,25 @@
 """Devices, threads and memory, as all the torch models need them."""
 
+import logging
 import sys
+import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from detoxeval.models.base import Ids, batches
-from detoxeval.models.devices import find_device, is_out_of_memory
-from detoxeval.models.fast import int8
-from detoxeval.models.packed.layers import Layer, UnsupportedError
-from detoxeval.models.products import HalfLinear, speed_up
+from detoxeval.core.errors import ModelError
+from detoxeval.core.process import find_gpus, was_given_a_gpu
+from detoxeval.models.base import Ids, Input, batches
+from detoxeval.models.encoders.packed import PackedLayer, UnsupportedError
+from detoxeval.models.linear import ROUNDING, HalfLinear, convert_to_int8, speed_up
 
 _Tuned = TypeVar("_Tuned")
 _Plain = TypeVar("_Plain")
@@ -31,6 +34,70 @@ _CUDA_BYTES_A_TOKEN = 300_000  # Twice what the widest official model holds at i
 _MOST_WORKERS = 16
 
 _SPARE_BITS = 2  # Four roundings in 8 bits take no more memory than the weights did in 32.
+
+
+# Only CUDA has a class for this. The others raise a plain RuntimeError.
+_OUT_OF_MEMORY = (
+    "out of memory",  # MPS.
+    "invalid buffer size",  # MPS, for one tensor that is too large.
+    "can't allocate memory",  # A CPU.
+    "not enough memory",
+    "bad_alloc",
+    "cublas_status_alloc_failed",
+)
+
+
+def find_device(requested: str) -> str:
+    """The device that the config's `device` stands for in this process."""
+    if requested.startswith("cuda") or (requested == "auto" and was_given_a_gpu()):
+        device = "cuda" if requested == "auto" else requested
+        if cause := cuda_fault(device):
+            why = "This job was given a GPU" if requested == "auto" else f"'device' is {requested}"
+            raise ModelError(
+                f"{why}, which torch cannot use: {cause} To compute without one, set "
+                "`device: cpu`, and on a cluster `cluster: {gpu: 0}`."
+            )
+        return device
+    if requested == "mps" and not torch.backends.mps.is_available():
+        raise ModelError("'device' is mps, which torch does not find on this machine.")
+    if requested != "auto":
+        return requested
+    if torch.cuda.is_available():
+        return find_device("cuda")
+    if find_gpus("auto"):
+        message = "Warning: this machine's GPU is not used: %s"
+        logging.getLogger(__name__).warning(message, cuda_fault("cuda"))
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def cuda_fault(device: str) -> str | None:
+    """A sentence on why torch cannot compute on a CUDA device, or None if it can."""
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} is built without CUDA."
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They repeat the error.
+            torch.ones(1, device=device).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        return f"{cause} (torch {torch.__version__} is built for CUDA {torch.version.cuda})."
+    return None
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    message = str(error).lower()
+    return isinstance(error, torch.OutOfMemoryError) or any(s in message for s in _OUT_OF_MEMORY)
+
+
+def describe_device(requested: str) -> str:
+    if requested == "auto" and find_gpus("auto") and (cause := cuda_fault("cuda")):
+        return f"there is a GPU, and torch CANNOT use it: {cause}"
+    try:
+        device = find_device(requested)
+    except ModelError as error:
+        return str(error)
+    if device.startswith("cuda"):
+        return f"{device}: {torch.cuda.device_count()} × {torch.cuda.get_device_name(device)}"
+    return f"{device}, {torch.get_num_threads()} threads"
 
 
 class Runtime:
@@ -75,7 +142,7 @@ class Runtime:
         if self.device == "cpu":
             self._must_not_pad = not _fuse(encoders)
             spare_bits = _SPARE_BITS if dithered else 0
-            int8.convert(encoders, calibrate, spare_bits)
+            convert_to_int8(encoders, calibrate, spare_bits)
             self.roundings = 1 << spare_bits
         else:
             calibrate()
@@ -121,7 +188,7 @@ class Runtime:
         """Run without gradients on a worker's share of the cores, raising `MemoryError`."""
         torch.get_num_threads()  # A new thread takes the default at its first call of torch.
         torch.set_num_threads(self._cores // self.workers)
-        before = int8.ROUNDING.set(rounding)
+        before = ROUNDING.set(rounding)
         try:
             with torch.inference_mode():
                 yield
@@ -130,7 +197,7 @@ class Runtime:
                 raise MemoryError(str(error)) from error
             raise
         finally:
-            int8.ROUNDING.reset(before)
+            ROUNDING.reset(before)
             torch.set_num_threads(self._cores)
 
 
@@ -143,8 +210,10 @@ def halve(encoders: Sequence[nn.Module]) -> None:
             linear.half().__class__ = HalfLinear
 
 
-def _fuse(encoders: Sequence[nn.Module]) -> list[Layer]:
-    layers = [each for encoder in encoders for each in encoder.modules() if isinstance(each, Layer)]
+def _fuse(encoders: Sequence[nn.Module]) -> list[PackedLayer]:
+    layers = [
+        each for encoder in encoders for each in encoder.modules() if isinstance(each, PackedLayer)
+    ]
     for layer in layers:
         layer.fuse()
     return layers
@@ -184,3 +253,19 @@ def as_chats(tokenizer: Any, prompts: Sequence[str]) -> list[str]:
         date_string="26 Jul 2024",  # Llama's template would write today's into the prompt.
     )
     return chats
+
+
+def calibration_triples() -> list[Input]:
+    """The texts from which `precision: fast` learns a network's usual ranges.
+
+    In each of the task's languages they are a polite output, its rude source and no reference.
+    They are model-written and never a campaign's own, so no score depends on what else was
+    submitted. To change them changes every fast value, and so needs a new name for the arithmetic.
+    """
+    lines = Path(__file__).with_name("calibration.tsv").read_text("utf-8").splitlines()
+    return [(polite, rude, None) for rude, polite in (line.split("\t") for line in lines)]
+
+
+def calibration_texts() -> list[Input]:
+    """The same texts, one at a time."""
+    return [(text,) for polite, rude, _ in calibration_triples() for text in (rude, polite)]

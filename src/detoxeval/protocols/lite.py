@@ -6,7 +6,7 @@ import polars as pl
 from detoxeval.models.kinds import LITE_ENCODER, ModelSpec
 from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
-from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT, fl, sim, sta
+from detoxeval.protocols.published import METRIC_NAMES, PRODUCT, fl, sim, sta
 
 # The heads fit these very weights, so the revision is part of the protocol.
 MODEL = ModelSpec(

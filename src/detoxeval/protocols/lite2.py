@@ -9,7 +9,7 @@ from detoxeval.models.lite2.weights import TOXIC_WORDS
 from detoxeval.protocols import lite
 from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
-from detoxeval.protocols.textdetox import METRIC_NAMES, PRODUCT, fl, sim, sta
+from detoxeval.protocols.published import METRIC_NAMES, PRODUCT, fl, sim, sta
 
 MODEL = replace(lite.MODEL, kind="lite2")
 

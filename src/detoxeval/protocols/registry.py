@@ -14,25 +14,37 @@ from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
 from detoxeval.models.kinds import EXACT, ModelSpec
 from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
+from detoxeval.protocols.function import function_metric
 from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
 from detoxeval.protocols.measures import Neutrality
-from detoxeval.protocols.paradetox2024 import PARADETOX2024
-from detoxeval.protocols.russe2022 import RUSSE2022
-from detoxeval.protocols.side import neural, overlap
-from detoxeval.protocols.side.function import function_metric
-from detoxeval.protocols.textdetox import PAN2024, PAN2025, PAN2025_PAPER, PRODUCT
+from detoxeval.protocols.published import (
+    PAN2024,
+    PAN2025,
+    PAN2025_PAPER,
+    PARADETOX2024,
+    PRODUCT,
+    RUSSE2022,
+)
+from detoxeval.protocols.side_metrics import (
+    bertscore,
+    bleu,
+    chrf,
+    entailment,
+    library_version,
+    perplexity,
+)
 
 _PROTOCOLS = (PAN2025, PAN2025_PAPER, PAN2024, LITE, LITE2, RUSSE2022, PARADETOX2024)
 PROTOCOLS = Registry("detoxeval.protocols", Protocol, {each.name: each for each in _PROTOCOLS})
 
 COMPARING_METRICS: dict[str, Callable[..., Metric]] = {
-    "bleu": overlap.bleu,
-    "chrf": overlap.chrf,
-    "bertscore": neural.bertscore,
+    "bleu": bleu,
+    "chrf": chrf,
+    "bertscore": bertscore,
 }
 """Those that can be held `against` the references or the source."""
-_METRICS = (make() for make in (*COMPARING_METRICS.values(), neural.perplexity, neural.entailment))
+_METRICS = (make() for make in (*COMPARING_METRICS.values(), perplexity, entailment))
 METRICS = Registry("detoxeval.metrics", Metric, {metric.name: metric for metric in _METRICS})
 """The metrics that the config's `metrics` can put beside any protocol's joint score."""
 
@@ -174,7 +186,7 @@ class ConfiguredProtocol:
         digests = {}
         for name, metric in self.metrics.items():
             if metric.corpus and name in METRICS.built_in:
-                digests[name] = overlap.library_version()
+                digests[name] = library_version()
             elif code := self._package_digest(metric):
                 data = files_digest(declared_files(Path(), metric.depends or ()))
                 digests[name] = signature(code, data)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.core.errors import Finding, count
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol

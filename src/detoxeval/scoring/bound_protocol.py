@@ -102,7 +102,7 @@ class BoundProtocol:
         return measure_lines(measure, lines, cache, spec, referee)
 
     def segments(self, team: str, rows: pl.DataFrame) -> pl.DataFrame:
-        """The scored rows of one system, once each `demand` has been met."""
+        """The scored rows of one system, once the cache holds each `demand`."""
         # Language by language, as in a campaign, since a formula may look at a whole column.
         rows = rows.with_columns(team=pl.lit(team))
         measured = {

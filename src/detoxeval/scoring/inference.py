@@ -1,8 +1,11 @@
-"""Run a model on the inputs that its cache lacks: each once, in batches, flushed as it goes."""
+"""Run a model on the inputs that its cache lacks: each once, in shards and batches, as it goes."""
 
 import hashlib
+import heapq
 import sys
 import time
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -70,7 +73,7 @@ def uncached(cache: ModelCache, inputs: Iterable[Input]) -> list[Input]:
     return [texts for texts in dict.fromkeys(inputs) if input_key(texts) not in known]
 
 
-def unmet(demand: Demand, cache: ModelCache) -> list[Input]:
+def missing_inputs(demand: Demand, cache: ModelCache) -> list[Input]:
     """The inputs that still need the model whose `cache` this is."""
     if referee := demand.model.referee:
         exact = ModelCache(cache.folder.parent, referee.signature)
@@ -78,21 +81,21 @@ def unmet(demand: Demand, cache: ModelCache) -> list[Input]:
     return uncached(cache, demand.inputs)
 
 
-def meet(
+def fill_cache(
     demand: Demand, root: Path, load: Callable[[ResolvedModel], Model], *, quiet: bool = False
 ) -> tuple[Tally, list[Path]]:
     """Make the cache at `root` hold all that is demanded. Also gives the parts found damaged."""
     model = demand.model
     if not model.referee:
-        return _meet(demand, root, load, quiet)
-    fast, damaged = _meet(Demand(model, close_calls.texts_of(demand.inputs)), root, load, quiet)
+        return _fill_one(demand, root, load, quiet)
+    fast, damaged = _fill_one(Demand(model, close_calls.texts_of(demand.inputs)), root, load, quiet)
     close = close_calls.disputed(list(demand.inputs), ModelCache(root, model.signature))
-    exact, more = _meet(Demand(model.referee, close_calls.texts_of(close)), root, load, quiet)
+    exact, more = _fill_one(Demand(model.referee, close_calls.texts_of(close)), root, load, quiet)
     seconds, device = fast.seconds + exact.seconds, fast.device or exact.device
     return Tally(fast.computed, seconds, device, exact.computed), damaged + more
 
 
-def _meet(
+def _fill_one(
     demand: Demand, root: Path, load: Callable[[ResolvedModel], Model], quiet: bool
 ) -> tuple[Tally, list[Path]]:
     model, cache = demand.model, ModelCache(root, demand.model.signature)
@@ -308,3 +311,47 @@ class _Runner:
 
 def _size(batch: list[Tokens]) -> int:
     return sum(len(ids) for tokens in batch for ids in tokens)
+
+
+# Planning loads no tokenizer. Over the task's languages this is near what XLM-R's makes of a text.
+_BYTES_A_TOKEN = 5
+_SPECIAL_TOKENS = 2
+_WORTH_A_JOB = 500_000  # Tokens.
+
+
+def estimate_tokens(inputs: Iterable[Input]) -> int:
+    """About how many tokens the inputs have, judged by their bytes."""
+    texts = (text for texts in inputs for text in texts if text is not None)
+    return sum(len(text.encode()) // _BYTES_A_TOKEN + _SPECIAL_TOKENS for text in texts)
+
+
+def split(
+    inputs: list[Input], shards: int, cached: int, by: Callable[[Input], Input] = tuple
+) -> list[list[Input]]:
+    """Split `inputs` into at most `shards` lists, none empty.
+
+    There are fewer if they add little to the `cached` ones. `by` gives the texts that decide which
+    inputs stay together.
+    """
+    in_proportion = round(shards * len(inputs) / max(1, len(inputs) + cached))
+    number = min(shards, max(in_proportion, estimate_tokens(inputs) // _WORTH_A_JOB))
+    if number <= 1:
+        return [inputs] if inputs else []
+    # Texts that a tokenizer may read alike stay together, or each shard would compute them.
+    alike = defaultdict(list)
+    for texts in inputs:
+        alike[tuple(_fold(text or "") for text in by(texts))].append(texts)
+    sized = sorted(
+        ((estimate_tokens(group[:1]), key) for key, group in alike.items()), reverse=True
+    )
+    parts: list[list[Input]] = [[] for _ in range(number)]
+    loads = [(0, at) for at in range(number)]
+    for tokens, key in sized:
+        load, lightest = loads[0]
+        parts[lightest] += alike[key]
+        heapq.heapreplace(loads, (load + tokens, lightest))
+    return [part for part in parts if part]
+
+
+def _fold(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -14,7 +14,7 @@ from detoxeval.campaign.plan import Plan, Workload
 from detoxeval.config.schema import Config
 from detoxeval.core.files import writing
 from detoxeval.core.process import find_gpus
-from detoxeval.models.comet.environment import VARIABLE
+from detoxeval.models.comet import VARIABLE
 from detoxeval.models.resolved import WEIGHTLESS
 from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.workspace import layout

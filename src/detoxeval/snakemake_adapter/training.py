@@ -22,7 +22,7 @@ from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.snakemake_adapter.messages import ending_the_run, failing_the_job, without_stack
 from detoxeval.snakemake_adapter.resources import Site
 from detoxeval.snakemake_adapter.termination import end_on_sigterm
-from detoxeval.training.examples import Order
+from detoxeval.training.examples import TrainingOrder
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 
@@ -102,6 +102,6 @@ class Training:
             Path(self.delivered.format(stamp=order.stamp)).unlink(missing_ok=True)
 
 
-def _order_and_weights_mb(input: Any) -> tuple[Order, float]:
-    order = Order.model_validate_json(Path(input[0]).read_bytes())
+def _order_and_weights_mb(input: Any) -> tuple[TrainingOrder, float]:
+    order = TrainingOrder.model_validate_json(Path(input[0]).read_bytes())
     return order, resources.weights_mb([order.folders["weights"]])

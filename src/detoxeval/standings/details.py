@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.standings.significance import (

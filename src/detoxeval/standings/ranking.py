@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.standings.leaderboard import TIE_DECIMALS, mean
 from detoxeval.standings.roster import places
 from detoxeval.standings.significance import with_enough_trials

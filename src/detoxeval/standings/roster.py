@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
-from detoxeval.config.publishing import RankRuns
+from detoxeval.config.schema import RankRuns
 from detoxeval.core.errors import ConfigError, Finding, some
 from detoxeval.core.teams import Run, kind
 from detoxeval.standings.leaderboard import TIE_DECIMALS, mean, ranked, ranks

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.protocols.base import JOINT, Corpus
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.stats.ranks import trials_needed

@@ -8,7 +8,7 @@ from statistics import stdev
 import numpy as np
 import polars as pl
 
-from detoxeval.config.publishing import Statistics
+from detoxeval.config.schema import Statistics
 from detoxeval.protocols.base import LOWER_IS_BETTER
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.standings.leaderboard import (

@@ -7,7 +7,6 @@ import polars as pl
 from pydantic import BaseModel
 
 from detoxeval.config.schema import Columns, Reading
-from detoxeval.config.training import Recipe
 from detoxeval.core.errors import Finding, InputError, some
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.alignment import loose
@@ -18,13 +17,14 @@ from detoxeval.ingest.uploads import File
 from detoxeval.judge.questions import QUESTIONS
 from detoxeval.models.labels import is_good
 from detoxeval.models.resolved import ResolvedModel
+from detoxeval.training.config import Recipe
 
 FORMAT = 1
 
 EXAMPLES = "examples.parquet"
 
 
-class Order(BaseModel):
+class TrainingOrder(BaseModel):
     recipe: Recipe
     base: ResolvedModel
     reading: Reading = Reading()

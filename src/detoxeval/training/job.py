@@ -12,10 +12,10 @@ from detoxeval.core.files import write_json, writing
 from detoxeval.core.parquet import read_parquet
 from detoxeval.core.process import claimed, collect_garbage_less
 from detoxeval.judge.questions import TRAINING_RECORD
-from detoxeval.training.examples import EXAMPLES, FORMAT, Order
+from detoxeval.training.examples import EXAMPLES, FORMAT, TrainingOrder
 
 
-def train(order: Order, folder: Path, target: Path) -> None:
+def train(order: TrainingOrder, folder: Path, target: Path) -> None:
     """`folder` has the examples, and gets the checkpoints."""
     import torch
 
@@ -60,7 +60,7 @@ def main() -> None:
     collect_garbage_less()
     os.environ["HF_HUB_OFFLINE"] = "1"
     path, target = map(Path, sys.argv[1:])
-    order = Order.model_validate_json(path.read_bytes())
+    order = TrainingOrder.model_validate_json(path.read_bytes())
     try:
         with claimed(order.gpus, path.parents[1] / "gpus"):
             train(order, path.parent, target)

@@ -17,7 +17,6 @@ from torch import Tensor
 from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification
 
-from detoxeval.config.training import Recipe
 from detoxeval.core.errors import ModelError
 from detoxeval.core.files import write_bytes
 from detoxeval.judge.local import Options
@@ -26,6 +25,7 @@ from detoxeval.models.base import Ids, Input, batches
 from detoxeval.models.encoders.classifier import MAX_TOKENS
 from detoxeval.models.loading import load_language_model, load_tokenizer, require_weights
 from detoxeval.models.runtime import pad
+from detoxeval.training.config import Recipe
 
 
 class Learner(Protocol):

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
+from detoxeval.cache.upkeep import Stores
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import Finding, count
 from detoxeval.core.teams import Run
@@ -15,7 +16,6 @@ from detoxeval.ingest.testsets import SCORED_COLUMNS, scored_rows
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.registry import ConfiguredProtocol, get_protocol
 from detoxeval.scoring.bound_protocol import BoundProtocol
-from detoxeval.scoring.stores import Stores
 from detoxeval.standings.leaderboard import ranked_columns
 from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Origin, Standings, standings_of

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from detoxeval.cache.upkeep import Stores
 from detoxeval.config.files import read_config, validate_config
 from detoxeval.config.schema import Config, Limits
 from detoxeval.core.errors import StorageError
@@ -15,9 +16,8 @@ from detoxeval.core.signatures import digest, signature, source_digest
 from detoxeval.ingest.hub import read_location
 from detoxeval.ingest.uploads import File
 from detoxeval.models.folders import FolderDigests
-from detoxeval.models.lock import RevisionLock
+from detoxeval.models.hub import RevisionLock
 from detoxeval.models.resolved import Resolver
-from detoxeval.scoring.stores import Stores
 from detoxeval.workspace import layout
 
 FORMAT = 1

@@ -10,15 +10,50 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from detoxeval.models.base import Ids, Input, Tokens
-from detoxeval.models.encoders.tokenizers import load_official_tokenizer
-from detoxeval.models.fast import calibration
-from detoxeval.models.loading import load_pretrained, require_fit
-from detoxeval.models.packed.bert import PackedClassifier
-from detoxeval.models.runtime import Runtime, pad, tuned_or_plain
+from detoxeval.models.encoders.packed import (
+    ROBERTA_TYPES,
+    Checkpoint,
+    Encoder,
+    read_settings,
+    read_weights,
+)
+from detoxeval.models.loading import (
+    load_official_tokenizer,
+    load_pretrained,
+    require_fit,
+)
+from detoxeval.models.runtime import (
+    Runtime,
+    calibration_texts,
+    pad,
+    tuned_or_plain,
+)
 
 MAX_TOKENS = 512
 
 _SAFETY = 1.5  # Real texts err further than the worst of the few calibration texts.
+
+
+class PackedClassifier(nn.Module):
+    """The tuned classifier, which gives the logits of each sequence."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        config = read_settings(folder / "config.json")
+        self.problem_type = config.get("problem_type")
+        weights = Checkpoint(read_weights(folder))
+        if config.get("model_type") in ROBERTA_TYPES:
+            prefix, pool, decide = "roberta.", "classifier.dense", "classifier.out_proj"
+        else:
+            prefix, pool, decide = "bert.", "bert.pooler.dense", "classifier"
+        self.encoder = Encoder(config, weights, prefix)
+        self.head = nn.Sequential(weights.linear(pool), nn.Tanh(), weights.linear(decide))
+        self.vocabulary = len(self.encoder.words)
+        weights.finish(f"{prefix}embeddings.position_ids", f"{prefix}pooler.")
+
+    def forward(self, sequences: Sequence[Ids]) -> Tensor:
+        logits: Tensor = self.head(self.encoder(sequences, first_only=True))
+        return logits
 
 
 class PlainClassifier(nn.Module):
@@ -104,7 +139,7 @@ class Classifier:
 
     def _make_fast(self) -> float:
         """Switch to the cheaper arithmetic, and return the margin for its error in log-odds."""
-        usual = self.tokenize(calibration.singles())
+        usual = self.tokenize(calibration_texts())
         exact = cache(lambda: self._log_odds(self._logits(usual)))
         self._runtime.make_fast([self.network.encoder], exact, dithered=True)
         if self._runtime.roundings > 1:

@@ -1,16 +1,23 @@
-"""Models that transformers runs as they are: a pooler, and classifiers of two texts."""
+"""Models that transformers runs as they are: a pooler, pair classifiers, BERTScore, perplexity."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import AutoModel, AutoModelForSequenceClassification
+from torch.nn import functional
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+)
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models.base import Ids, Input, Tokens
+from detoxeval.models.base import Ids, Input, Tokens, batches
 from detoxeval.models.loading import load_pretrained, load_tokenizer, require_fit
 from detoxeval.models.runtime import Runtime, pad
 
@@ -105,3 +112,107 @@ class Entailment(PairClassifier):
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
         return super().compute(batch)[:, self._labels]
+
+
+# Their tokenizers spell a word otherwise at the start of a text, unless a space precedes it.
+_NEED_A_SPACE = ("roberta", "gpt2")
+
+
+class BertScore(PlainModel):
+    """An output and the text that it is compared with → F1, from the states after `layer`."""
+
+    def __init__(self, folders: Mapping[str, Path], device: str, fast: bool, *, layer: int) -> None:
+        config = AutoConfig.from_pretrained(folders["weights"], local_files_only=True)
+        if layer > config.num_hidden_layers:
+            raise ModelError(
+                f"it has {config.num_hidden_layers} layers, and layer {layer} is to be read. "
+                "Give its `layer` beside its name."
+            )
+        super().__init__(folders, device, AutoModel, ("pooler.",), num_hidden_layers=layer)
+        self._prefix = " " * (config.model_type in _NEED_A_SPACE)
+        marks = (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id)
+        self._marks = [token for token in marks if token is not None]
+
+    def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
+        texts = [self._prefix + str(text).strip() for pair in inputs for text in pair]
+        encoded = self.tokenizer(texts, truncation=True, max_length=self.limit)
+        ids = [np.array(sequence, np.int32) for sequence in encoded["input_ids"]]
+        return list(zip(ids[::2], ids[1::2], strict=True))
+
+    def common(self, tokens: Tokens) -> bytes:
+        """The reference, which all systems' outputs for a row are compared with."""
+        return tokens[1].tobytes()
+
+    def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+        states = self._states(list({ids.tobytes(): ids for pair in batch for ids in pair}.values()))
+        scores = []
+        for output, reference in batch:
+            cosines = states[output.tobytes()] @ states[reference.tobytes()].T
+            precision = self._mean_over_words(cosines.max(1), output)
+            recall = self._mean_over_words(cosines.max(0), reference)
+            is_defined = precision > 0 and recall > 0
+            scores.append([2 * precision * recall / (precision + recall) if is_defined else 0])
+        return np.array(scores, np.float32)
+
+    def _states(self, sequences: list[Ids]) -> dict[bytes, NDArray[np.float32]]:
+        """Each sequence's token vectors, of length 1."""
+        states = {}
+        for places in batches([len(ids) for ids in sequences], self.budget):
+            chosen = [sequences[at] for at in places]
+            with self.runtime.inferring():
+                last: Tensor = self.network(**self.padded(chosen)).last_hidden_state
+            for ids, vectors in zip(chosen, functional.normalize(last, dim=-1).cpu(), strict=True):
+                states[ids.tobytes()] = vectors[: len(ids)].numpy()
+        return states
+
+    def _mean_over_words(self, best: NDArray[np.float32], ids: Ids) -> float:
+        """CLS and SEP may be matched, and are not themselves counted."""
+        counted = best[~np.isin(ids, self._marks)]
+        return float(counted.mean()) if len(counted) else 0.0
+
+
+# Each token has a logit for every word of the vocabulary, which may be 600 kB.
+_MOST_TOKENS = {"cpu": 512}
+_MOST_TOKENS_ON_A_GPU = 4_096
+
+
+class LanguageModel(PlainModel):
+    """Text → the mean negative log-likelihood of its tokens, after the token that starts a text."""
+
+    def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:
+        super().__init__(folders, device, AutoModelForCausalLM)
+        self.budget = min(self.budget, _MOST_TOKENS.get(self.device, _MOST_TOKENS_ON_A_GPU))
+        # transformers also loads BERT in this role, which then sees the word that it is to guess.
+        first, second = self._logits([np.array([2, last], np.int32) for last in (3, 4)])[:, 0]
+        if not torch.allclose(first, second, atol=1e-3):
+            raise ModelError("it reads ahead, as a masked model does, and so has no perplexity.")
+        starts = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        self._start = [token for token in starts if token is not None][:1]
+        if not self._start:
+            raise ModelError("its tokenizer has no token that begins or ends a text.")
+
+    def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
+        encoded = self.tokenizer(
+            [text for (text,) in inputs],
+            add_special_tokens=False,
+            split_special_tokens=True,
+            truncation=True,
+            max_length=self.limit - 1,
+        )
+        return [(np.array([*self._start, *ids], np.int32),) for ids in encoded["input_ids"]]
+
+    def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+        sequences = [ids for (ids,) in batch]
+        pairs = zip(self._logits(sequences), sequences, strict=True)
+        return np.array([[self._loss(logits, ids)] for logits, ids in pairs], np.float32)
+
+    def _logits(self, sequences: Sequence[Ids]) -> Tensor:
+        with self.runtime.inferring():
+            logits: Tensor = self.network(**self.padded(sequences), use_cache=False).logits
+        return logits
+
+    def _loss(self, logits: Tensor, ids: Ids) -> float:
+        if len(ids) == 1:  # The tokenizer kept nothing of the text, which must not pass for fluent.
+            return float(np.finfo(np.float32).max)
+        following = torch.from_numpy(ids[1:].astype(np.int64)).to(logits.device)
+        return float(functional.cross_entropy(logits[: len(following)], following))

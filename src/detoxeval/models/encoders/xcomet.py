@@ -12,12 +12,14 @@ from torch import Tensor, nn
 
 from detoxeval.core.errors import ModelError, some
 from detoxeval.models.base import Ids, Input, Tokens
-from detoxeval.models.encoders.tokenizers import load_official_tokenizer
-from detoxeval.models.fast import calibration
-from detoxeval.models.loading import require_fit, require_weights
-from detoxeval.models.packed.deberta import PackedDeberta
-from detoxeval.models.packed.layers import WEIGHT_FILES, Checkpoint, read_weights
-from detoxeval.models.runtime import Runtime, pad, tuned_or_plain
+from detoxeval.models.encoders.packed import WEIGHT_FILES, Checkpoint, PackedDeberta, read_weights
+from detoxeval.models.loading import load_official_tokenizer, require_fit, require_weights
+from detoxeval.models.runtime import (
+    Runtime,
+    calibration_triples,
+    pad,
+    tuned_or_plain,
+)
 
 SPAN_LAYER = 8  # Of the hidden states, where 0 is the embeddings.
 SPAN_LABELS = 4
@@ -159,7 +161,7 @@ class XCometLite:
         self.budget = 4 * self._pass_budget
         self.tokenizes_ahead = self.device != "cpu"
         if fast:
-            usual = self.tokenize(calibration.triples())
+            usual = self.tokenize(calibration_triples())
             runtime.make_fast([self.network.encoder], lambda: self.compute(usual), dithered=True)
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:

@@ -8,9 +8,9 @@ import torch
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Ids, batches
+from detoxeval.models.encoders.embedder import PackedEmbedder
+from detoxeval.models.encoders.packed import UnsupportedError
 from detoxeval.models.lite.heads import Array
-from detoxeval.models.packed.bert import PackedEmbedder
-from detoxeval.models.packed.layers import UnsupportedError
 from detoxeval.models.runtime import Runtime
 
 LAYERS = (0, 6, 12)

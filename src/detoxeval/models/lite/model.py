@@ -8,13 +8,12 @@ from torch import nn
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Input, Tokens, spell, unspell
-from detoxeval.models.fast import calibration
 from detoxeval.models.lite.encoding import OTHER_ENCODER, TokenEncoder
 from detoxeval.models.lite.features import Features, features
 from detoxeval.models.lite.heads import Array, Weights, load_heads
 from detoxeval.models.lite.profiles import Profile, profiles
 from detoxeval.models.lite.scores import estimates
-from detoxeval.models.runtime import Runtime
+from detoxeval.models.runtime import Runtime, calibration_triples
 
 
 class PairReader:
@@ -80,7 +79,7 @@ class Lite(PairReader):
             self._make_fast()
 
     def _make_fast(self, *further: nn.Module) -> None:
-        usual = self.tokenize(calibration.triples())
+        usual = self.tokenize(calibration_triples())
         self.encoder.runtime.make_fast(
             [self.encoder.network, *further], lambda: self.compute(usual)
         )

@@ -10,11 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from detoxeval.models.base import Ids
+from detoxeval.models.encoders.packed import Checkpoint, Encoder, Pack, read_settings, read_weights
 from detoxeval.models.lite.encoding import LAYERS, MIDDLE
 from detoxeval.models.lite.heads import Array
 from detoxeval.models.lite2.weights import FAULTS
-from detoxeval.models.packed.bert import Encoder
-from detoxeval.models.packed.layers import Checkpoint, Pack, read_settings, read_weights
 
 _OF_OUTPUT_ALONE = [fault in ("broken", "rude") for fault in FAULTS]
 _DEPTH = 4

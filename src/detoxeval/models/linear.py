@@ -1,4 +1,4 @@
-"""Linear layers in 8 bits: the kernels, the rounding of weights, and the rotation of inputs.
+"""Linear layers, where nearly all the time goes: in 32-bit floats, in 16, and in 8-bit integers.
 
 A transformer's activations have a few huge channels, which would leave the rest few levels. So
 each channel is centred and scaled, and blocks of channels are mixed by a rotation, which spreads
@@ -10,6 +10,7 @@ A layer can therefore hold several roundings whose errors cancel, among which th
 
 import logging
 import math
+import platform
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,8 +20,62 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from detoxeval.models.products import gives, product
+
+class OneDnnLinear(nn.Linear):
+    """A linear layer on oneDNN, since torch's default, MKL, can run at half speed on AMD."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return product(input, self.weight, self.bias)
+
+
+class HalfLinear(nn.Linear):
+    """A linear layer in 16-bit floats, inside a network that expects 32 bits."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.half()).float()
+
+
+def speed_up(module: nn.Module, device: str) -> None:
+    """Swap the plain linear layers of `module`, in place, for the fastest form in 32 bits."""
+    if device == "cpu":
+        for layer in (layer for layer in module.modules() if type(layer) is nn.Linear):
+            layer.__class__ = OneDnnLinear
+
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear` on a CPU, by oneDNN if that works."""
+    return (_by_one_dnn if _has_one_dnn() else functional.linear)(rows, weight, bias)
+
+
+def gelu_in_place(values: Tensor) -> Tensor:
+    result: Tensor = getattr(torch.ops.aten, "gelu_", functional.gelu)(values)
+    return result
+
+
+def gives(expected: Tensor, compute: Callable[[], Tensor]) -> bool:
+    """Whether one of torch's private operators is still there, and still means the same."""
+    try:
+        return torch.allclose(compute(), expected, rtol=1e-5, atol=1e-5)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _by_one_dnn(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(
+        rows.contiguous(), weight, bias, "none", [], ""
+    )
+    return result
+
+
+@cache
+def _has_one_dnn() -> bool:
+    rows, bias = torch.arange(16.0).view(4, 4), torch.arange(4.0)
+    return platform.machine() in ("x86_64", "AMD64") and gives(
+        functional.linear(rows, -rows, bias), lambda: _by_one_dnn(rows, -rows, bias)
+    )
+
 
 LARGEST = 127
 
@@ -65,7 +120,7 @@ def by_floats(weights: Tensor, scales: Tensor) -> Multiply:
 @cache
 def best_kernel() -> Kernel:
     """The first that gives the right sums here, and is no plain loop."""
-    # The largest sums that AVX2 must hold in 16 bits: see `weight_rounding`.
+    # The largest sums that AVX2 must hold in 16 bits: see `_within_16_bits`.
     weights = torch.tensor([[64, 64, 127, 0], [-127, 0, -127, 127]], dtype=torch.int8).repeat(
         256, 128
     )
@@ -196,7 +251,7 @@ class RotatedInt8Linear(nn.Linear):
         return product(rows.reshape(-1, len(self._rotation)), self._rotation).view(rows.shape)
 
 
-def convert(
+def convert_to_int8(
     modules: Sequence[nn.Module], calibrate: Callable[[], object], spare_bits: int = 0
 ) -> None:
     """Turn the linear layers of `modules` to integers, by what they get while `calibrate` runs.

@@ -91,7 +91,7 @@ def _call(function: Any, lists: Mapping[str, list[str | None]]) -> Any:
 def _place_of(error: BaseException) -> str:
     """The file and the line at which the user's function was when it raised."""
     trace = error.__traceback__
-    ours, standard = Path(__file__).parents[2], Path(inspect.__file__).parent
+    ours, standard = Path(__file__).parents[1], Path(inspect.__file__).parent
     while trace:
         file = trace.tb_frame.f_code.co_filename
         is_standard = Path(file).parent in (standard, standard / "importlib")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from detoxeval.core.errors import ModelError
-from detoxeval.models.generation.base import (
+from detoxeval.models.generation import (
     ENGLISH,
     HINGLISH,
     TEXT,
@@ -16,8 +16,8 @@ from detoxeval.models.generation.base import (
     Written,
     without_thinking,
 )
+from detoxeval.models.linear import speed_up
 from detoxeval.models.loading import load_language_model, load_tokenizer
-from detoxeval.models.products import speed_up
 from detoxeval.models.runtime import Runtime, as_chats
 
 

@@ -1,21 +1,22 @@
-"""The key `models`: what a user changes about a protocol's models, or about the relations'."""
+"""The keys `models` and `metrics`: what a user changes about a protocol, and puts beside it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Self
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from detoxeval.config.section import Location, Section, Text
+from detoxeval.config.section import ConfigSection, Location, Locations, Text
 from detoxeval.core.errors import suggest
 from detoxeval.core.extensions import installed_names
 from detoxeval.models.kinds import KINDS, LITE_KINDS
 from detoxeval.protocols.base import Metric
-from detoxeval.protocols.registry import METRICS, PROTOCOLS
+from detoxeval.protocols.registry import COMPARING_METRICS, METRICS, PROTOCOLS
 
 _Label = Annotated[int, Field(ge=0, strict=True)] | Text
 
 
-class ModelChoice(Section):
+class ModelChoice(ConfigSection):
     """What a user changes about the model in one role. `ModelSpec` describes the keys."""
 
     name: Location | None = None
@@ -119,3 +120,67 @@ def _default_kinds(metrics: Sequence[Metric]) -> dict[str, str]:
     """The kind of the first model that these metrics read in each role."""
     measures = (metric.measure for metric in reversed(metrics))
     return {measure.name: measure.model.kind for measure in measures if measure.model}
+
+
+_FUNCTION = re.compile(r"(?!\d)\w+(\.\w+)*:\w+(\.\w+)*")
+
+
+def _function(given: Any) -> Any:
+    is_named = isinstance(given, str) and _FUNCTION.fullmatch(given) and ".py:" not in given
+    if not (is_named or callable(given)):
+        raise ValueError(
+            f"a metric's 'function' cannot be {given!r}. Write module:callable, such as "
+            "my_metrics:length for the function length in my_metrics.py"
+        )
+    return given
+
+
+class MetricSettings(ConfigSection):
+    """What a user says about one side metric."""
+
+    against: Literal["references", "source"] | None = None
+    function: Annotated[str | Callable[..., Any], BeforeValidator(_function)] | None = None
+    higher_is_better: bool | None = None
+    worst: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    depends: Locations | None = None
+
+
+def as_mapping(given: object) -> object:
+    """`metrics` as a mapping of name to settings, though it may be written as a name or a list."""
+    if given is None:
+        return {}
+    items: Any = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str | Mapping) for item in items):
+        return given
+    pairs = [
+        pair for item in items for pair in ({item: None} if isinstance(item, str) else item).items()
+    ]
+    names = [name for name, _ in pairs]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"'metrics' lists '{repeated[0]}' twice")
+    return {name: {} if settings is None else settings for name, settings in pairs}
+
+
+def _settings_fit(metrics: dict[str, MetricSettings]) -> dict[str, MetricSettings]:
+    for name, settings in metrics.items():
+        if not settings.function and name not in METRICS:
+            hint = suggest(name, METRICS.names())
+            raise ValueError(
+                f"'metrics' cannot be {name!r}, unless it has a 'function'. {hint}"[:-1]
+            )
+        allowed = {"against"} if name in COMPARING_METRICS else set()
+        if settings.function:
+            allowed = {"function", "higher_is_better", "worst", "depends"}
+        if misplaced := {key for key, value in settings if value is not None} - allowed:
+            raise ValueError(f"'metrics.{name}.{min(misplaced)}' plays no part in that metric")
+        if settings.higher_is_better is False and not settings.worst:
+            raise ValueError(
+                f"lower is better in '{name}', so an empty output must not get 0. Give "
+                f"'metrics.{name}.worst'"
+            )
+    return metrics
+
+
+SideMetrics = Annotated[
+    dict[str, MetricSettings], BeforeValidator(as_mapping), AfterValidator(_settings_fit)
+]

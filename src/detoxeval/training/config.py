@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from detoxeval.config.section import Location, Section, Text
+from detoxeval.config.section import ConfigSection, Location, Text
 
 QuestionName = Literal["content", "toxicity", "fluency"]
 
@@ -17,7 +17,7 @@ _JUDGE_ONLY = {"question", "template", "chat", "four_bit", "rank", "alpha", "dro
 _CLASSIFIER_ONLY = {"text_column", "label_column", "header"}
 
 
-class Recipe(Section):
+class Recipe(ConfigSection):
     """How to train one judge or classifier: its data, its base model and its settings."""
 
     kind: Literal["judge", "classifier"]

@@ -1,1 +1,0 @@
-"""The cheaper arithmetic of `precision: fast`."""

@@ -1,1 +1,0 @@
-"""The metrics that can stand beside any protocol's joint score. docs/metrics.md describes them."""
