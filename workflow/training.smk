@@ -1,7 +1,7 @@
 # What `detoxeval train` runs.
 import sys
 
-from detoxeval.snakemake_adapter.lifecycle import check_config_files
+from detoxeval.snakemake_adapter.process import check_config_files
 from detoxeval.snakemake_adapter.training import Training
 
 check_config_files(workflow)

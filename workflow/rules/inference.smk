@@ -35,9 +35,9 @@ rule infer:
         layout.log("infer.{run}.{model}.{shard}"),
     conda:
         campaign.inference.conda_file
-    threads: campaign.inference.site.threads
+    threads: campaign.site.threads
     resources:
-        **campaign.inference.site.resources,
+        **campaign.site.resources,
         mem_mb=campaign.inference.memory_mb,
         runtime=campaign.inference.runtime,
     params:
@@ -58,7 +58,7 @@ rule ask:
         layout.log("ask.{run}.{model}.{shard}"),
     localrule: True
     # All the cores, so that one such job runs at a time and `concurrency` bounds the calls.
-    threads: campaign.life.snakemake.cores
+    threads: campaign.snakemake.cores
     params:
         order=layout.ORDER,
     run:

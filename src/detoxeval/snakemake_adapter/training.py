@@ -19,15 +19,19 @@ from detoxeval.core.errors import ConfigError
 from detoxeval.core.files import write_bytes
 from detoxeval.snakemake_adapter import resources
 from detoxeval.snakemake_adapter.internals import Snakemake
-from detoxeval.snakemake_adapter.messages import ending_the_run, failing_the_job, without_stack
+from detoxeval.snakemake_adapter.process import (
+    end_on_sigterm,
+    ending_the_run,
+    failing_the_job,
+    without_stack,
+)
 from detoxeval.snakemake_adapter.resources import Site
-from detoxeval.snakemake_adapter.termination import end_on_sigterm
 from detoxeval.training.examples import TrainingOrder
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 
 _SETTINGS, _RUN = layout.TRAINING / "config.json", layout.TRAINING / "run"
-_GRADIENTS = 3  # Copies of the weights that AdamW adds when it trains them all.
+_COPIES_UNDER_ADAMW = 4  # When it trains all weights, it adds their gradients and two moments.
 
 
 class Training:
@@ -48,10 +52,8 @@ class Training:
             # New paths in each run, since an earlier run's order may be for another machine.
             self._run = uuid.uuid4().hex[:8]
         else:
-            self._config, self._run = (
-                Config.model_validate_json(_SETTINGS.read_bytes()),
-                _RUN.read_text(),
-            )
+            self._config = Config.model_validate_json(_SETTINGS.read_bytes())
+            self._run = _RUN.read_text()
         self.order = f"{layout.TRAINING}/{{stamp}}/order.{self._run}.json"
         self.delivered = f"{layout.TRAINING}/delivered.{self._run}.{{stamp}}"
         self.site = Site(snakemake, self._config)
@@ -80,7 +82,7 @@ class Training:
 
     def memory_mb(self, _: Any, input: Any, attempt: int) -> int:
         order, weights = _order_and_weights_mb(input)
-        copies = 1 + _GRADIENTS * (order.recipe.kind == "classifier")
+        copies = _COPIES_UNDER_ADAMW if order.recipe.kind == "classifier" else 1
         return resources.memory_mb(copies * weights, order.tokens, attempt)
 
     def runtime(self, _: Any, input: Any, attempt: int) -> int:
@@ -89,9 +91,8 @@ class Training:
 
     def deliver(self, stamp: str, output: str) -> None:
         with failing_the_job():
-            for line in self._plan.deliver(
-                stamp, Path(self.model.format(stamp=stamp)), logger.warning
-            ):
+            model = Path(self.model.format(stamp=stamp))
+            for line in self._plan.deliver(stamp, model, logger.warning):
                 print(line)
             write_bytes(Path(output), b"")
 
