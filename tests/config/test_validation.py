@@ -4,6 +4,7 @@ import pytest
 
 from detoxeval.config.files import validate_config
 from detoxeval.core.errors import ConfigError
+from detoxeval.models.kinds import KINDS, ModelKind
 
 MINIMAL = {"protocol": "pan2025", "test_set": "test.tsv", "submissions": "submissions"}
 
@@ -55,3 +56,13 @@ def test_a_protocols_own_models_come_before_the_shared_ones():
     config = type(config).model_validate_json(config.model_dump_json())
     names = [config.model_choices(own)["toxicity"]["name"] for own in ("pan2024", "pan2025-paper")]
     assert names == ["shared", "own"]
+
+
+def test_one_line_in_the_table_of_kinds_lets_protocols_and_relations_choose_a_kind(monkeypatch):
+    kind = ModelKind("somewhere:Static", "v1", keys=(), gives="embedding")
+    monkeypatch.setitem(KINDS.built_in, "static", kind)
+    models = {"similarity": {"kind": "static", "name": "a/b"}}
+    config = validate_config(MINIMAL | {"models": models, "metamorphic": {"models": models}})
+    assert config.configured("pan2025").models["similarity"].kind == "static"
+    with pytest.raises(ConfigError, match="layer' plays no part in a static model"):
+        validate_config(MINIMAL | {"models": {"similarity": {"kind": "static", "layer": 2}}})

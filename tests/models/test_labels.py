@@ -6,7 +6,8 @@ import pytest
 from support import tiny_models
 
 from detoxeval import DetoxevalError, Scorer
-from detoxeval.models.labels import good_label
+from detoxeval.models.labels import good_label, with_labels
+from detoxeval.protocols.registry import get_protocol
 
 
 def label_of(folder, names, aspect="toxicity", given=None, column=None):
@@ -62,3 +63,28 @@ def test_the_order_of_the_labels_decides_which_chance_is_read(tmp_path):
 
     first, second = sta("neutral", "toxic"), sta("toxic", "neutral")
     assert first != pytest.approx(0.5, abs=0.01) and second == pytest.approx(1 - first)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "role", "names", "message"),
+    [
+        (
+            "pan2024",
+            "toxicity",
+            ["neutral", "toxic"],
+            "a toxic text, but it is named 'neutral'",
+        ),
+        ("russe2022", "fluency", ["corrupted", "ok"], "a fluent text, but it is named 'corrupted'"),
+    ],
+)
+def test_a_label_that_would_turn_the_scores_over_is_refused(
+    tmp_path, protocol, role, names, message
+):
+    (tmp_path / "config.json").write_text(json.dumps({"id2label": dict(enumerate(names))}))
+
+    def completed(label):
+        return with_labels(tmp_path, get_protocol(protocol, {role: {"label": label}}).models[role])
+
+    with pytest.raises(DetoxevalError, match=f"`models.{role}.label` takes label 0 .*{message}"):
+        completed(0)
+    assert completed(names[1]).neutral_label == (0 if role == "toxicity" else 1)

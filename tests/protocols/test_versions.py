@@ -6,7 +6,6 @@ import pytest
 
 from detoxeval.cache.store import ModelCache, input_key
 from detoxeval.core.signatures import signature
-from detoxeval.models.labels import Labels
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.registry import PROTOCOLS, get_protocol
 from detoxeval.scoring.bound_protocol import BoundProtocol
@@ -58,9 +57,7 @@ def rows(protocol):
 def test_a_changed_score_needs_a_new_version(name, tmp_path):
     protocol = get_protocol(name)
     models = {
-        role: ResolvedModel(
-            kind=spec.kind, sources={}, options={"model": role}, labels=Labels(spec.neutral_label)
-        )
+        role: ResolvedModel(kind=spec.kind, sources={}, options={"model": role}, spec=spec)
         for role, spec in protocol.models.items()
     }
     scoring, given = BoundProtocol(protocol, models, tmp_path), rows(protocol)

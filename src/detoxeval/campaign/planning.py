@@ -306,7 +306,7 @@ class Planner:
     def _are_costly(self, demands: Iterable[Demand], board: Board) -> bool:
         """Whether a model that the protocol lacks would have to compute anything."""
         for demand in demands:
-            if demand.model not in board.models.values():
+            if all(demand.model.signature != own.signature for own in board.models.values()):
                 missing = missing_inputs(demand, self._cache(demand.model))
                 for earlier in demand.model.predecessors:
                     missing = uncached(self._cache(earlier), missing)

@@ -53,9 +53,10 @@ class Probe(BaseModel, frozen=True):
         """Stands for the model, the label that is read, and whether all others are read instead."""
         if self.model is None:
             return signature(self.name, 0, False)[:8]
-        good, toxic, _ = self.model.labels
+        toxic = self.model.spec.label if self.model.spec else None
         reads_others = self.kind == "classifier" and self.role == "toxicity" and toxic is None
-        return signature(self.model.signature, good if toxic is None else toxic, reads_others)[:8]
+        label = self.model.label if toxic is None else toxic
+        return signature(self.model.signature, label, reads_others)[:8]
 
     def inputs(self, rows: pl.DataFrame) -> set[Input]:
         """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
@@ -63,12 +64,9 @@ class Probe(BaseModel, frozen=True):
 
     def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
         """`truncated`, and the role's columns and reasons, which are null without an output."""
-        measure, spec = self.measure, None
-        if self.model and measure.model:
-            key = f"metamorphic.models.{self.role}"
-            spec = self.model.completed(replace(measure.model, name=self.name, config_key=key))
+        measure = self.measure
         lines = rows.select("source", "output", "reference", STATUS)
-        measured = measure_lines(measure, lines, cache, spec)
+        measured = measure_lines(measure, lines, self.model, cache)
         measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
         absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
         names = relations.VALUES[self.role]
@@ -110,8 +108,9 @@ def get_probe(
 
 def _require_label(role: str, model: ResolvedModel) -> None:
     """Refuse a classifier that rates each label alone, if none is known to stand for `role`."""
-    good, toxic, exclusive = model.labels
-    if not exclusive and (toxic if role == "toxicity" else good) is None:
+    spec = model.spec
+    assert spec
+    if spec.multi_label and (spec.label if role == "toxicity" else spec.neutral_label) is None:
         names = ", ".join(label_names(model.sources["weights"].fetch())).lower()
         raise ConfigError(
             f"'{model.name}' rates each of its labels alone, so the metamorphic {role} needs "

@@ -1,8 +1,8 @@
 """Find which of a classifier's labels stands for a polite, a toxic or a fluent text."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from detoxeval.core.errors import ConfigError, suggest
 from detoxeval.models.folders import settings_in
@@ -19,43 +19,49 @@ _BAD = {
     "fluency": "unacceptable ungrammatical disfluent incorrect unnatural corrupt corrupted",
 }
 _WANTED = {"toxicity": "polite", "fluency": "fluent"}
+_TOXIC = ("toxic", "toxicity")
 _FLAGS = (["0", "1"], ["false", "true"], ["no", "yes"])
 
 
-class Labels(NamedTuple):
-    """How a classifier's probabilities are read."""
+def with_labels(folder: Path, spec: ModelSpec) -> ModelSpec:
+    """`spec` as a measure sees it: its labels as numbers, completed and checked by their names.
 
-    good: int | None = 0
-    """The label of a polite text, or of a fluent one. None if it has no such label."""
-    toxic: int | None = None
-    """The label whose probability is the toxicity. Without one, that of all but `good` is."""
-    exclusive: bool = True
-    """Whether it chooses between its labels, and does not rate each alone."""
-
-
-def find_labels(folder: Path, spec: ModelSpec) -> Labels:
-    """The labels that `spec` gives, completed and checked by their names in `folder`."""
+    `neutral_label` is then that of a good text, and `label` the toxic one. Either may be None.
+    """
     names = label_names(folder)
-    label, neutral = (_number(given, names, spec) for given in (spec.label, spec.neutral_label))
+    label, good = (_number(given, names, spec) for given in (spec.label, spec.neutral_label))
     problem_type = settings_in(folder / "config.json").get("problem_type")
-    is_multi_label = spec.multi_label or problem_type == "multi_label_classification"
-    exclusive = not is_multi_label and len(names) != 1
+    rates_alone = (
+        spec.multi_label or problem_type == "multi_label_classification" or len(names) == 1
+    )
 
-    if label is not None and spec.aspect == "toxicity":
-        has_one_other = exclusive and len(names) == 2
-        return Labels(1 - label if has_one_other else None, label, exclusive)
-    if label is not None:
-        return Labels(label, None, exclusive)
+    toxic = None
     if spec.aspect is None:
-        return Labels(neutral or 0, None, exclusive)
-    if exclusive:
-        key = f"{spec.config_key}.neutral_label"
-        return Labels(good_label(folder, spec.aspect, neutral, spec.name, key))
-    if neutral is not None:
-        return Labels(neutral, None, exclusive)
-    good = [at for at, name in enumerate(names) if is_good(name, spec.aspect)]
-    toxic = [at for at, name in enumerate(names) if name.lower() in ("toxic", "toxicity")]
-    return Labels(_only(good), _only(toxic) if spec.aspect == "toxicity" else None, exclusive)
+        good = (good or 0) if label is None else label
+    elif label is not None:
+        _refuse_opposite(names, label, spec)
+        if spec.aspect == "toxicity":
+            has_one_other = not rates_alone and len(names) == 2
+            good, toxic = 1 - label if has_one_other else None, label
+        else:
+            good = label
+    elif not rates_alone:
+        good = good_label(folder, spec.aspect, good, spec.name, f"{spec.config_key}.neutral_label")
+    elif good is None:
+        good = _only([at for at, name in enumerate(names) if is_good(name, spec.aspect)])
+        if spec.aspect == "toxicity":
+            toxic = _only([at for at, name in enumerate(names) if name.lower() in _TOXIC])
+    return replace(spec, neutral_label=good, label=toxic, multi_label=rates_alone)
+
+
+def _refuse_opposite(names: list[str], label: int, spec: ModelSpec) -> None:
+    """Refuse a `label` whose name says the opposite, since every score would be upside down."""
+    is_toxicity = spec.aspect == "toxicity"
+    if names and is_good(names[label], str(spec.aspect)) == is_toxicity:
+        raise ConfigError(
+            f"`{spec.config_key}.label` takes label {label} of '{spec.name}' for a "
+            f"{'toxic' if is_toxicity else 'fluent'} text, but it is named '{names[label]}'."
+        )
 
 
 def _only(labels: list[int]) -> int | None:
@@ -81,6 +87,18 @@ def require_label(spec: ModelSpec, label: int, labels: int) -> None:
             f"'{spec.config_key}' reads label {label}, but '{spec.name}' has only 0 to "
             f"{labels - 1}."
         )
+
+
+def require_good_label(spec: ModelSpec) -> None:
+    """Refuse a protocol's classifier for which no label of a good text was found."""
+    if spec.neutral_label is not None:
+        return
+    if spec.multi_label:
+        raise not_exclusive(spec)
+    raise ConfigError(
+        f"'{spec.config_key}' needs the `neutral_label` of '{spec.name}'. The toxic `label` is "
+        "enough only for a model with two labels."
+    )
 
 
 def not_exclusive(spec: ModelSpec) -> ConfigError:

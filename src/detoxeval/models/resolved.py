@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, SerializationInfo, field_serializer
 
-from detoxeval.core.errors import ConfigError, Finding, ModelError, some
+from detoxeval.core.errors import Finding, ModelError, some
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
 from detoxeval.models import hub
@@ -16,7 +16,7 @@ from detoxeval.models.base import Model
 from detoxeval.models.folders import FolderDigests, settings_in
 from detoxeval.models.hub import RevisionLock
 from detoxeval.models.kinds import EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
-from detoxeval.models.labels import Labels, find_labels, not_exclusive
+from detoxeval.models.labels import require_good_label, with_labels
 
 WEIGHTLESS = ("tokenizer", "encoder")
 """The parts of which only the settings are needed."""
@@ -56,8 +56,8 @@ class ResolvedModel(BaseModel, frozen=True):
 
     `scoring.inference` takes its earlier values over for each text whose tokens turn out the same.
     """
-    labels: Labels = Labels()
-    """For a classifier, how its probabilities are read."""
+    spec: ModelSpec | None = None
+    """How it was declared, with the numbers of a classifier's labels. Measures get this."""
     is_undeclared: bool = False
     """Whether it is a user's program that may read anything, so that no value outlasts a run."""
 
@@ -68,12 +68,7 @@ class ResolvedModel(BaseModel, frozen=True):
     @property
     def label(self) -> int:
         """The label of a polite or a fluent text, which a protocol reads."""
-        return self.labels.good or 0
-
-    def completed(self, spec: ModelSpec) -> ModelSpec:
-        """`spec` as a measure sees it: with the numbers of the labels that were found."""
-        good, toxic, exclusive = self.labels
-        return replace(spec, neutral_label=good, label=toxic, multi_label=not exclusive)
+        return int(self.spec.neutral_label or 0) if self.spec else 0
 
     @property
     def is_remote(self) -> bool:
@@ -181,15 +176,9 @@ class Resolver:
     def resolve_all(self, specs: Mapping[str, ModelSpec]) -> dict[str, ResolvedModel]:
         """A protocol's models, by role. Each of its classifiers needs the label of a good text."""
         models = {role: self.resolve(spec) for role, spec in specs.items()}
-        for role, model in models.items():
-            key = specs[role].config_key
-            if model.labels.good is None and model.labels.exclusive:
-                raise ConfigError(
-                    f"'{key}' needs the `neutral_label` of '{model.name}'. The toxic `label` "
-                    "is enough only for a model with two labels."
-                )
-            if model.labels.good is None:
-                raise not_exclusive(specs[role])
+        for model in models.values():
+            assert model.spec
+            require_good_label(model.spec)
         return models
 
     def resolve(self, spec: ModelSpec, **options: object) -> ResolvedModel:
@@ -202,23 +191,23 @@ class Resolver:
             part: self.source(name) for part, name in parts.items() if name and name != spec.name
         }
         precision = spec.precision if kind.has_fast else EXACT
-        if spec.checks_labels or spec.label is not None or isinstance(spec.neutral_label, str):
-            labels = find_labels(weights.fetch(), spec)
-        else:
-            labels = Labels(spec.neutral_label or 0)
         if spec.layer is not None:
             options["layer"] = spec.layer
         if spec.multi_label:
             options["multi_label"] = True
+        if spec.checks_labels or spec.label is not None or isinstance(spec.neutral_label, str):
+            spec = with_labels(weights.fetch(), spec)
+        elif spec.neutral_label is None:
+            spec = replace(spec, neutral_label=0)
         if spec.kind == "classifier" and precision != EXACT:
-            options["label"] = labels.good
+            options["label"] = spec.neutral_label
         return ResolvedModel(
             kind=spec.kind,
             sources=sources,
             precision=precision,
             options=options,
             corrected=_is_corrected(spec.kind, _tokenizer_part(sources), self.lock),
-            labels=labels,
+            spec=spec,
         )
 
     def save(self) -> None:

@@ -46,16 +46,16 @@ class BoundProtocol:
         """The string beside every number. Like sacreBLEU's, it is short enough for a caption."""
         protocol = self.protocol
         fields = {
-            "protocol": protocol.name + "+modified" * protocol.modified,
+            "protocol": f"{protocol.name}+modified" if protocol.modified else protocol.name,
             "v": protocol.definition.version,
         }
         if code := PROTOCOLS.code_digest(protocol.name):
             fields["code"] = code[:8]
-        for role in (role for role in self.models if role not in protocol.side_roles):
-            label = self.models[role].label
-            fields[role] = self.models[role].signature[:8] + f".{label}" * bool(label)
-        references = "all" if referenced == languages else "some" if referenced else "none"
-        return "|".join(f"{key}:{value}" for key, value in (*fields.items(), ("refs", references)))
+        for role, model in self.models.items():
+            if role not in protocol.side_roles:
+                fields[role] = model.signature[:8] + (f".{model.label}" if model.label else "")
+        fields["refs"] = "all" if referenced == languages else "some" if referenced else "none"
+        return "|".join(f"{key}:{value}" for key, value in fields.items())
 
     def side_signatures(self, references: Mapping[str, int | None]) -> dict[str, str]:
         """Each side metric's own signature, given the test set's `reference_counts`."""
@@ -92,14 +92,8 @@ class BoundProtocol:
     def measured(self, name: str, lines: pl.DataFrame) -> pl.DataFrame:
         """`measure`, for rows that have been made lines."""
         model = self.models.get(name)
-        cache, referee = (
-            ModelCache(self.cache, each.signature) if each else None
-            for each in (model, model and model.referee)
-        )
-        measure, spec = self.protocol.measures[name], self.protocol.models.get(name)
-        if model and spec:
-            spec = model.completed(spec)
-        return measure_lines(measure, lines, cache, spec, referee)
+        cache = ModelCache(self.cache, model.signature) if model else None
+        return measure_lines(self.protocol.measures[name], lines, model, cache)
 
     def segments(self, team: str, rows: pl.DataFrame) -> pl.DataFrame:
         """The scored rows of one system, once the cache holds each `demand`."""

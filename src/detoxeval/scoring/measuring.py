@@ -9,7 +9,7 @@ from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import DetoxevalError, ModelError
 from detoxeval.core.languages import INVISIBLE
 from detoxeval.models.base import Input
-from detoxeval.models.kinds import ModelSpec
+from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.base import Measure, Metric, Observations
 from detoxeval.scoring import close_calls
 
@@ -56,27 +56,24 @@ def contests(measure: Measure, lines: pl.DataFrame) -> list[Input]:
 
 
 def measure_lines(
-    measure: Measure,
-    lines: pl.DataFrame,
-    cache: ModelCache | None,
-    spec: ModelSpec | None,
-    referee: ModelCache | None = None,
+    measure: Measure, lines: pl.DataFrame, model: ResolvedModel | None, cache: ModelCache | None
 ) -> pl.DataFrame:
     """`lines` with the measure's columns, which are null where there was nothing to measure.
 
-    `truncated` says whether an input that holds the output reached the model's limit. A fast
-    classifier has a `referee`, which is the cache of its exact values.
+    `cache` holds the values of the measure's `model`. `truncated` says whether an input that holds
+    the output reached the model's limit.
     """
     lines = lines.with_columns(truncated=_truncated(measure, lines, cache))
     scored = lines.with_row_index("line").filter(_SCORED | measure.whole_rows)
     if scored.is_empty():
         return lines
-    if cache and referee:
+    if model and cache and model.referee:
+        referee = ModelCache(cache.folder.parent, model.referee.signature)
         settled = close_calls.settled(contests(measure, scored), cache, referee)
         values = {name: settled[name] for name in measure.reads}
     else:
         values = _look_up(measure, scored, cache) if cache else {}
-    columns = _columns(measure, Observations(scored, values, spec))
+    columns = _columns(measure, Observations(scored, values, model.spec if model else None))
     # NaN stands for an absent reference. Anywhere else it must not pass for one.
     numbers = columns.to_numpy()
     unasked = any(texts[0] == "reference" for texts in measure.reads.values())
