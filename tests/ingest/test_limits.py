@@ -13,7 +13,8 @@ from support.writers import parquet, zipped
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
-from detoxeval.ingest.uploads import MB, find_uploads, read_upload
+from detoxeval.ingest.trees import find_submissions
+from detoxeval.ingest.uploads import MB, read_upload
 
 CLEAN = tsv(AWKWARD)
 
@@ -96,7 +97,7 @@ def test_a_teams_name_is_its_folders_or_its_files_less_known_suffixes(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "v1.json").mkdir()
     (tmp_path / "Metadata").mkdir()
-    uploads = find_uploads(tmp_path)
+    uploads = find_submissions(tmp_path, ["."])
     assert set(uploads.by_team) == {"nikita.s", "a", "v1.json", "Metadata"}
     unfinished, paperwork = (finding.message for finding in uploads.findings)
     assert "not over: late.zip.part" in unfinished and "submissions: README.md" in paperwork

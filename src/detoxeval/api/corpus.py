@@ -11,7 +11,7 @@ import polars as pl
 from detoxeval.api.session import Session
 from detoxeval.core.errors import ConfigError, Finding, InputError, count, suggest
 from detoxeval.core.languages import words_of
-from detoxeval.ingest.audit import folded
+from detoxeval.ingest.contents import folded
 from detoxeval.ingest.headers import CORPUS
 from detoxeval.ingest.reader import Reader, read_lexicon
 from detoxeval.ingest.testsets import read_corpus

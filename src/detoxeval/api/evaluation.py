@@ -16,7 +16,7 @@ from detoxeval.api.session import Session
 from detoxeval.campaign.teams_sheet import load_roster
 from detoxeval.core.errors import ConfigError, Finding
 from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
-from detoxeval.ingest.row_marks import with_row_columns
+from detoxeval.ingest.testsets import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
 from detoxeval.report.tables import figures_frame

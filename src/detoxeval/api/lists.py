@@ -9,7 +9,8 @@ import polars as pl
 
 from detoxeval.core.errors import InputError, suggest
 from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
-from detoxeval.ingest.testsets import SCHEMA, check_references
+from detoxeval.ingest.alignment import TestRow
+from detoxeval.ingest.testsets import as_frame, check_references
 
 Texts = Iterable[str | None]
 References = Iterable[str | Iterable[str] | None]
@@ -30,24 +31,17 @@ def rows_of(
     codes = texts_of(languages, "languages", len(texts))
     if blank := [at for at, code in enumerate(codes) if not (code or "").strip()]:
         raise InputError("no_language", f"languages[{blank[0]}] is empty.")
-    given = (
-        [None] * len(texts) if references is None else _listed(references, "references", len(texts))
+    if references is None:
+        references = [None] * len(texts)
+    given = _listed(references, "references", len(texts))
+    lines = enumerate(zip(codes, texts, given, strict=True))
+    rows = as_frame(
+        [
+            TestRow(at, language_code(code), None, text, _references(written, at))
+            for at, (code, text, written) in lines
+        ]
     )
-    reference_lists = [_references(entry, at) for at, entry in enumerate(given)]
-    columns = [
-        range(len(texts)),
-        list(map(language_code, codes)),
-        [None] * len(texts),
-        texts,
-        reference_lists,
-        [None] * len(texts),
-        [False] * len(texts),
-        [[]] * len(texts),
-    ]
-    rows = pl.DataFrame(dict(zip(SCHEMA, columns, strict=True)), SCHEMA)
-    for (lang,), in_language in rows.group_by("lang", maintain_order=True):
-        without = in_language.filter(pl.col("references").list.len() == 0)["row"].to_list()
-        check_references(lang, in_language.height, without, "positions")
+    check_references(rows, "positions")
     return rows
 
 

@@ -24,7 +24,7 @@ from detoxeval.api.lists import (
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.core.errors import ConfigError, InputError, suggest
-from detoxeval.ingest.audit import wrong_column
+from detoxeval.ingest.contents import wrong_column
 from detoxeval.ingest.testsets import leftovers_in_test_rows
 from detoxeval.protocols.base import JOINT
 from detoxeval.scoring.bound_protocol import segments_schema

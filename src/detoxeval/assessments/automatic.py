@@ -12,8 +12,8 @@ from detoxeval.assessments.checkpoints import Checkpoints, published_roster
 from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.core.parquet import read_note, read_parquet, write_parquet
 from detoxeval.core.signatures import signature
-from detoxeval.ingest.row_marks import with_row_columns
 from detoxeval.ingest.submissions import as_submission
+from detoxeval.ingest.testsets import with_row_columns
 from detoxeval.protocols.base import JOINT
 from detoxeval.report.files import Files
 from detoxeval.report.terminal import show_leaderboard

@@ -13,7 +13,7 @@ from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.errors import count
 from detoxeval.core.teams import slug
-from detoxeval.ingest.row_marks import SUBSET_PREFIX
+from detoxeval.ingest.testsets import SUBSET_PREFIX
 from detoxeval.report import captions, tables
 from detoxeval.report.files import (
     Files,

@@ -22,14 +22,15 @@ from detoxeval.ingest.alignment import Aligner
 from detoxeval.ingest.headers import LABELS, unmatched_names
 from detoxeval.ingest.labels import on_test_rows
 from detoxeval.ingest.reader import Reader
-from detoxeval.ingest.row_marks import corrected_rows, subset_languages
 from detoxeval.ingest.submissions import as_submission, read_submission, refusal
 from detoxeval.ingest.testsets import (
     are_references,
     blaming_test_set,
+    corrected_rows,
     outputs_as_references,
     read_test_set,
     scored_rows,
+    subset_languages,
 )
 from detoxeval.ingest.trees import Upload, check_name, find_submissions, paths_at
 from detoxeval.ingest.uploads import File, upload_digest

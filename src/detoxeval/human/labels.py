@@ -3,7 +3,7 @@
 import polars as pl
 
 from detoxeval.core.errors import Finding, count
-from detoxeval.ingest.audit import folded
+from detoxeval.ingest.contents import folded
 from detoxeval.ingest.labels import refuse_two_outputs
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.published import METRIC_NAMES, PRODUCT

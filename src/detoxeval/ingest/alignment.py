@@ -21,6 +21,49 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~¡-¿‐-‧،؟।።፣、。！，�
 _SAMPLE = 500
 _CLEAR_FIT = 0.5
 _LEAST_ROWS, _LEAST_SHARE = 2, 0.02
+_SCRIPT_SAMPLE = 100
+_SPACING_AND_QUOTES = re.compile("[\\s\"'`«»‘’‚“”„\u200b\u200e\u200f\ufeff]+")
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class TestRow(NamedTuple):
+    """One row of the test set. `row` is its position, from 0."""
+
+    row: int
+    lang: str
+    id: str | None
+    source: str
+    references: list[str]
+    number: int | None = None
+    """In the file's own index, if it has one."""
+    excluded: bool = False
+    earlier: Sequence[str] = ()
+    """The source as it was spelt before, the oldest first."""
+
+    @property
+    def spellings(self) -> list[str]:
+        """The source as it is now, and as any earlier release of the test set had it."""
+        return [self.source, *self.earlier]
+
+
+@dataclass
+class Alignment:
+    """What became of a submission's records. `matched` is keyed by the test row."""
+
+    matched: dict[int, Record] = field(default_factory=dict)
+    repeated: list[tuple[Record, list[int]]] = field(default_factory=list)
+    """Records that came too late, each with the test rows that it could have been for."""
+    unknown: list[Record] = field(default_factory=list)
+    by_position: list[str] = field(default_factory=list)
+    trimmed: list[Record] = field(default_factory=list)
+    """Blank last lines without which a file has the right number."""
+
+
+def loose(source: str) -> str:
+    """What is left of a source however its spacing, quotes or Unicode form were changed."""
+    return _SPACING_AND_QUOTES.sub("", unicodedata.normalize("NFKC", source)) or source
 
 
 class SourceWords:
@@ -74,49 +117,6 @@ class SourceWords:
 
 def _words(text: str) -> set[str]:
     return set(words_of(_PUNCTUATION.sub(" ", text.casefold())))
-
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
-
-_SCRIPT_SAMPLE = 100
-_SPACING_AND_QUOTES = re.compile("[\\s\"'`«»‘’‚“”„\u200b\u200e\u200f\ufeff]+")
-
-
-class TestRow(NamedTuple):
-    """One row of the test set. `row` is its position, from 0."""
-
-    row: int
-    lang: str
-    id: str | None
-    source: str
-    references: list[str]
-    number: int | None
-    excluded: bool
-    earlier: list[str]
-
-    @property
-    def spellings(self) -> list[str]:
-        """The source as it is now, and as any earlier release of the test set had it."""
-        return [self.source, *self.earlier]
-
-
-@dataclass
-class Alignment:
-    """What became of a submission's records. `matched` is keyed by the test row."""
-
-    matched: dict[int, Record] = field(default_factory=dict)
-    repeated: list[tuple[Record, list[int]]] = field(default_factory=list)
-    """Records that came too late, each with the test rows that it could have been for."""
-    unknown: list[Record] = field(default_factory=list)
-    by_position: list[str] = field(default_factory=list)
-    trimmed: list[Record] = field(default_factory=list)
-    """Blank last lines without which a file has the right number."""
-
-
-def loose(source: str) -> str:
-    """What is left of a source however its spacing, quotes or Unicode form were changed."""
-    return _SPACING_AND_QUOTES.sub("", unicodedata.normalize("NFKC", source)) or source
 
 
 class Aligner:
@@ -236,11 +236,10 @@ class Aligner:
         if len(rows) > 1:
             rows = [row for row in rows if record.lang in (None, row.lang)]
         if len(rows) > 1 and record.source is None:
-            raise InputError(
+            raise record.fault(
                 "ambiguous_ids",
-                f"{record.place}: the test set has the id {record.id!r} {len(rows)} times. "
+                f"the test set has the id {record.id!r} {len(rows)} times. "
                 "Add the column 'lang' or 'toxic_sentence'.",
-                record.line,
             )
         if len(rows) != 1 or rows[0].row in alignment.matched:
             return False
@@ -276,23 +275,13 @@ class Aligner:
             if len(in_language) != len(rows) or not rows:
                 raise self._miscounted(name, lang, len(in_language), len(rows))
             _check_index(in_language, rows)
-            if record := first_out_of_order(in_language, rows):
-                raise InputError(
-                    "reordered",
-                    f"{record.place}: the index is {record.number} here, so the rows are not in "
-                    "their first order, and there are no sources to pair them by. Sort them by "
-                    "the index as numbers, or add the column 'toxic_sentence'.",
-                    record.line,
-                )
             for row, record in zip(rows, in_language, strict=True):
                 if alignment.matched.setdefault(row.row, record) is not record:
                     alignment.repeated.append((record, [row.row]))
 
     def _miscounted(self, name: str, lang: str | None, texts: int, rows: int) -> InputError:
         advice = "Write one line for each row, and an empty one for no text"
-        if lang is None and any(
-            texts == len(in_language) for in_language in self._in_files.values()
-        ):
+        if lang is None and texts in map(len, self._in_files.values()):
             advice = "If it answers one language, name the file after that, as in en.txt"
         elif texts == (len(self.languages.get(lang, [])) if lang else len(self.scored)):
             advice = "An excluded row needs its line too"
@@ -307,36 +296,30 @@ class Aligner:
 
 
 def _check_index(records: list[Record], rows: list[TestRow]) -> None:
-    """Refuse records that have the test set's own index in another order.
-
-    Either they were sorted by it, or they were numbered afresh, and the two pair differently.
-    """
-    if [record.number for record in records] == (numbers := [row.number for row in rows]):
+    """Refuse records whose own numbers show that they were sorted or shuffled."""
+    given, expected = [record.number for record in records], [row.number for row in rows]
+    if given == expected:  # If the test set was shuffled first, these kept its order.
         return
-    if Counter(record.number for record in records) == Counter(numbers):
-        record, row = next(
-            pair for pair in zip(records, rows, strict=True) if pair[0].number != pair[1].number
-        )
-        raise InputError(
+    if Counter(given) == Counter(expected):
+        # Either they were sorted by it, or they were numbered afresh, and the two pair differently.
+        at = next(at for at, number in enumerate(given) if number != expected[at])
+        raise records[at].fault(
             "reordered",
-            f"{record.place}: the index is {record.number} here and {row.number} in the test set, "
-            "and there are no sources to pair the rows by. Keep the test set's order and its "
-            "index, or add the column 'toxic_sentence'.",
-            record.line,
+            f"the index is {given[at]} here and {expected[at]} in the test set, and there are no "
+            "sources to pair the rows by. Keep the test set's order and its index, or add the "
+            "column 'toxic_sentence'.",
         )
-
-
-def first_out_of_order(records: list[Record], rows: list[TestRow]) -> Record | None:
-    """The first record whose own number shows that the rows were sorted or shuffled."""
-    if [record.number for record in records] == [row.number for row in rows]:
-        return None  # The test set was shuffled first, and these kept its order.
     for earlier, record in pairwise(records):
         if earlier.number is None or record.number is None:
-            return None
+            return
         # Tables that were joined end to end each count from the start.
-        if record.number < earlier.number and record.number != records[0].number:
-            return record
-    return None
+        if record.number < earlier.number and record.number != given[0]:
+            raise record.fault(
+                "reordered",
+                f"the index is {record.number} here, so the rows are not in their first order, and "
+                "there are no sources to pair them by. Sort them by the index as numbers, or add "
+                "the column 'toxic_sentence'.",
+            )
 
 
 def _pair(records: list[Record], rows: list[TestRow]) -> tuple[dict[int, Record], list[Record]]:

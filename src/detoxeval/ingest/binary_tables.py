@@ -10,75 +10,24 @@ from xml.parsers import expat
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.ingest.grids import CELL_BYTES, CellGrid, Row, bounded, cell_text
-from detoxeval.ingest.uploads import MB, File, Unpacker, over_limit
-
-_CELL_BYTES = 32
-_CELLS = ("table-cell", "covered-table-cell")
-
-
-def check_ods_size(content: File, limits: Limits) -> None:
-    """Refuse a content.xml whose cells span a rectangle, or repeat a text, past the limit."""
-    size, parser = _Size(content.name, limits), expat.ParserCreate()
-    parser.StartElementHandler, parser.CharacterDataHandler = size.start, size.text
-    try:
-        parser.Parse(content.data, True)
-    except (expat.ExpatError, ValueError) as error:
-        message = f"{content.name} is damaged ({error}). Save and send the file again."
-        raise InputError("damaged", message) from error
-
-
-class _Size:
-    """Follows the tags. Empty cells count only where a filled one comes after them."""
-
-    def __init__(self, name: str, limits: Limits) -> None:
-        self._name, self._limits = name, limits
-        self._bytes = self._row = self._column = self._height = self._width = 0
-        self._rows = self._copies = 1
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        given = {name.rpartition(":")[2]: value for name, value in attributes.items()}
-        tag = tag.rpartition(":")[2]
-        if tag == "table":
-            self._bytes += self._height * self._width * _CELL_BYTES
-            self._row = self._height = self._width = 0
-        elif tag == "table-row":
-            self._rows = abs(int(given.get("number-rows-repeated", 1)))
-            self._row, self._column = self._row + self._rows, 0
-        elif tag in _CELLS:
-            columns = abs(int(given.get("number-columns-repeated", 1)))
-            self._column, self._copies = self._column + columns, columns * self._rows
-            if values := [value for name, value in given.items() if "value" in name]:
-                self._fill(sum(map(len, values)))
-        elif tag == "s":  # A run of spaces.
-            self._fill(abs(int(given.get("c", 1))))
-
-    def text(self, characters: str) -> None:
-        if characters.strip():
-            self._fill(len(characters))
-
-    def _fill(self, characters: int) -> None:
-        self._height, self._width = self._row, max(self._width, self._column)
-        self._bytes += characters * self._copies
-        if self._bytes + self._height * self._width * _CELL_BYTES > self._limits.unpacked_mb * MB:
-            raise over_limit(self._name, "unpacked_mb", self._limits)
-
+from detoxeval.ingest.uploads import MB, File, Unpacker, check_limit, over_limit
 
 _PARQUET_ROWS_AT_ONCE = 256
 _SHEET_CELL_BYTES = 32
 _CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["']""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s>/]")
 _SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'](?:[^<>]{0,99}>\s*<(?:\w+:)?v>([0-9]{1,9})<)?""")
+_ODS_CELLS = ("table-cell", "covered-table-cell")
 
 
 def read_parquet_grid(file: File, limits: Limits) -> CellGrid:
     import pyarrow as pa
 
     try:
-        return CellGrid(
-            file.name, bounded(file.name, _parquet_rows(file, limits), limits), unit="row"
-        )
+        rows = bounded(file.name, _parquet_rows(file, limits), limits)
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise _damaged(file, "Parquet", error) from error
+    return CellGrid(file.name, rows, unit="row")
 
 
 def read_sheets(file: File, limits: Limits) -> list[CellGrid]:
@@ -94,9 +43,8 @@ def read_sheets(file: File, limits: Limits) -> list[CellGrid]:
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in its Rust core is no `Exception`.
-        raise _damaged(
-            file, "ods" if file.name.lower().endswith(".ods") else "xlsx", error
-        ) from error
+        form = "ods" if file.name.lower().endswith(".ods") else "xlsx"
+        raise _damaged(file, form, error) from error
     grids = []
     for sheet, values in sheets.items():
         name = f"{file.name}/{sheet}"
@@ -118,10 +66,8 @@ def _parquet_rows(file: File, limits: Limits) -> Iterator[Row]:
         + chunk.num_values * (CELL_BYTES + widths[chunk.path_in_schema])
         for chunk in chunks
     )
-    if metadata.num_rows > limits.rows:
-        raise over_limit(file.name, "rows", limits)
-    if stored > limits.unpacked_mb * MB:
-        raise over_limit(file.name, "unpacked_mb", limits)
+    check_limit(file.name, "rows", metadata.num_rows, limits)
+    check_limit(file.name, "unpacked_mb", stored, limits)
     # Read as a dictionary, a repeated text stays one text until it has been counted. Texts that
     # are stored as differences cannot be read so, and come one row at a time instead.
     differenced = any(name.endswith("_BYTE_ARRAY") for chunk in chunks for name in chunk.encodings)
@@ -134,8 +80,7 @@ def _parquet_rows(file: File, limits: Limits) -> Iterator[Row]:
     number = size = 0
     for batch in table.iter_batches(1 if differenced else _PARQUET_ROWS_AT_ONCE, use_threads=False):
         size += sum(map(_expanded_bytes, batch.columns))
-        if size > limits.unpacked_mb * MB:
-            raise over_limit(file.name, "unpacked_mb", limits)
+        check_limit(file.name, "unpacked_mb", size, limits)
         for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             number += 1
             yield Row(number, [cell_text(value) for value in values])
@@ -156,8 +101,9 @@ def _expanded_bytes(array: Any) -> int:
 def _check_workbook_size(file: File, limits: Limits) -> None:
     """A sheet is loaded as a full rectangle, with a copy of a shared text in each of its cells."""
     members = Unpacker(limits).members(file)
-    for member in (member for member in members if member.name == f"{file.name}/content.xml"):
-        check_ods_size(member, limits)
+    for member in members:
+        if member.name == f"{file.name}/content.xml":
+            _check_ods_size(member, limits)
     parts = [member.data for member in members]
     lengths = [
         end - start
@@ -181,6 +127,54 @@ def _check_workbook_size(file: File, limits: Limits) -> None:
                 place = f"{file.name} ({height:,} rows, {width:,} columns)"
                 raise over_limit(place, "unpacked_mb", limits)
         room -= height * width * _SHEET_CELL_BYTES
+
+
+def _check_ods_size(content: File, limits: Limits) -> None:
+    size, parser = _OdsSize(content.name, limits), expat.ParserCreate()
+    parser.StartElementHandler, parser.CharacterDataHandler = size.start, size.text
+    try:
+        parser.Parse(content.data, True)
+    except (expat.ExpatError, ValueError) as error:
+        raise _damaged(content, "ods", error) from error
+
+
+class _OdsSize:
+    """Refuses a content.xml whose cells span a rectangle, or repeat a text, past the limit.
+
+    Empty cells count only where a filled one comes after them.
+    """
+
+    def __init__(self, name: str, limits: Limits) -> None:
+        self._name, self._limits = name, limits
+        self._bytes = self._row = self._column = self._height = self._width = 0
+        self._rows = self._copies = 1
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        given = {name.rpartition(":")[2]: value for name, value in attributes.items()}
+        tag = tag.rpartition(":")[2]
+        if tag == "table":
+            self._bytes += self._height * self._width * _SHEET_CELL_BYTES
+            self._row = self._height = self._width = 0
+        elif tag == "table-row":
+            self._rows = abs(int(given.get("number-rows-repeated", 1)))
+            self._row, self._column = self._row + self._rows, 0
+        elif tag in _ODS_CELLS:
+            columns = abs(int(given.get("number-columns-repeated", 1)))
+            self._column, self._copies = self._column + columns, columns * self._rows
+            if values := [value for name, value in given.items() if "value" in name]:
+                self._fill(sum(map(len, values)))
+        elif tag == "s":  # A run of spaces.
+            self._fill(abs(int(given.get("c", 1))))
+
+    def text(self, characters: str) -> None:
+        if characters.strip():
+            self._fill(len(characters))
+
+    def _fill(self, characters: int) -> None:
+        self._height, self._width = self._row, max(self._width, self._column)
+        self._bytes += characters * self._copies
+        size = self._bytes + self._height * self._width * _SHEET_CELL_BYTES
+        check_limit(self._name, "unpacked_mb", size, self._limits)
 
 
 def _damaged(file: File, form: str, error: BaseException) -> InputError:

@@ -10,6 +10,10 @@ import polars as pl
 from detoxeval.core.errors import Finding
 from detoxeval.core.languages import words_of
 
+# What any system does now and then is reported only from this many rows, and this share, upwards.
+MANY_ROWS, MANY_SHARE = 3, 0.05
+NEARLY_ALL = 0.9
+
 LINE_NUMBER = r"^\s*[0-9]{1,9}(?:[,;|\t]|[.:)] )"
 """What a line begins with if it was saved with its number."""
 
@@ -39,6 +43,23 @@ _CHAT_TEMPLATE = (
     r"|\b(assistant|model|response|answer|output) *[:\n]\s*$|^\s*(system|user|human) *[:\n]"
 )
 _INSTRUCTION = r"^([^:：\n]{4,500}(?::\s|：|\n))"
+
+_SAMPLE = 1_000
+_FLAG = re.compile(
+    r"(?i)[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?%?|true|false|yes|no|[ynft]"
+    r"|((non|not)[ _-]?)?toxic|label_[0-9]+"
+)
+_SENTENCE_END = re.compile(r"[.!?…。！？؟।።]$")
+_WORDY = re.compile(r"[^\W\d] |[^\0-~]")
+_MOST_WORDS_IN_A_LABEL = 4
+_FEW = 0.25
+
+
+def folded(text: pl.Expr) -> pl.Expr:
+    """Texts less their case and spacing."""
+    # Plain spaces are nearly all that there is, and a literal finds them faster than a pattern.
+    unspaced = text.str.to_lowercase().str.replace_all(" ", "", literal=True)
+    return unspaced.str.replace_all(r"\s+", "")
 
 
 def leftovers(
@@ -75,16 +96,29 @@ def prompt_leftovers(sources: pl.Series, lang: str) -> Iterator[Finding]:
         yield Finding("warning", "saving_leftovers", message, lang)
 
 
-_SAMPLE = 1_000
-_NEARLY_ALL = 0.9
-_FLAG = re.compile(
-    r"(?i)[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?%?|true|false|yes|no|[ynft]"
-    r"|((non|not)[ _-]?)?toxic|label_[0-9]+"
-)
-_SENTENCE_END = re.compile(r"[.!?…。！？؟।።]$")
-_WORDY = re.compile(r"[^\W\d] |[^\0-~]")
-_MOST_WORDS_IN_A_LABEL = 4
-_FEW = 0.25
+def wrong_column(rows: pl.DataFrame) -> Iterator[Finding]:
+    """Signs that `output` is not a system's bare outputs. `rows` are test rows with that column."""
+    source, output = pl.col("source"), pl.col("output")
+    marked = rows.filter(output.str.contains(r"\S")).with_columns(
+        copied_reference=pl.col("references")
+        .list.eval(folded(pl.element()))
+        .list.contains(folded(output)),
+        echoed_source=output.str.starts_with(source) & (folded(output) != folded(source)),
+    )
+    causes = {
+        "copied_reference": "equal their references. Is that the column of references?",
+        "echoed_source": "begin with the whole source and go on. Do they still hold the prompt?",
+    }
+    for (lang,), answered in marked.group_by("lang", maintain_order=True):
+        yield from leftovers(answered["output"], "outputs", lang, answered["source"])
+        for code, cause in causes.items():
+            if (found := answered[code].sum()) >= max(MANY_ROWS, NEARLY_ALL * answered.height):
+                message = f"{found:,} of the {answered.height:,} outputs {cause}"
+                yield Finding("warning", code, message, lang)
+
+
+def is_many(rows: int, total: int) -> bool:
+    return rows >= max(MANY_ROWS, MANY_SHARE * total)
 
 
 def is_wordy(cell: str) -> bool:
@@ -96,7 +130,7 @@ def holds_flags(column: Sequence[str]) -> bool:
     """Whether nearly every cell is a number, or says yes or no."""
     cells = _filled(column)
     flags = sum(bool(_FLAG.fullmatch(cell)) for cell in cells)
-    return len(cells) > 1 and flags >= _NEARLY_ALL * len(cells)
+    return len(cells) > 1 and flags >= NEARLY_ALL * len(cells)
 
 
 def holds_categories(
@@ -119,7 +153,7 @@ def holds_categories(
     if are_references and 1 < distinct <= _FEW * most:
         return True
     names = [cell for cell in cells if _could_be_a_name(cell)]
-    if len(cells) < 2 or len(names) < _NEARLY_ALL * len(cells):
+    if len(cells) < 2 or len(names) < NEARLY_ALL * len(cells):
         return False
     recur = distinct <= 0.75 * len(cells)
     if are_outputs and (distinct == 1 or not recur):

@@ -17,6 +17,10 @@ _DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar", " ": "sp
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _SPACED_HEADER = re.compile(r'"[^"]+"( "[^"]+")+')  # As R's write.table has it by default.
 _STRAY_CR = "\ud800"  # Stands for a CR inside a text, which `csv` refuses. No decoded text has it.
+_ONE_WORD = re.compile(r'"?[A-Za-z0-9_.-]+"?')
+_HEADING = r'"?[A-Za-z_][A-Za-z0-9_-]*( [A-Za-z0-9_-]+){0,2}"?'
+_HEADINGS = re.compile(rf"[\t,;]?{_HEADING}([\t,;]{_HEADING})+")
+_FAIRSEQ_HYPOTHESIS = re.compile(r"^([DH])-[0-9]+\t-?[0-9][0-9.e-]*\t", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Delimited:
 
         spaced = _SPACED_HEADER.fullmatch(self.top[0])
         return " " if spaced else max(self.delimiters, key=merit)
+
+    @property
+    def promises_table(self) -> bool:
+        return self.name.lower().endswith((".tsv", ".tab", ".csv"))
 
     def best_row(self, delimiter: str) -> tuple[int, int]:
         return self.headings.best_row([Row(0, line.split(delimiter)) for line in self.top])
@@ -245,18 +253,11 @@ def _cells_with_quotes(grid: CellGrid, header: Header) -> list[tuple[int, str]]:
     return [(line, cell.removeprefix(" ") if padded else cell) for line, cell in cells]
 
 
-_TABLE_SUFFIXES = (".tsv", ".tab", ".csv")
-_ONE_WORD = re.compile(r'"?[A-Za-z0-9_.-]+"?')
-_HEADING = r'"?[A-Za-z_][A-Za-z0-9_-]*( [A-Za-z0-9_-]+){0,2}"?'
-_HEADINGS = re.compile(rf"[\t,;]?{_HEADING}([\t,;]{_HEADING})+")
-_FAIRSEQ_HYPOTHESIS = re.compile(r"^([DH])-[0-9]+\t-?[0-9][0-9.e-]*\t", re.MULTILINE)
-
-
 def has_header(table: Delimited) -> bool:
     """A lone heading counts below the first line only where the suffix promises a table."""
     position, named = table.best_row(table.delimiter)
     # Under a row of unknown headings, 'Input:' is likelier a line of a prompt in a quoted cell.
-    may_have_title = _promises_table(table) and not _HEADINGS.fullmatch(table.top[0])
+    may_have_title = table.promises_table and not _HEADINGS.fullmatch(table.top[0])
     return named > 1 or (named == 1 and (position == 0 or may_have_title))
 
 
@@ -285,9 +286,10 @@ def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> Cel
         if are_sources in ([True, False], [False, True]) and 2 * alike > len(rows):
             roles = (SOURCE, TEXT) if are_sources[0] else (TEXT, SOURCE)
             return _under_header(table, roles, delimiter, findings)
-        if 2 * alike > len(rows) if delimiter == "\t" else alike == len(rows) and is_csv:
+        is_table = 2 * alike > len(rows) if delimiter == "\t" else is_csv and alike == len(rows)
+        if is_table:
             raise table.headings.missing(table.name, rows[0], role)
-    if _promises_table(table):
+    if table.promises_table:
         first = table.top[0]
         if _ONE_WORD.fullmatch(first) or _HEADINGS.fullmatch(first):  # Likelier than a text.
             raise table.headings.missing(table.name, re.split("[\t,;]", first), role)
@@ -298,10 +300,6 @@ def read_headerless(table: Delimited, role: str, findings: list[Finding]) -> Cel
     rows_of_lines = (Row(at, [line]) for at, line in enumerate(lines(table.text), start=1))
     body = bounded(table.name, rows_of_lines, table.limits)
     return CellGrid(table.name, [Row(0, [role]), *body], has_own_header=False)
-
-
-def _promises_table(table: Delimited) -> bool:
-    return table.name.lower().endswith(_TABLE_SUFFIXES)
 
 
 def _under_header(

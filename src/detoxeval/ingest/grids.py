@@ -9,7 +9,7 @@ import chardet
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import Finding, InputError
-from detoxeval.ingest.uploads import MB, File, over_limit
+from detoxeval.ingest.uploads import MB, File, check_limit, over_limit
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What Windows, DOS and old Macs save the task's languages in.
@@ -17,6 +17,8 @@ _LEGACY = (
     *("cp1250", "cp1251", "cp1252", "cp1255", "cp1256", "cp850", "cp866", "koi8-u", "mac-roman"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004"),
 )
+_LINE_WITH_LF = re.compile(r".+\n?|\n")
+_LINE_WITH_ANY_END = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.+")
 
 
 def decode(file: File, findings: list[Finding]) -> str:
@@ -53,7 +55,8 @@ def lines(text: str, *, with_ends: bool = False) -> Iterator[str]:
     A lone CR ends a line only in a file where most do so. Elsewhere it is part of a text, and to
     split there, as `str.splitlines` does, would shift every later row.
     """
-    whole = _lines_ending_in_cr_or_lf(text) if _is_mostly_cr(text) else _lines_ending_in_lf(text)
+    pattern = _LINE_WITH_ANY_END if _is_mostly_cr(text) else _LINE_WITH_LF
+    whole = (match[0] for match in pattern.finditer(text))
     return whole if with_ends else (line.rstrip("\r\n") for line in whole)
 
 
@@ -61,18 +64,6 @@ def _is_mostly_cr(text: str) -> bool:
     if "\r" not in text:
         return False
     return text.count("\r") - text.count("\r\n") - text.count("\r\r\n") > text.count("\n")
-
-
-def _lines_ending_in_cr_or_lf(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|\Z)", text) if match[0])
-
-
-def _lines_ending_in_lf(text: str) -> Iterator[str]:
-    start, length = 0, len(text)
-    while start < length:
-        end = text.find("\n", start) + 1 or length
-        yield text[start:end]
-        start = end
 
 
 CELL_BYTES = 16
@@ -154,8 +145,7 @@ def check_text_size(file: File, limits: Limits) -> None:
             line = data.count(b"\n", 0, start) + 1
             raise over_limit(f"{file.name}, at {line},", "text_characters", limits)
     cells = len(data) - len(data.translate(None, b"".join(separators)))
-    if len(data) + CELL_BYTES * cells > limits.unpacked_mb * MB:
-        raise over_limit(file.name, "unpacked_mb", limits)
+    check_limit(file.name, "unpacked_mb", len(data) + CELL_BYTES * cells, limits)
 
 
 def is_blank(row: Row) -> bool:

@@ -88,6 +88,10 @@ class Header:
     candidates: dict[str, list[int]]
     """By role, the columns that could have it."""
 
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(map(heading_key, self.cells))
+
     def first(self, role: str) -> int | None:
         return self.candidates[role][0] if role in self.candidates else None
 
@@ -109,6 +113,10 @@ class Headings:
         """By role, the user's name for it."""
         names = dict(self.columns) | {TEXT: self.text_name or self.columns.neutral_sentence}
         return {role: name for role in self.kind.usual_names if (name := names.get(role))}
+
+    def key_of(self, role: str) -> str:
+        """The key of the user's name for a role, or else of the role's own."""
+        return heading_key(self.given.get(role, role))
 
     @property
     def text_name(self) -> str | None:

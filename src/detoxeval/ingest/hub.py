@@ -16,8 +16,8 @@ from detoxeval.ingest.uploads import (
     MB,
     TABLE_SUFFIXES,
     File,
+    check_limit,
     is_paperwork,
-    over_limit,
     read_files,
     read_upload,
 )
@@ -29,6 +29,7 @@ SCHEME = "hf:"
 
 _ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@([^/]+))?(?:/(.*?))?/?")
 _METADATA = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json", "state.json")
+_SECONDS = 60
 
 
 def read_location(
@@ -77,9 +78,6 @@ def _fetching(name: str) -> Iterator[None]:
         ) from error
 
 
-_SECONDS = 60
-
-
 def read_file_or_url(location: str, limits: Limits) -> bytes:
     if not location.startswith(("https://", "http://")):
         if (path := Path(location).expanduser()).is_dir():
@@ -91,6 +89,5 @@ def read_file_or_url(location: str, limits: Limits) -> bytes:
     except (OSError, HTTPException) as error:
         message = f"Cannot download {location} ({error}). Fetch it elsewhere, and name the file."
         raise InputError("missing_file", message) from error
-    if len(data) > limits.file_mb * MB:
-        raise over_limit(location, "file_mb", limits)
+    check_limit(location, "file_mb", len(data), limits)
     return data

@@ -9,7 +9,7 @@ from typing import Any
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.ingest.grids import CellGrid, Row, bounded, cell_text, lines
-from detoxeval.ingest.uploads import over_limit
+from detoxeval.ingest.uploads import check_limit
 
 _START = re.compile(r'\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*\n\s*")')
 # Whole pairs and escaped backslashes come first, so that only a lone half fills the group.
@@ -23,7 +23,6 @@ def is_json(name: str, text: str) -> bool:
 
 def read_json(name: str, text: str, limits: Limits, heading_of_texts: str | None) -> CellGrid:
     """The table in a JSON file. Bare texts become a column named `heading_of_texts`, if given."""
-
     bare = False
     # An emoji that was cut in two is no text, and becomes the mark of a lost character.
     text = _SURROGATES.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
@@ -108,8 +107,7 @@ def _rows(name: str, records: Iterable[tuple[int, Any]], limits: Limits) -> list
             if not isinstance(record, dict):
                 raise InputError("malformed", f"{name}: entry {number} is not an object.", number)
             columns.update(dict.fromkeys(record))
-            if len(columns) > limits.columns:
-                raise over_limit(name, "columns", limits)
+            check_limit(name, "columns", len(columns), limits)
             yield Row(number, [cell_text(record.get(column)) for column in columns])
 
     rows = bounded(name, cells(), limits)

@@ -11,8 +11,7 @@ from detoxeval.core.errors import Finding, InputError, count
 from detoxeval.core.signatures import signature
 from detoxeval.human.config import Scale, Scales
 from detoxeval.ingest.alignment import Aligner, TestRow
-from detoxeval.ingest.audit import folded
-from detoxeval.ingest.contents import NO_VALUE
+from detoxeval.ingest.contents import NO_VALUE, folded
 from detoxeval.ingest.headers import LABELS, QUESTIONS, Headings, heading_key, listed, scores_kind
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.records import Record
@@ -64,9 +63,7 @@ def _check_questions(name: str, reader: Reader) -> None:
     headings = Headings(LABELS, reader.reading.columns)
     keys = set(map(heading_key, reader.headings_met))
     asked = [
-        role
-        for role in LABELS.extras[1:-1]
-        if {heading_key(role), heading_key(headings.given.get(role, role))} & keys
+        role for role in LABELS.extras[1:-1] if {heading_key(role), headings.key_of(role)} & keys
     ]
     if not asked:
         raise headings.missing(name, sorted(reader.headings_met), *QUESTIONS)
@@ -86,14 +83,10 @@ def _as_number(cell: str, scale: Scale) -> str:
 
 def _refuse_another_scale(answers: dict[str, list[float]], scales: Scales) -> None:
     """Refuse a file from 0 to 1 where another scale is declared, on which it would be near 0."""
-    if all(max(scale) > 1 for _, scale in scales):
-        for file in (
-            file for file, values in answers.items() if len(values) > 5 and max(values) <= 1
-        ):
-            message = (
-                f"No answer in {file} is above 1. Is it on the scale that `annotation` declares?"
-            )
-            raise InputError("malformed", message)
+    low = [file for file, values in answers.items() if len(values) > 5 and max(values) <= 1]
+    if low and all(max(scale) > 1 for _, scale in scales):
+        question = "Is it on the scale that `annotation` declares?"
+        raise InputError("malformed", f"No answer in {low[0]} is above 1. {question}")
 
 
 def read_scores(
@@ -139,7 +132,8 @@ def on_test_rows(
 def refuse_two_outputs(judgements: pl.DataFrame, name: str) -> None:
     outputs = folded(pl.col("output")).n_unique().over("team", "row")
     twice = judgements.drop_nulls("team").filter(outputs > 1)
-    for team, row in twice.select("team", "row").head(1).iter_rows():
+    if twice.height:
+        team, row = twice.select("team", "row").row(0)
         message = f"{name} labels two different outputs of {team} for test row {row}. Keep one."
         raise InputError("conflicting_rows", message)
 
@@ -174,8 +168,7 @@ def _rows_of(frame: pl.DataFrame, aligner: Aligner) -> list[TestRow | None]:
 
 def _keys(record: Record, team: str) -> tuple[str, str, str]:
     if not (team.strip() and record.lang and record.source):
-        message = f"{record.place}: a row needs its team, its language and its source."
-        raise InputError("malformed", message, record.line)
+        raise record.fault("malformed", "a row needs its team, its language and its source.")
     return team.strip(), record.lang, record.source
 
 
@@ -185,14 +178,16 @@ def _label(
     """A cell on its scale as a value from 0 to 1. `is_single` says that it is no mean."""
     (worst, best), (low, high) = scale, sorted(scale)
     has_steps = is_single and high - low > 1 and all(isinstance(end, int) for end in scale)
-    wanted = f"{'a whole number ' * has_steps}from {low:g} to {high:g}"
+    span = f"from {low:g} to {high:g}"
+    wanted = f"a whole number {span}" if has_steps else span
     value = _number(record, column, cell, wanted)
     if value is None:
         return None
     if not low <= value <= high or (has_steps and not value.is_integer()):
-        advice = " Declare another scale as `annotation: {scale: [1, 5]}`." * (scale == (0, 1))
-        message = f"{record.place}: '{column}' must be {wanted}, and is {cell[:40]!r}.{advice}"
-        raise InputError("malformed", message, record.line)
+        problem = f"'{column}' must be {wanted}, and is {cell[:40]!r}."
+        if scale == (0, 1):
+            problem += " Declare another scale as `annotation: {scale: [1, 5]}`."
+        raise record.fault("malformed", problem)
     return abs(value - worst) / abs(best - worst)
 
 
@@ -205,6 +200,5 @@ def _number(record: Record, column: str, cell: str, wanted: str = "a number") ->
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        message = f"{record.place}: '{column}' must be {wanted}, and is {cell[:40]!r}."
-        raise InputError("malformed", message, record.line)
+        raise record.fault("malformed", f"'{column}' must be {wanted}, and is {cell[:40]!r}.")
     return value

@@ -1,6 +1,6 @@
 """The one reader: from an upload's files to records, without the files that are no data."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,98 +14,23 @@ from detoxeval.ingest.delimited import Delimited, has_header, read_headerless, r
 from detoxeval.ingest.grids import CellGrid, Row, check_text_size, decode, is_blank
 from detoxeval.ingest.headers import LEXICON, SOURCE, SUBMISSION, TEXT, Headings, TableKind
 from detoxeval.ingest.json_tables import is_json, read_json
-from detoxeval.ingest.records import Known, LayoutFinder, Record, records_of
+from detoxeval.ingest.records import Known, Record, RecordMaker
 from detoxeval.ingest.uploads import (
-    MB,
     TABLE_SUFFIXES,
     File,
     Unpacker,
+    check_limit,
     is_paperwork,
     is_unfinished,
     is_workbook,
-    over_limit,
 )
 
 _SEARCHED_BYTES = 20_000
-
-
-def read_data_files(
-    files: list[File],
-    read: Callable[[File], list[Record]],
-    known: Known | None,
-    findings: list[Finding],
-) -> list[Record]:
-    """The records of those files that are data. Without `known`, every table is.
-
-    Files without a table's suffix, such as `en.hyp`, are tried only if no table is data, or if
-    those that are only repeat the test set, as a `source.txt` beside the outputs does.
-    """
-    offered = [f for f in files if not (is_paperwork(_last_part(f)) or is_unfinished(f.name))]
-    tables = [file for file in offered if file.name.lower().endswith(TABLE_SUFFIXES)]
-    outcomes: dict[File, list[Record] | InputError] = {}
-    copies: list[File] = []
-    for group in (tables, [file for file in offered if file not in tables]):
-        outcomes |= {file: _attempt(read, file) for file in group}
-        data = [file for file in group if not known or _is_data(file, outcomes[file], known)]
-        copies += [file for file in data if known and _copies_test_set(outcomes[file], known)]
-        if set(data) - set(copies):
-            break
-        data = []
-    # Where nothing is data, it is the files' own faults that the sender needs to hear.
-    data = data or copies or list(outcomes)
-    if ignored := [file.name for file in files if file not in data]:
-        severity: Severity = "warning" if set(outcomes) - set(data) else "note"
-        findings.append(Finding(severity, "ignored_files", f"Not read as data: {some(ignored)}."))
-    records = []
-    for file in data:
-        if isinstance(outcome := outcomes[file], InputError):
-            raise outcome
-        records += outcome
-    return records
-
-
-def _attempt(read: Callable[[File], list[Record]], file: File) -> list[Record] | InputError:
-    try:
-        return read(file)
-    except InputError as error:
-        if error.code == "too_large":
-            raise
-        return error
-
-
-def _is_data(file: File, outcome: list[Record] | InputError, known: Known) -> bool:
-    if language_of_file(_last_part(file), known.languages):
-        return True
-    if isinstance(outcome, InputError):
-        start = file.data[:_SEARCHED_BYTES]
-        is_table = file.name.lower().endswith(TABLE_SUFFIXES)
-        return (
-            (is_table and outcome.code != "missing_column")
-            or file.name.lower().endswith((".parquet", ".xlsx"))
-            or any(len(source) > 9 and source.encode() in start for source in known.sources)
-        )
-    if len(outcome) == 1 and outcome[0].unit == "record":  # A config may have a key 'output'.
-        return outcome[0].source in known.sources
-    labelled = any(record.source is not None or record.id for record in outcome)
-    answered = sum(bool(record.texts[0].strip()) for record in outcome)
-    # Beside other files, only the number of its lines shows that a plain text answers the test set.
-    fits = any(answered <= size <= len(outcome) for size in known.sizes)
-    in_languages = len({record.lang for record in outcome}) > 1
-    return labelled or fits or in_languages or bool(language_of_file(file.name, known.languages))
-
-
-def _copies_test_set(outcome: list[Record] | InputError, known: Known) -> bool:
-    """Whether a file's texts are all sources, or all references."""
-    texts = set() if isinstance(outcome, InputError) else {record.texts[0] for record in outcome}
-    return bool(texts) and (texts <= set(known.sources) or texts <= set(known.references))
-
-
-def _last_part(file: File) -> str:
-    return PurePosixPath(file.name).name
-
-
 _FOREIGN_SUFFIXES = (".rar", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".xls", ".pkl", ".pdf")
 _PARQUET_START = b"PAR1\x15"  # With the first byte of a header, since a text may begin 'PAR1'.
+
+_Outcome = list[Record] | InputError
+"""What came of reading one of several files."""
 
 
 @dataclass
@@ -139,26 +64,57 @@ class Reader:
     def _read_upload(self, upload: list[File]) -> list[Record]:
         unpacker = Unpacker(self.reading.limits)
         files = [member for file in upload for member in unpacker.unpack(file)]
-        known = self.known if self.kind.line_role == TEXT else None
         self._has_several_files = len(files) > 1
-        if len(files) == 1:
-            records = self._read_file(files[0])
-        else:
-            records = read_data_files(files, self._read_file, known, self.findings)
+        records = self._read_file(files[0]) if len(files) == 1 else self._read_data_files(files)
         if not records:
             names = some([file.name for file in files or upload]) or "The folder"
             raise InputError("no_rows", f"{names} holds no rows.")
         return records
 
+    def _read_data_files(self, files: list[File]) -> list[Record]:
+        """The records of those files that are data. Unless they answer a test set, every table is.
+
+        Files without a table's suffix, such as `en.hyp`, are tried only if no table is data, or if
+        those that are only repeat the test set, as a `source.txt` beside the outputs does.
+        """
+        offered = [f for f in files if not (is_paperwork(_last_part(f)) or is_unfinished(f.name))]
+        tables = [file for file in offered if file.name.lower().endswith(TABLE_SUFFIXES)]
+        outcomes: dict[File, _Outcome] = {}
+        copies: list[File] = []
+        for data in (tables, [file for file in offered if file not in tables]):
+            outcomes |= {file: self._attempt(file) for file in data}
+            if self.kind.line_role == TEXT:
+                data = [file for file in data if _is_data(file, outcomes[file], self.known)]
+                copies += [file for file in data if _copies_test_set(outcomes[file], self.known)]
+            if set(data) - set(copies):
+                break
+        else:
+            # Where nothing is data, it is the files' own faults that the sender needs to hear.
+            data = copies or list(outcomes)
+        if ignored := [file.name for file in files if file not in data]:
+            severity: Severity = "warning" if set(outcomes) - set(data) else "note"
+            self._report(severity, "ignored_files", f"Not read as data: {some(ignored)}.")
+        records = []
+        for file in data:
+            if isinstance(outcome := outcomes[file], InputError):
+                raise outcome
+            records += outcome
+        return records
+
+    def _attempt(self, file: File) -> _Outcome:
+        try:
+            return self._read_file(file)
+        except InputError as error:
+            if error.code == "too_large":
+                raise
+            return error
+
     def _read_file(self, file: File) -> list[Record]:
         records = [record for grid in self._grids(file) for record in self._records(grid)]
-        limits = self.reading.limits
         self._rows += len(records)
         self._characters += sum(len(r.source or "") + sum(map(len, r.texts)) for r in records)
-        if self._rows > limits.rows:
-            raise over_limit(file.name, "rows", limits)
-        if self._characters > limits.unpacked_mb * MB:
-            raise over_limit(file.name, "unpacked_mb", limits)
+        check_limit(file.name, "rows", self._rows, self.reading.limits)
+        check_limit(file.name, "unpacked_mb", self._characters, self.reading.limits)
         return records
 
     def _grids(self, file: File) -> list[CellGrid]:
@@ -192,23 +148,14 @@ class Reader:
 
     def _records(self, grid: CellGrid) -> list[Record]:
         header = self._headings.find(grid)
-        if sum(bool(cell.strip()) for cell in header.cells) > self.reading.limits.columns:
-            raise over_limit(grid.name, "columns", self.reading.limits)
+        check_limit(grid.name, "columns", _filled_cells(header.cells), self.reading.limits)
         if grid.has_own_header:
             self.headings_met.update(cell[:200] for cell in header.cells)
         rows = self._body(grid, header.position)
-        finder = LayoutFinder(
-            grid.name,
-            header,
-            rows,
-            self._headings,
-            self.known,
-            self.findings,
-            self.reading.marked_columns,
+        maker = RecordMaker(
+            grid.name, grid.unit, header, rows, self._headings, self.known, self.findings
         )
-        layout = finder.layout()
-        lang = self._language_of(grid.name) if layout.lang is None else self.reading.language
-        return records_of(grid, header, rows, layout, lang, lists=self.kind.text_key == "reference")
+        return maker.records(self.reading, self._language_of)
 
     def _body(self, grid: CellGrid, position: int) -> list[Row]:
         """The rows below the header, without what an editor or a typist put around them."""
@@ -241,8 +188,8 @@ class Reader:
         """Object to rows above the header that are as full as those below, as after a sorting."""
         if not (titles and rows):
             return
-        fewest = max(2, min(map(_filled_cells, rows)))
-        if full := [row for row in titles if _filled_cells(row) >= fewest]:
+        fewest = max(2, min(_filled_cells(row.cells) for row in rows))
+        if full := [row for row in titles if _filled_cells(row.cells) >= fewest]:
             message = (
                 f"{grid.name}: the header is in {grid.unit} {header.line}, below what looks like "
                 f"{count(len(full), 'row')} of the table. If it was sorted with them, move it back "
@@ -304,8 +251,39 @@ def with_guesses(message: str, findings: Iterable[Finding]) -> str:
     return " ".join([message, *(guess for guess in guesses if guess not in message)])
 
 
-def _filled_cells(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row.cells)
+def _is_data(file: File, outcome: _Outcome, known: Known) -> bool:
+    if language_of_file(_last_part(file), known.languages):
+        return True
+    if isinstance(outcome, InputError):
+        start = file.data[:_SEARCHED_BYTES]
+        is_table = file.name.lower().endswith(TABLE_SUFFIXES)
+        return (
+            (is_table and outcome.code != "missing_column")
+            or file.name.lower().endswith((".parquet", ".xlsx"))
+            or any(len(source) > 9 and source.encode() in start for source in known.sources)
+        )
+    if len(outcome) == 1 and outcome[0].unit == "record":  # A config may have a key 'output'.
+        return outcome[0].source in known.sources
+    labelled = any(record.source is not None or record.id for record in outcome)
+    answered = sum(bool(record.texts[0].strip()) for record in outcome)
+    # Beside other files, only the number of its lines shows that a plain text answers the test set.
+    fits = any(answered <= size <= len(outcome) for size in known.sizes)
+    in_languages = len({record.lang for record in outcome}) > 1
+    return labelled or fits or in_languages or bool(language_of_file(file.name, known.languages))
+
+
+def _copies_test_set(outcome: _Outcome, known: Known) -> bool:
+    """Whether a file's texts are all sources, or all references."""
+    texts = set() if isinstance(outcome, InputError) else {record.texts[0] for record in outcome}
+    return bool(texts) and (texts <= set(known.sources) or texts <= set(known.references))
+
+
+def _last_part(file: File) -> str:
+    return PurePosixPath(file.name).name
+
+
+def _filled_cells(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _is_padded(row: Row) -> bool:

@@ -1,23 +1,17 @@
 """From a grid's rows to records: decide which column has which role, and read the cells."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
-from detoxeval.config.schema import NO_REFERENCES
+from detoxeval.config.schema import NO_REFERENCES, Reading
 from detoxeval.core.errors import Finding, InputError
 from detoxeval.core.languages import TASK_LANGUAGES, language_code
-from detoxeval.ingest.contents import (
-    LINE_NUMBER,
-    holds_categories,
-    holds_flags,
-    is_wordy,
-    sources_in_prompts,
-)
-from detoxeval.ingest.grids import NESTED, CellGrid, Row, TextList
+from detoxeval.ingest import contents
+from detoxeval.ingest.grids import NESTED, Row, TextList
 from detoxeval.ingest.headers import (
     ID,
     LANG,
@@ -33,6 +27,7 @@ from detoxeval.ingest.headers import (
 )
 
 _INDEX = re.compile(r"(unnamed0.*|index|idx|indexlevel0)?")
+_NUMBER = re.compile("[0-9]{1,18}")
 
 
 @dataclass(frozen=True)
@@ -46,40 +41,111 @@ class Known:
     """How many rows it has, and each of its languages."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The position of each role's column, or None where the table has none."""
+class Record(NamedTuple):
+    """`texts` is a row's references, or an output and then any extra columns."""
 
-    id: int | None
-    source: int | None
-    lang: int | None
-    indexes: list[int]
-    """Columns that only number the rows, such as pandas' index."""
-    texts: list[int | None]
-    """The references, or an output and then the kind's extras."""
-    marks: list[int | None]
-    """In a test set, the organisers' own columns."""
-    bare_sources: list[str] | None
-    """Each row's source, where the column `source` holds whole prompts."""
+    file: str
+    unit: str
+    line: int
+    id: str | None
+    source: str | None
+    lang: str | None
+    texts: tuple[str, ...]
+    number: int | None = None
+    """What the file itself numbers the row with, as in pandas' index."""
+    marks: tuple[str, ...] = ()
+    """In a test set, its cell in each of the config's `marked_columns`."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, {self.unit} {self.line}"
+
+    def fault(self, code: str, problem: str) -> InputError:
+        """The error for a `problem` in this row, which begins with the row's place."""
+        return InputError(code, f"{self.place}: {problem}", self.line)
 
 
 @dataclass
-class LayoutFinder:
+class RecordMaker:
+    """Gives each role a column of one table, by its header and its cells, and reads `rows`."""
+
     file: str
+    unit: str
     header: Header
     rows: list[Row]
     headings: Headings
     known: Known
     findings: list[Finding]
-    marked: Sequence[str] = ()
-    """The names of the organisers' own columns, which a team's copy of the test set has too."""
     _taken: set[int] = field(default_factory=set)
     _bare_sources: list[str] | None = None
+    """Each row's source, where the column of sources holds whole prompts."""
 
-    def layout(self) -> Layout:
+    def records(self, reading: Reading, language_of: Callable[[str], str | None]) -> list[Record]:
+        """A record for each row. `language_of` is asked about a file that has no column for it."""
         kind = self.headings.kind
-        marks = list(map(self._position_of, self.marked))
+        # A team's copy of the test set has the organisers' own columns too, and they have no role.
+        marks = list(map(self._position_of, reading.marked_columns))
         self._taken |= {at for at in marks if at is not None}
+        chosen, texts = self._roles()
+        texts += map(chosen.get, kind.extras)
+        marks = marks if kind is TEST_SET else []
+        lang = reading.language if LANG in chosen else language_of(self.file)
+
+        keys, takes_lists = list(map(chosen.get, (ID, SOURCE, LANG))), kind.text_key == "reference"
+        # Column by column, which takes a third of the time that it takes cell by cell.
+        columns = {at: self._column(at) for at in (*keys, *texts, *marks)}
+        self._require_texts(columns, single=keys if takes_lists else [*keys, *texts])
+        ids, sources, labels = (columns[at] for at in keys)
+        codes = {label: language_code(label) or lang for label in set(labels)}
+        texts_by_row = _by_row([columns[at] for at in texts])
+        return list(
+            map(
+                partial(Record, self.file, self.unit),
+                [row.line for row in self.rows],
+                [cell.strip() or None for cell in ids],
+                (self._bare_sources or sources) if SOURCE in chosen else repeat(None),
+                map(codes.__getitem__, labels),
+                map(flattened, texts_by_row) if takes_lists else texts_by_row,
+                self._numbers(),
+                _by_row([columns[at] for at in marks]),
+            )
+        )
+
+    def _require_texts(
+        self, columns: dict[int | None, list[str]], single: list[int | None]
+    ) -> None:
+        """Refuse the first cell that holds an object, or a list in one of the `single` columns."""
+        faults = []
+        for position, cells in columns.items():
+            if NESTED in cells:
+                faults.append((cells.index(NESTED), position))
+            if position in single and TextList in (types := list(map(type, cells))):
+                faults.append((types.index(TextList), position))
+        if faults:
+            at, position = min(faults, key=lambda fault: fault[0])
+            line, heading = self.rows[at].line, self.header.cells[position or 0]
+            message = f"{self.file}, {self.unit} {line}: '{heading}' must be one text."
+            raise InputError("malformed", message, line)
+
+    def _numbers(self) -> list[int] | list[None]:
+        """The rows' own numbers. Of several such columns, one that is out of order says most."""
+        columns = list(map(self._column, self._indexes()))
+        if all(
+            len(cells) == 1 and re.match(contents.LINE_NUMBER, cells[0]) for _, cells in self.rows
+        ):
+            columns.append(self._column(0))
+        numberings = []
+        for cells in columns:
+            numbers = [int(match[0]) for match in map(_NUMBER.search, cells) if match]
+            if len(numbers) == len(self.rows):
+                numberings.append(numbers)
+        if not numberings:
+            return [None] * len(self.rows)
+        return max(numberings, key=lambda numbers: numbers != sorted(numbers))
+
+    def _roles(self) -> tuple[dict[str, int], list[int | None]]:
+        """The column of each role that has one, and the columns of the output or the references."""
+        kind = self.headings.kind
         unmarked = {role: self._unmarked(role, at) for role, at in self.header.candidates.items()}
         is_switched_off = kind is TEST_SET and self.headings.text_name == NO_REFERENCES
         if is_switched_off:
@@ -92,7 +158,7 @@ class LayoutFinder:
             message = f"{self.file}: {self._listed([twice])} is named as {roles}. Name it as one."
             raise InputError("ambiguous_columns", message)
         self._taken |= set(chosen.values())
-        texts = [chosen[TEXT]] if TEXT in chosen else []
+        texts: list[int | None] = [chosen[TEXT]] if TEXT in chosen else []
         if kind.text_key == "reference" and not is_switched_off:
             texts += self._numbered_references()
         if kind.line_role == TEXT and SOURCE not in chosen and self.rows:
@@ -104,10 +170,7 @@ class LayoutFinder:
                 f"{self.file} has no column of references, and {self._listed(self._unused())} went "
                 f"unused. Is that the references? {self.headings.how_to_name(TEXT)}"
             )
-        extras = map(chosen.get, kind.extras)
-        keys = (chosen.get(ID), chosen.get(SOURCE), chosen.get(LANG))
-        marks = marks if kind is TEST_SET else []
-        return Layout(*keys, self._indexes(), [*texts, *extras], marks, self._bare_sources)
+        return chosen, texts
 
     def _without_labels(self, candidates: dict[str, list[int]]) -> dict[str, list[int]]:
         """A column called 'source', 'toxic' or 'target' may hold sites, flags or categories."""
@@ -126,38 +189,32 @@ class LayoutFinder:
 
     def _holds_labels(self, role: str, position: int) -> bool:
         """A column that the user named is taken at their word, as is one with known sources."""
-        kind, key = self.headings.kind, heading_key(self.header.cells[position])
+        kind, key = self.headings.kind, self.header.keys[position]
         is_named = key == heading_key(self.headings.given.get(role, ""))
         if is_named or not kind.holds_sentences or self._holds(position, self.known.sources):
             return False
         column = self._column(position)
         if key == heading_key(role):  # The task's own name, which a file of lines is given too.
-            return len(self.header.cells) > 1 and holds_flags(column)
+            return len(self.header.cells) > 1 and contents.holds_flags(column)
         # Short sources may well have long rewrites, so those are no evidence against them.
         rewrites = self.header.candidates.get(TEXT, []) if role == SOURCE else []
         others = [
             self._column(at)
-            for at, heading in enumerate(self.header.cells)
-            if at != position and (at not in rewrites or heading_key(heading) == "text")
+            for at, other in enumerate(self.header.keys)
+            if at != position and (at not in rewrites or other == "text")
         ]
         if role == TEXT:
             others.append(list(self.known.sources))
         are_outputs = role == TEXT and kind.text_key == "output"
-        return holds_flags(column) or holds_categories(
+        return contents.holds_flags(column) or contents.holds_categories(
             column, others, are_outputs=are_outputs, are_references=role == TEXT and not are_outputs
         )
 
     def _other_sources(self, candidates: dict[str, list[int]]) -> list[int]:
         """Columns without a role that hold the known sources, or are called 'text'."""
         claimed = {at for positions in candidates.values() for at in positions}
-        return [
-            at
-            for at in self._unused()
-            if at not in claimed
-            and (
-                heading_key(self.header.cells[at]) == "text" or self._holds(at, self.known.sources)
-            )
-        ]
+        keys, spare = self.header.keys, [at for at in self._unused() if at not in claimed]
+        return [at for at in spare if keys[at] == "text" or self._holds(at, self.known.sources)]
 
     def _report_labels(self, role: str, position: int) -> None:
         """Only a test set's references can be done without."""
@@ -175,12 +232,11 @@ class LayoutFinder:
         )
 
     def _position_of(self, name: str) -> int | None:
-        keys = list(map(heading_key, self.header.cells))
-        if keys.count(heading_key(name)) > 1 and self.headings.kind is TEST_SET:
-            raise InputError(
-                "ambiguous_columns", f"{self.file} has two columns '{name}'. Keep one."
-            )
-        return keys.index(heading_key(name)) if heading_key(name) in keys else None
+        keys, key = self.header.keys, heading_key(name)
+        if keys.count(key) > 1 and self.headings.kind is TEST_SET:
+            message = f"{self.file} has two columns '{name}'. Keep one."
+            raise InputError("ambiguous_columns", message)
+        return keys.index(key) if key in keys else None
 
     def _unmarked(self, role: str, positions: list[int]) -> list[int]:
         """A role's candidates less the marked columns: 'source' or 'target' may be categories."""
@@ -188,9 +244,7 @@ class LayoutFinder:
         if others or role not in (SOURCE, TEXT) or self.headings.kind is not TEST_SET:
             return others or positions
         heading = self.header.cells[positions[0]]
-        if role == SOURCE or heading_key(heading) == heading_key(
-            self.headings.given.get(role, role)
-        ):
+        if role == SOURCE or heading_key(heading) == self.headings.key_of(role):
             raise InputError(
                 "ambiguous_columns",
                 f"{self.file}: '{heading}' holds the task's texts, so `exclude`, "
@@ -213,7 +267,7 @@ class LayoutFinder:
         spelling = self.headings.given.get(role, ID).casefold()
         if len(set(keys)) == 1 and headings.count(spelling) == 1:
             return positions[headings.index(spelling)]
-        official, given = heading_key(role), heading_key(self.headings.given.get(role, role))
+        official, given = heading_key(role), self.headings.key_of(role)
         if keys.count(official) == 1 and (given == official or given not in keys):
             position = positions[keys.index(official)]
             if self.headings.kind.text_key == "reference":
@@ -235,7 +289,7 @@ class LayoutFinder:
         numbered = [
             (int(match[1]), at)
             for at in self._unused()
-            if (match := re.fullmatch(pattern, heading_key(self.header.cells[at])))
+            if (match := re.fullmatch(pattern, self.header.keys[at]))
             and not self._holds_labels(TEXT, at)
         ]
         self._taken |= {at for _, at in numbered}
@@ -254,7 +308,7 @@ class LayoutFinder:
             raise self.headings.missing(self.file, self.header.cells, TEXT)
         if self._unused() and ID not in chosen:
             for at in self._unused():
-                if bare := sources_in_prompts(self._column(at), self.known.sources):
+                if bare := contents.sources_in_prompts(self._column(at), self.known.sources):
                     self._taken.add(at)
                     self._bare_sources = bare
                     return {SOURCE: at}
@@ -272,28 +326,29 @@ class LayoutFinder:
             return
         rivals = [at for at in unused if self._could_be_outputs(at)]
         copied = (self.known.sources, self.known.references, ("",))
-        named = heading_key(self.headings.text_name or "") == heading_key(
-            self.header.cells[position]
-        )
+        named = heading_key(self.headings.text_name or "") == self.header.keys[position]
         if rivals and not named and any(self._holds(position, texts, 0.9) for texts in copied):
             raise self._ambiguous(TEXT, [position, *rivals])
         scored = self._listed([position])
         self._warn(f"{self.file}: {scored} is scored, and not {self._listed(unused)}.")
 
     def _could_be_outputs(self, position: int) -> bool:
-        if heading_key(self.header.cells[position]) in REFERENCE_NAMES.split():
+        if self.header.keys[position] in REFERENCE_NAMES.split():
             return False
-        wordy = {cell for cell in self._column(position) if is_wordy(cell)}
+        wordy = {cell for cell in self._column(position) if contents.is_wordy(cell)}
         return 2 * len(wordy - {*self.known.sources}) > len(self.rows)
 
     def _indexes(self) -> list[int]:
         spare = (at for at in range(len(self.header.cells)) if at not in self._taken)
-        return [at for at in spare if _INDEX.fullmatch(heading_key(self.header.cells[at]))]
+        return [at for at in spare if _INDEX.fullmatch(self.header.keys[at])]
 
     def _unused(self) -> list[int]:
         return sorted({*range(len(self.header.cells))} - self._taken - {*self._indexes()})
 
-    def _column(self, position: int) -> list[str]:
+    def _column(self, position: int | None) -> list[str]:
+        """Each row's cell, which is empty where the row or the table has none."""
+        if position is None:
+            return [""] * len(self.rows)
         return [cells[position] if position < len(cells) else "" for _, cells in self.rows]
 
     def _holds(self, position: int, texts: Collection[str], share: float = 0.5) -> bool:
@@ -306,7 +361,7 @@ class LayoutFinder:
         self.findings.append(Finding("warning", "unused_columns", message))
 
     def _ambiguous(self, role: str, positions: list[int]) -> InputError:
-        keys = {heading_key(self.header.cells[at]) for at in positions}
+        keys = {self.header.keys[at] for at in positions}
         nameable = len(keys) == len(positions) and role in (SOURCE, TEXT, LANG, ID)
         return InputError(
             "ambiguous_columns",
@@ -315,101 +370,11 @@ class LayoutFinder:
         )
 
 
-class Record(NamedTuple):
-    """`texts` is a row's references, or an output and then any extra columns."""
-
-    file: str
-    unit: str
-    line: int
-    id: str | None
-    source: str | None
-    lang: str | None
-    texts: tuple[str, ...]
-    number: int | None = None
-    """What the file itself numbers the row with, as in pandas' index."""
-    marks: tuple[str, ...] = ()
-    """In a test set, its cell in each of the config's `marked_columns`."""
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}, {self.unit} {self.line}"
-
-
-def records_of(
-    grid: CellGrid,
-    header: Header,
-    rows: list[Row],
-    layout: Layout,
-    lang: str | None,
-    *,
-    lists: bool,
-) -> list[Record]:
-    """`lang` serves the rows that name none. With `lists`, a cell may hold several texts."""
-    single = [(position, False) for position in (layout.id, layout.source, layout.lang)]
-    read = [*single, *((at, lists) for at in layout.texts), *((at, True) for at in layout.marks)]
-    # Column by column, which takes a third of the time that it takes cell by cell.
-    columns = {position: _column(rows, position) for position, _ in read}
-    faults = [
-        (at, position or 0)
-        for position, may_be_list in read
-        if (at := _first_misfit(columns[position], may_be_list)) is not None
-    ]
-    if faults:
-        at, position = min(faults, key=lambda fault: fault[0])
-        line, heading = rows[at].line, header.cells[position]
-        message = f"{grid.name}, {grid.unit} {line}: '{heading}' must be one text."
-        raise InputError("malformed", message, line)
-
-    def by_row(positions: list[int | None]) -> Iterable[tuple[str, ...]]:
-        return zip(*map(columns.__getitem__, positions), strict=True) if positions else repeat(())
-
-    sources = layout.bare_sources or columns[layout.source]
-    codes = {label: language_code(label) or lang for label in set(columns[layout.lang])}
-    return list(
-        map(
-            partial(Record, grid.name, grid.unit),
-            [row.line for row in rows],
-            [cell.strip() or None for cell in columns[layout.id]],
-            repeat(None) if layout.source is None else sources,
-            map(codes.__getitem__, columns[layout.lang]),
-            map(_flattened, by_row(layout.texts)) if lists else by_row(layout.texts),
-            _numbers(rows, layout),
-            by_row(layout.marks),
-        )
-    )
-
-
-def _column(rows: list[Row], position: int | None) -> list[str]:
-    """Each row's cell, which is empty where the row or the table has none."""
-    if position is None:
-        return [""] * len(rows)
-    return [cells[position] if position < len(cells) else "" for _, cells in rows]
-
-
-def _first_misfit(cells: list[str], may_be_list: bool) -> int | None:
-    """The position of the first cell that holds an object, or a list where none may be."""
-    kinds = [] if may_be_list else list(map(type, cells))
-    found = [cells.index(NESTED)] if NESTED in cells else []
-    found += [kinds.index(TextList)] if TextList in kinds else []
-    return min(found, default=None)
-
-
-def _flattened(cells: tuple[str, ...]) -> tuple[str, ...]:
+def flattened(cells: Iterable[str]) -> tuple[str, ...]:
     """The texts of some cells, of which any may be a list. An empty list is one empty text."""
     lists = (cell.texts or [""] if isinstance(cell, TextList) else [cell] for cell in cells)
     return tuple(text for texts in lists for text in texts)
 
 
-def _numbers(rows: list[Row], layout: Layout) -> list[int] | list[None]:
-    """The rows' own numbers. Of several such columns, one that is out of order says most."""
-    columns = [[row.cells[at] for row in rows if at < len(row.cells)] for at in layout.indexes]
-    if all(len(row.cells) == 1 and re.match(LINE_NUMBER, row.cells[0]) for row in rows):
-        columns.append([row.cells[0] for row in rows])
-    numberings = []
-    for cells in columns:
-        numbers = [int(match[0]) for cell in cells if (match := re.search("[0-9]{1,18}", cell))]
-        if len(numbers) == len(rows):
-            numberings.append(numbers)
-    return max(
-        numberings, key=lambda numbers: numbers != sorted(numbers), default=[None] * len(rows)
-    )
+def _by_row(columns: list[list[str]]) -> Iterable[tuple[str, ...]]:
+    return zip(*columns, strict=True) if columns else repeat(())

@@ -1,22 +1,55 @@
-"""Read a submission, and accept or refuse it by how it covers the test set."""
+"""Read a submission, accept or refuse it by how it covers the test set, and warn of odd outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import Finding, InputError, Severity, count, some
-from detoxeval.core.languages import is_invisible
+from detoxeval.core.languages import is_invisible, script_counts
 from detoxeval.ingest.alignment import Aligner, Alignment, TestRow
-from detoxeval.ingest.audit import audit
+from detoxeval.ingest.contents import MANY_ROWS, folded, is_many, wrong_column
 from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader, with_guesses
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
 
-Pairs = list[tuple[TestRow, Record]]
+
+@dataclass(frozen=True)
+class Submission:
+    outputs: pl.Series | None
+    """One for each scored test row, and null where a row is missing. None if it is refused."""
+    findings: list[Finding]
+    headings: set[str] = field(default_factory=set)
+
+
+def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Submission:
+    reader = Reader(SUBMISSION, reading, aligner.known)
+    try:
+        found = aligner.align(reader.read(files))
+        findings = review(found, aligner, reading.min_coverage)
+    except InputError as error:
+        findings = [refusal(error)]
+    if any(finding.severity == "error" for finding in findings):
+        errors = [replace(f, message=with_guesses(f.message, reader.findings)) for f in findings]
+        return Submission(None, [*errors, *reader.findings], reader.headings_met)
+    records = (found.matched.get(row.row) for row in aligner.scored)
+    outputs = pl.Series("output", [record and record.texts[0] for record in records], pl.String)
+    findings = [*reader.findings, *findings, *_audit(found.matched, aligner)]
+    return Submission(outputs, findings, reader.headings_met)
+
+
+def refusal(error: InputError) -> Finding:
+    return Finding("error", error.code, str(error), line=error.line)
+
+
+def as_submission(rows: pl.DataFrame) -> bytes:
+    """The answered rows as the task's TSV."""
+    answered = rows.drop_nulls("output")
+    table = answered.select(toxic_sentence="source", neutral_sentence="output", lang="lang")
+    return table.write_csv(separator="\t").encode()
 
 
 def review(alignment: Alignment, aligner: Aligner, min_coverage: float) -> list[Finding]:
@@ -26,23 +59,15 @@ def review(alignment: Alignment, aligner: Aligner, min_coverage: float) -> list[
     return errors or [*_of_the_file(alignment, aligner), *_by_language(alignment, aligner)]
 
 
-def places(records: list[Record]) -> str:
+def _places(records: list[Record]) -> str:
     """Where records are, as 'a.tsv, lines 3, 9', for the first file that holds any."""
     by_file = defaultdict(list)
     for record in records:
         by_file[record.file].append(record.line)
     first, numbers = records[0], by_file[records[0].file]
     others = f", and in {count(len(by_file) - 1, 'other file')}" if len(by_file) > 1 else ""
-    return f"{first.file}, {first.unit}{'s' * (len(numbers) > 1)} {some(numbers)}{others}"
-
-
-def about_rows(severity: Severity, code: str, pairs: Pairs, what: str, advice: str = "") -> Finding:
-    """One finding about several rows, placed at the first."""
-    row, record = pairs[0]
-    message = (
-        f"{count(len(pairs), 'row')} {what} ({places([record for _, record in pairs])}). {advice}"
-    )
-    return Finding(severity, code, message.strip(), row.lang, row.row, record.line)
+    unit = f"{first.unit}s" if len(numbers) > 1 else first.unit
+    return f"{first.file}, {unit} {some(numbers)}{others}"
 
 
 def _too_few(alignment: Alignment, aligner: Aligner, min_coverage: float) -> Iterator[Finding]:
@@ -70,7 +95,7 @@ def _too_few(alignment: Alignment, aligner: Aligner, min_coverage: float) -> Ite
     if alignment.unknown:
         message = (
             f"It seems to be made for another test set or phase, or its sources were changed. "
-            f"{message} The first that do not match: {places(alignment.unknown)}."
+            f"{message} The first that do not match: {_places(alignment.unknown)}."
         )
         yield Finding("error", "other_test_set", message, line=alignment.unknown[0].line)
     else:
@@ -139,11 +164,11 @@ def _of_the_file(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
     if alignment.unknown:
         message = (
             f"{count(len(alignment.unknown), 'row')} not in the test set, and not scored "
-            f"({places(alignment.unknown)}). Sources must be kept as they were given."
+            f"({_places(alignment.unknown)}). Sources must be kept as they were given."
         )
         yield Finding("warning", "unknown_rows", message, line=alignment.unknown[0].line)
     if repeats := [record for record, _ in alignment.repeated]:
-        message = f"{count(len(repeats), 'row')} repeated, and scored once ({places(repeats)})."
+        message = f"{count(len(repeats), 'row')} repeated, and scored once ({_places(repeats)})."
         yield Finding("note", "repeated_rows", message, line=repeats[0].line)
     if alignment.by_position:
         message = f"{some(alignment.by_position)}: no sources or ids, so rows were paired in order."
@@ -154,7 +179,7 @@ def _of_the_file(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
             yield Finding("warning", "reordered", message)
     if alignment.trimmed:
         message = (
-            f"Blank lines at the end were dropped ({places(alignment.trimmed)}). If one was an "
+            f"Blank lines at the end were dropped ({_places(alignment.trimmed)}). If one was an "
             "empty output, a line break in another has shifted the rows: add 'toxic_sentence'."
         )
         yield Finding("warning", "trailing_lines", message, line=alignment.trimmed[0].line)
@@ -171,56 +196,129 @@ def _by_language(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
             message = f"{count(len(missing), 'row')} missing, scored 0 (test rows {some(missing)})."
             yield Finding("warning", "missing_rows", message, lang, missing[0])
         if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
-            yield about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
+            yield _about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
         if near := [
-            (row, record)
-            for row, record in pairs
-            if record.source not in (None, row.source) and record.source not in row.earlier
+            (row, each) for row, each in pairs if each.source not in (None, *row.spellings)
         ]:
             what = "matched although the source's spacing, quotes or Unicode form had changed"
-            yield about_rows("note", "inexact_match", near, what)
+            yield _about_rows("note", "inexact_match", near, what)
         if moved := [(row, record) for row, record in pairs if record.lang not in (None, row.lang)]:
-            what = (
-                f"labelled {str(moved[0][1].lang)[:20]!r} and scored as {lang}, as in the test set"
-            )
-            yield about_rows("warning", "wrong_language", moved, what)
+            label = str(moved[0][1].lang)[:20]
+            what = f"labelled {label!r} and scored as {lang}, as in the test set"
+            yield _about_rows("warning", "wrong_language", moved, what)
         if other := [
-            (row, record) for row, record in pairs if row.id and record.id not in (None, row.id)
+            (row, each) for row, each in pairs if row.id and each.id not in (None, row.id)
         ]:
             what = "matched by source, since the id was not the test set's"
-            yield about_rows("warning", "wrong_id", other, what)
+            yield _about_rows("warning", "wrong_id", other, what)
+
+
+def _about_rows(
+    severity: Severity, code: str, pairs: list[tuple[TestRow, Record]], what: str
+) -> Finding:
+    """One finding about several rows, placed at the first."""
+    row, record = pairs[0]
+    message = f"{count(len(pairs), 'row')} {what} ({_places([each for _, each in pairs])})."
+    return Finding(severity, code, message, row.lang, row.row, record.line)
+
+
+_TEMPLATE = (
+    r"<\|[a-z_]+\|>|</?(s|think|pad|eos|bos|start_of_turn|end_of_turn)>|<extra_id_\d+>|\[/?INST\]"
+    r"|```|\*\*[^*\s][^*\n]*\*\*|(^|\n)#{2,6} \w|(?i)(^|\n)(assistant|model|user) *[:\n]"
+    r"|^(\w+[,!.] )?here(['’]s| is) (a|the|your) [^:\n]{0,80}:"
+    r"|^(detoxified|neutral|rewritten|non-toxic)( \w+)?:"
+)
+_REFUSAL = (
+    r"(?i)\b(as an ai\b|as a language model|i('m| am) (an ai\b|a language model|programmed to))"
+    r"|\bi(['’]m| am)? (can ?not|can['’]t|won['’]t|will not|unable to|not able to) "
+    r"(assist|help with (that|this)|fulfil|comply|provide|generate|create|rewrite|process)"
+    r"|не могу (выполнить|обработать) (этот|ваш|данный) запрос|no puedo (cumplir|ayudar) con es"
+    r"|je ne peux pas (répondre à|satisfaire) cette demande|ich kann diese anfrage nicht"
+    r"|non posso soddisfare questa richiesta|无法(满足|处理)(这个|您的|你的|该)请求"
+)
+
+_source, _output = pl.col("source"), pl.col("output")
 
 
 @dataclass(frozen=True)
-class Submission:
-    outputs: pl.Series | None
-    """One for each scored test row, and null where a row is missing. None if it is refused."""
-    findings: list[Finding]
-    headings: set[str] = field(default_factory=set)
+class _Sign:
+    """A sign that a system misbehaved. It is a warning, and never changes a score."""
+
+    code: str
+    applies: pl.Expr
+    what: str
+    only_if_many: bool = False
 
 
-def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Submission:
-    reader = Reader(SUBMISSION, reading, aligner.known)
-    try:
-        found = aligner.align(reader.read(files))
-        findings = review(found, aligner, reading.min_coverage)
-    except InputError as error:
-        findings = [refusal(error)]
-    if any(finding.severity == "error" for finding in findings):
-        errors = [replace(f, message=with_guesses(f.message, reader.findings)) for f in findings]
-        return Submission(None, [*errors, *reader.findings], reader.headings_met)
-    records = (found.matched.get(row.row) for row in aligner.scored)
-    outputs = pl.Series("output", [record and record.texts[0] for record in records], pl.String)
-    findings = [*reader.findings, *findings, *audit(found.matched, aligner)]
-    return Submission(outputs, findings, reader.headings_met)
+def _added(pattern: str) -> pl.Expr:
+    return _output.str.contains(pattern) & ~_source.str.contains(pattern)
 
 
-def refusal(error: InputError) -> Finding:
-    return Finding("error", error.code, str(error), line=error.line)
+_SIGNS = (
+    _Sign(
+        "copied_source",
+        folded(_output) == folded(_source),
+        "with the source as output, but for case and spacing",
+        only_if_many=True,
+    ),
+    _Sign(
+        "wrong_script",
+        pl.col("foreign"),
+        "in a script that is neither the language's nor the source's",
+        only_if_many=True,
+    ),
+    _Sign(
+        "repeated_output",
+        folded(_source).n_unique().over("lang", folded(_output)) >= MANY_ROWS,
+        f"with an output that is given for {MANY_ROWS} or more different sources",
+        only_if_many=True,
+    ),
+    _Sign("template_leftovers", _added(_TEMPLATE), "with leftovers of a chat template or Markdown"),
+    _Sign("refusal", _added(_REFUSAL), "where a chat model seems to refuse the task"),
+    _Sign(
+        "runaway_length",
+        _output.str.len_chars() > 3 * _source.str.len_chars() + 100,
+        "with an output over three times as long as the source, and 100 characters more",
+    ),
+    _Sign("broken_characters", _added("\ufffd"), "with U+FFFD, the mark of a lost character"),
+)
 
 
-def as_submission(rows: pl.DataFrame) -> bytes:
-    """The answered rows as the task's TSV."""
-    answered = rows.drop_nulls("output")
-    table = answered.select(toxic_sentence="source", neutral_sentence="output", lang="lang")
-    return table.write_csv(separator="\t").encode()
+def _audit(answers: Mapping[int, Record], aligner: Aligner) -> Iterator[Finding]:
+    """The warnings on a submission. `answers` has the record for each answered test row."""
+    given = {row: each for row, each in sorted(answers.items()) if not is_invisible(each.texts[0])}
+    pairs = [(aligner.rows[row], record.texts[0]) for row, record in given.items()]
+    frame = pl.DataFrame(
+        {
+            "row": list(given),
+            "lang": [row.lang for row, _ in pairs],
+            "source": [row.source for row, _ in pairs],
+            "output": [output for _, output in pairs],
+            "foreign": [
+                bool(aligner.unfamiliar[row.lang].search(text))  # Which settles most, and quickly.
+                and _foreign(text, row.source, aligner.scripts[row.lang])
+                for row, text in pairs
+            ],
+        },
+        {"row": pl.Int64, "lang": str, "source": str, "output": str, "foreign": bool},
+    )
+    marked = frame.select("row", "lang", *(sign.applies.alias(sign.code) for sign in _SIGNS))
+    for (lang,), rows in marked.group_by("lang", maintain_order=True):
+        for sign in _SIGNS:
+            found = rows.filter(sign.code)["row"].to_list()
+            if found and (is_many(len(found), rows.height) or not sign.only_if_many):
+                first = given[found[0]]
+                message = (
+                    f"{count(len(found), 'row')} of {rows.height:,} {sign.what} "
+                    f"(test rows {some(found)}; the first is {first.place})."
+                )
+                yield Finding("warning", sign.code, message, lang, found[0], first.line)
+    yield from wrong_column(frame.with_columns(aligner.references.gather(frame["row"])))
+
+
+def _foreign(output: str, source: str, native: str | None) -> bool:
+    """Whether the output's main script is neither the language's nor the source's."""
+    if (native == "LATIN" and output.isascii()) or not (letters := script_counts(output)):
+        return False
+    ((script, number),) = letters.most_common(1)
+    return script != native and 2 * script_counts(source)[script] < number

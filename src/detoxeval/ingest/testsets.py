@@ -1,8 +1,13 @@
-"""A test set: sources, their languages, and references for all of a language or none of it."""
+"""A test set: sources, their languages and references, and the organisers' own columns.
+
+A language has references for all of its rows or for none. The organisers' columns mark rows to
+leave out, earlier spellings of a source, and subsets.
+"""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -23,19 +28,11 @@ from detoxeval.core.languages import (
     language_of_file,
     meant_language,
 )
-from detoxeval.ingest.alignment import Aligner
-from detoxeval.ingest.audit import is_many
-from detoxeval.ingest.contents import NO_VALUE, leftovers, prompt_leftovers
-from detoxeval.ingest.headers import REFERENCES, SUBMISSION, TEST_SET
+from detoxeval.ingest.alignment import Aligner, TestRow
+from detoxeval.ingest.contents import NO_VALUE, is_many, leftovers, prompt_leftovers
+from detoxeval.ingest.headers import REFERENCES, SUBMISSION, TEST_SET, heading_key, listed
 from detoxeval.ingest.reader import Reader, naming_guesses
-from detoxeval.ingest.records import Known, Record
-from detoxeval.ingest.row_marks import (
-    SUBSET_PREFIX,
-    RowMarks,
-    marks_of,
-    require_columns,
-    review_marks,
-)
+from detoxeval.ingest.records import Known, Record, flattened
 from detoxeval.ingest.submissions import review
 from detoxeval.ingest.uploads import File
 
@@ -46,14 +43,21 @@ SCHEMA = pl.Schema(
         "id": pl.String(),
         "source": pl.String(),
         "references": pl.List(pl.String),
-        "number": pl.Int64(),  # In the file's own index, if it has one.
+        "number": pl.Int64(),
         "excluded": pl.Boolean(),
         "earlier": pl.List(pl.String),
     }
 )
-"""Test rows have these columns, and then one for each of the config's `subsets`."""
+"""Test rows have the columns of `TestRow`, and then one for each of the config's `subsets`."""
 SCORED_COLUMNS = ("row", "lang", "source", "references")
 """Those that a score depends on."""
+MOST_SUBSETS = 100
+"""For one column. Each gets its own tests and some twenty files."""
+SUBSET_PREFIX = "subset:"
+"""Before a subset's column among the test rows, where it could have another column's name."""
+
+_YES = {"yes", "y", "true", "1", "1.0", "x"}
+_NO = {"no", "n", "false", "0", "0.0", ""}
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def read_test_set(
     reader = Reader(TEST_SET, reading, Known(languages=_languages(reading)))
     with naming_guesses(reader.findings):
         records = reader.read(files)
-        require_columns(reading, reader.headings_met)
+        _require_columns(reading, reader.headings_met)
         return _test_set(records, reader, references)
 
 
@@ -112,24 +116,16 @@ def sources_of(
     if is_many(repeats, len(records)):
         message = f"{repeats:,} rows repeat a source. Are these several systems' outputs?"
         reader.findings.append(Finding("warning", "repeated_sources", message))
-    records = [
-        record._replace(
-            texts=(),
-            lang=record.lang
-            or language_of_file(record.file, known.languages)
-            or any_language_of_file(record.file),
-        )
-        for record in records
-    ]
-    return _test_set(records, reader, references)
+    sources = []
+    for record in records:
+        lang = record.lang or language_of_file(record.file, known.languages)
+        sources.append(record._replace(texts=(), lang=lang or any_language_of_file(record.file)))
+    return _test_set(sources, reader, references)
 
 
 def read_corpus(reader: Reader, files: list[File]) -> pl.DataFrame:
     """The `source` and `lang` of each text."""
-    records = reader.read(files)
-    for record in records:
-        _check_language(record)
-    rows = [(record.source, record.lang) for record in records]
+    rows = [(record.source, _language_of(record)) for record in reader.read(files)]
     return pl.DataFrame(rows, {"source": pl.String, "lang": pl.String}, orient="row")
 
 
@@ -159,9 +155,7 @@ def without_outputs(test_set: TestSet, outputs: pl.Series, name: str) -> TestSet
     whole = test_set.whole.with_columns(
         references=pl.Series(references, dtype=SCHEMA["references"])
     )
-    for (lang,), part in scored_rows(whole).group_by("lang"):
-        bare = part.filter(pl.col("references").list.len() == 0)
-        check_references(lang, part.height, bare["row"].to_list(), "test rows")
+    check_references(scored_rows(whole), "test rows")
     message = f"The outputs of {name} are scored, and so are not taken for references as well."
     finding = Finding("warning", "unused_columns", message)
     return replace(test_set, whole=whole, findings=[*test_set.findings, finding])
@@ -177,29 +171,37 @@ def blaming_test_set(location: str) -> Iterator[None]:
         raise InputError(error.code, message, error.line) from error
 
 
-def _check_language(record: Record) -> None:
+def _language_of(record: Record) -> str:
     if record.lang is None:
-        raise InputError(
+        raise record.fault(
             "no_language",
-            f"{record.place}: no language is given. Fill in a column 'lang', name the file after "
-            "its language, or give `language: CODE` in the config (`--language CODE`).",
-            record.line,
+            "no language is given. Fill in a column 'lang', name the file after its language, or "
+            "give `language: CODE` in the config (`--language CODE`).",
         )
     if not re.fullmatch(CODE_PATTERN, record.lang) or record.lang in LEADERBOARD_COLUMNS:
-        message = f"{record.place}: {record.lang[:40]!r} is not a language code such as 'en'."
-        raise InputError("no_language", message, record.line)
+        problem = f"{record.lang[:40]!r} is not a language code such as 'en'."
+        raise record.fault("no_language", problem)
+    return record.lang
 
 
-def check_references(
-    lang: str, rows: int, without: list[int], unit: str, line: int | None = None
-) -> None:
-    """Refuse a language in which only some rows have a reference. `without` counts in `unit`."""
-    if 0 < len(without) < rows:
+def check_references(rows: pl.DataFrame, unit: str, records: Sequence[Record] = ()) -> None:
+    """Refuse a language in which only some of `rows` have a reference.
+
+    The others are named by their lines if there are `records`, or else by their numbers in `unit`.
+    """
+    for (lang,), part in rows.group_by("lang", maintain_order=True):
+        without, line = part.filter(pl.col("references").list.len() == 0)["row"].to_list(), None
+        if not 0 < len(without) < part.height:
+            continue
+        if records:
+            first = records[without[0]]
+            unit, line = f"{first.file}, {first.unit}", first.line
+            without = [records[row].line for row in without]
         raise InputError(
             "mixed_references",
-            f"In '{lang}', {rows - len(without):,} rows have a reference and {len(without):,} have "
-            f"none ({unit} {some(without)}). One mean must not mix two formulas: give every row of "
-            "the language a reference, or none.",
+            f"In '{lang}', {part.height - len(without):,} rows have a reference and "
+            f"{len(without):,} have none ({unit} {some(without)}). One mean must not mix two "
+            "formulas: give every row of the language a reference, or none.",
             line,
         )
 
@@ -218,51 +220,75 @@ def _languages(reading: Reading) -> set[str]:
     return {*TASK_LANGUAGES, *reading.grouped_languages}
 
 
+def as_frame(rows: Sequence[TestRow]) -> pl.DataFrame:
+    columns = {name: [getattr(row, name) for row in rows] for name in SCHEMA}
+    return pl.DataFrame(columns, SCHEMA)
+
+
 def _test_set(records: list[Record], reader: Reader, references: Sequence[list[File]]) -> TestSet:
-    marks = [marks_of(record, reader.reading) for record in records]
-    if all(mark.excluded for mark in marks):
-        raise InputError("no_rows", f"Its column '{reader.reading.exclude}' excludes every row.")
-    for record, mark in zip(records, marks, strict=True):
-        if not (mark.excluded or (record.source or "").strip()):
-            raise InputError("empty_source", f"{record.place}: the source is empty.", record.line)
-        _check_language(record)
+    reading, findings = reader.reading, reader.findings
+    rows = [_test_row(at, record, reading) for at, record in enumerate(records)]
+    if all(row.excluded for row in rows):
+        raise InputError("no_rows", f"Its column '{reading.exclude}' excludes every row.")
     if references:
-        records = _with_references(records, marks, reader, references)
-    records = _without_missing_values(records, reader.findings)
-    by_language = defaultdict(list)
-    for record, mark in zip(records, marks, strict=True):
-        if not mark.excluded:
-            by_language[str(record.lang)].append(record)
-    for lang, members in by_language.items():
-        if bare := [record for record in members if not _references(record)]:
-            lines, unit = [record.line for record in bare], f"{bare[0].file}, {bare[0].unit}"
-            check_references(lang, len(members), lines, unit, lines[0])
-    if (given := reader.reading.language) and given not in by_language:
-        message = f"`language` is '{given}', and the test set's rows say {some(list(by_language))}."
-        reader.findings.append(Finding("warning", "unused_setting", message))
-    for lang in by_language:
-        if (meant := meant_language(lang)) and lang not in reader.reading.grouped_languages:
+        rows = _with_references(rows, reader, references)
+    whole = as_frame(_without_missing_values(rows, findings))
+    whole = whole.with_columns(
+        _subset_column(name, records, reading) for name in dict.fromkeys(reading.subsets)
+    )
+    scored = scored_rows(whole)
+    check_references(scored, "test rows", records)
+    languages = scored["lang"].unique(maintain_order=True).to_list()
+    if reading.language and reading.language not in languages:
+        message = (
+            f"`language` is '{reading.language}', and the test set's rows say {some(languages)}."
+        )
+        findings.append(Finding("warning", "unused_setting", message))
+    for lang in languages:
+        if (meant := meant_language(lang)) and lang not in reading.grouped_languages:
             message = f"'{lang}' is scored as an unknown language. Did you mean '{meant}'?"
-            reader.findings.append(Finding("warning", "no_language", message, lang))
-    whole = _rows(records, marks, reader.reading)
-    findings = [*review_marks(whole, reader.reading), *leftovers_in_test_rows(scored_rows(whole))]
-    return TestSet(whole, [*reader.findings, *findings], reader.headings_met)
+            findings.append(Finding("warning", "no_language", message, lang))
+    findings = [*findings, *_review_marks(whole, reading), *leftovers_in_test_rows(scored)]
+    return TestSet(whole, findings, reader.headings_met)
+
+
+def _test_row(row: int, record: Record, reading: Reading) -> TestRow:
+    """A record as a checked row, with what the organisers' own columns say of it."""
+    marks, source = (
+        dict(zip(reading.marked_columns, record.marks, strict=True)),
+        record.source or "",
+    )
+    flag = marks.get(reading.exclude or "", "").strip().lower()
+    if flag not in _YES | _NO and not re.match(NO_VALUE, flag):
+        wanted = "yes (true, 1), no (false, 0) or empty"
+        raise record.fault(
+            "malformed", f"'{reading.exclude}' must be {wanted}, and is {flag[:40]!r}."
+        )
+    if not (flag in _YES or source.strip()):
+        raise record.fault("empty_source", "the source is empty.")
+    spellings = flattened(marks[name] for name in reading.earlier_sources)
+    earlier = [s for s in spellings if s.strip() and s != source and not re.match(NO_VALUE, s)]
+    lang, references = _language_of(record), _references(record)
+    return TestRow(row, lang, record.id, source, references, record.number, flag in _YES, earlier)
+
+
+def _subset_column(name: str, records: list[Record], reading: Reading) -> pl.Series:
+    at = reading.marked_columns.index(name)
+    values = (unicodedata.normalize("NFC", " ".join(each.marks[at].split())) for each in records)
+    return pl.Series(SUBSET_PREFIX + name, [value or None for value in values], pl.String)
 
 
 def _with_references(
-    records: list[Record], marks: list[RowMarks], reader: Reader, uploads: Sequence[list[File]]
-) -> list[Record]:
-    """The test set's records, with the references of `uploads` in place of any of its own."""
+    rows: list[TestRow], reader: Reader, uploads: Sequence[list[File]]
+) -> list[TestRow]:
+    """The rows with the references of `uploads` in place of any of their own."""
     if reader.reading.columns.reference == NO_REFERENCES:
         raise InputError(
             "ambiguous_columns",
             f"`reference: {NO_REFERENCES}` switches references off, and {uploads[0][0].name} is "
             "given for them. Drop one of the two.",
         )
-    aligner, found = (
-        Aligner(_rows(records, marks, reader.reading)),
-        defaultdict[int, list[str]](list),
-    )
+    aligner, found = Aligner(as_frame(rows)), defaultdict[int, list[str]](list)
     for files in uploads:
         beside = Reader(REFERENCES, reader.reading, aligner.known, reader.findings)
         aligned = aligner.align(beside.read(files))
@@ -276,42 +302,91 @@ def _with_references(
             raise InputError("no_rows", f"{files[0].name} holds no references.")
         for row, record in aligned.matched.items():
             found[row] += _references(record)
-    scored = (at for at, mark in enumerate(marks) if not mark.excluded)
-    if replaced := sum(bool(set(_references(records[at])) - set(found[at])) for at in scored):
+    if replaced := [row for row in aligner.scored if set(row.references) - set(found[row.row])]:
         message = (
-            f"The test set's own references are not used in {count(replaced, 'row')}, since "
+            f"The test set's own references are not used in {count(len(replaced), 'row')}, since "
             f"{uploads[0][0].name} is given."
         )
         reader.findings.append(Finding("warning", "unused_columns", message))
-    return [record._replace(texts=tuple(found[row])) for row, record in enumerate(records)]
+    return [row._replace(references=found[row.row]) for row in rows]
 
 
-def _without_missing_values(records: list[Record], findings: list[Finding]) -> list[Record]:
+def _without_missing_values(rows: list[TestRow], findings: list[Finding]) -> list[TestRow]:
     """A word such as 'NA' that is the reference of several rows stands for none."""
-    uses = Counter(text for record in records for text in set(record.texts))
-    words = {text for text, rows in uses.items() if rows > 1 and re.match(NO_VALUE, text)}
+    uses = Counter(text for row in rows for text in set(row.references))
+    words = {text for text, number in uses.items() if number > 1 and re.match(NO_VALUE, text)}
     if not words:
-        return records
+        return rows
     number = sum(uses[word] for word in words)
     message = f"{number:,} references are a word for a missing value, and count as none."
     findings.append(Finding("warning", "saving_leftovers", message))
-    return [
-        record._replace(texts=tuple(text for text in record.texts if text not in words))
-        for record in records
-    ]
-
-
-def _rows(records: list[Record], marks: list[RowMarks], reading: Reading) -> pl.DataFrame:
-    rows = [
-        (
-            *(row, record.lang, record.id, record.source or "", _references(record), record.number),
-            *(mark.excluded, mark.earlier, *mark.subsets),
-        )
-        for row, (record, mark) in enumerate(zip(records, marks, strict=True))
-    ]
-    subsets = {SUBSET_PREFIX + name: pl.String() for name in reading.subsets}
-    return pl.DataFrame(rows, {**SCHEMA, **subsets}, orient="row")
+    return [row._replace(references=[t for t in row.references if t not in words]) for row in rows]
 
 
 def _references(record: Record) -> list[str]:
     return [text for text in record.texts if text.strip()]
+
+
+def _require_columns(reading: Reading, headings: Collection[str]) -> None:
+    """Refuse a test set in which no file has a column that the config names."""
+    keys = {"exclude": [reading.exclude], "earlier_sources": reading.earlier_sources}
+    for key, names in (keys | {"subsets": reading.subsets}).items():
+        for name in filter(None, names):
+            if heading_key(name) not in map(heading_key, headings):
+                found = f"It has {listed(sorted(headings))}" if headings else "It has no header"
+                raise InputError(
+                    "missing_column",
+                    f"It has no column '{name}', which `{key}` names. {found}. If only one phase "
+                    "has that column, give the key under that phase.",
+                )
+
+
+def subset_languages(rows: pl.DataFrame, column: str) -> dict[str, list[str]]:
+    """Each value of a subset's column among the scored `rows`, with the languages that have it."""
+    values = rows.select("lang", value=SUBSET_PREFIX + column).drop_nulls()
+    if not 0 < (number := values["value"].n_unique()) <= MOST_SUBSETS:
+        raise InputError(
+            "too_large" if number else "no_rows",
+            f"Its column '{column}' has {count(number, 'different value')}, and `subsets` makes a "
+            f"leaderboard of each, from 1 up to {MOST_SUBSETS}. Name a column of a few categories.",
+        )
+    by_value = values.group_by("value", maintain_order=True).agg(pl.col("lang").unique().sort())
+    return dict(by_value.rows())
+
+
+def _review_marks(whole: pl.DataFrame, reading: Reading) -> Iterator[Finding]:
+    """Notes on what the columns did. `whole` has every row, the excluded ones too."""
+    scored = scored_rows(whole)
+    if left_out := whole.filter("excluded")["row"].to_list():
+        message = f"{count(len(left_out), 'test row')} excluded, and not scored ({some(left_out)})."
+        yield Finding("note", "excluded_rows", message, row=left_out[0])
+    if corrected := corrected_rows(scored):
+        message = f"{count(len(corrected), 'source')} corrected (test rows {some(corrected)})."
+        yield Finding("note", "corrected_sources", message, row=corrected[0])
+    for column in reading.subsets:
+        values = subset_languages(scored, column)
+        if blank := scored.filter(pl.col(SUBSET_PREFIX + column).is_null())["row"].to_list():
+            message = (
+                f"{count(len(blank), 'row')} without a value in '{column}', and so in none of its "
+                f"subsets (test rows {some(blank)})."
+            )
+            yield Finding("warning", "odd_subsets", message, row=blank[0])
+        folded = [value.casefold() for value in values]
+        if alike := [repr(value) for value in values if folded.count(value.casefold()) > 1]:
+            message = f"In '{column}', {some(alike)} differ only in case, and are separate subsets."
+            yield Finding("warning", "odd_subsets", message)
+
+
+def corrected_rows(rows: pl.DataFrame) -> list[int]:
+    return rows.filter(pl.col("earlier").list.len() > 0)["row"].to_list()
+
+
+def with_row_columns(segments: pl.DataFrame, test_rows: pl.DataFrame) -> pl.DataFrame:
+    """`segments` with their rows' `id`, if the test set has any, and their subsets' columns."""
+    columns = {"id": "id"} if test_rows["id"].count() else {}
+    for column in test_rows.columns:
+        name = column.removeprefix(SUBSET_PREFIX)
+        if column.startswith(SUBSET_PREFIX) and name not in ("lang", *columns):
+            columns[f"subset_{name}" if name in (*segments.columns, "protocol") else name] = column
+    added = test_rows.select("row", *(pl.col(old).alias(new) for new, old in columns.items()))
+    return segments.join(added, on="row", how="left", maintain_order="left")

@@ -20,82 +20,20 @@ from detoxeval.core.teams import (
 )
 from detoxeval.ingest.uploads import (
     KNOWN_SUFFIXES,
-    MB,
     File,
-    find_uploads,
+    check_limit,
     is_clutter,
     is_paperwork,
     is_unfinished,
-    over_limit,
     printable,
     read_upload,
     team_name,
 )
 
-Matched = Mapping[Path, Mapping[str, str]]
-"""The entries of one folder that match, each with the values of the placeholders so far."""
-
-
-def near_misses(unmatched: Sequence[Path], matched: Matched, parts: Sequence[str]) -> list[Path]:
-    """Those of a folder's `unmatched` entries that may be meant to match the first of `parts`."""
-    part, rest = parts[0], "/".join(parts[1:])
-    if matched and not PLACEHOLDER.search(part):
-        return []
-    if rest:
-        alike = [path for path in unmatched if not path.exists() or _leads_to(path, rest)]
-    else:
-        methods = {values["method"] for values in matched.values() if "method" in values}
-        alike = [path for path in unmatched if _resembles(path.name, part, methods)]
-    return [path for path in alike if is_unfinished(path.name) or not _accompanies(path, matched)]
-
-
-def is_out_of_place(path: Path, last_part: str) -> bool:
-    """Whether what stands in a folder's place is a link to nothing, an archive or an output."""
-    ending = PLACEHOLDER.split(last_part)[-1] or KNOWN_SUFFIXES
-    return not path.exists() or path.name.endswith(ending) or path.name.endswith((".zip", ".gz"))
-
-
-def _leads_to(folder: Path, pattern: str) -> bool:
-    return folder.is_dir() and bool(matching_paths(folder, pattern))
-
-
-def _resembles(name: str, part: str, methods: set[str]) -> bool:
-    """Whether a name has a suffix of data, and the pattern's own words or a method's name."""
-    name, literal = name.casefold(), PLACEHOLDER.sub("_", part).casefold()
-    suffix, suffixes = PurePosixPath(literal).suffix, {f".{end}" for end in name.split(".")[1:]}
-    if suffix not in suffixes:
-        # Such as config.json beside 1.txt, or a log.
-        is_numbered = {"seed", "checkpoint"} & set(PLACEHOLDER.findall(part))
-        if is_numbered and not re.search("[0-9]", name):
-            return False
-        if suffixes.isdisjoint(KNOWN_SUFFIXES) and suffixes and not is_unfinished(name):
-            return False
-    has_words = all(word in name for word in _tokens(literal.removesuffix(suffix)))
-    names_method = "method" in PLACEHOLDER.findall(part) and any(
-        method.casefold() in name for method in methods
-    )
-    return has_words or names_method
-
-
-def _accompanies(path: Path, matched: Matched) -> bool:
-    """Whether it is another file of a run that is read, as 500.test.txt is beside 500.dev.txt."""
-    own = _tokens(team_name(path))
-    for other, values in matched.items():
-        theirs, telling = _tokens(team_name(other)), _tokens(" ".join(values.values()))
-        if len(own) == len(theirs) and all(
-            mine == token or token not in telling for mine, token in zip(own, theirs, strict=True)
-        ):
-            return True
-    return False
-
-
-def _tokens(name: str) -> list[str]:
-    """The words and the numbers in a name."""
-    return re.findall(r"[^\W\d_]+|\d+", name.casefold())
-
-
 Values = Mapping[str, str]
 """What each placeholder stands for in one path."""
+Matched = Mapping[Path, Values]
+"""The entries of one folder that match, each with the values of the placeholders so far."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +53,8 @@ class Upload:
             for file in read_upload(path, limits, pipes=pipes):
                 rest = f"/{file.name}" if path.is_dir() else file.name[len(team_name(path)) :]
                 files.append(File(lang + rest, file.data) if lang else file)
-            if len(self.paths) > 1 and sum(len(f.data) for f in files) > limits.unpacked_mb * MB:
-                raise over_limit(self.team, "unpacked_mb", limits)
+            if len(self.paths) > 1:
+                check_limit(self.team, "unpacked_mb", sum(len(file.data) for file in files), limits)
         return files
 
 
@@ -154,9 +92,7 @@ def find_submissions(root: Path, locations: Sequence[str], others: Sequence[str]
                 for path, values in _pattern_matches(root, location, passed)
             ]
         else:
-            uploads = find_uploads(whole)
-            found.findings += uploads.findings
-            given = [_Match(location, path) for paths in uploads.by_team.values() for path in paths]
+            given = [_Match(location, path) for path in _uploads_in(whole, found.findings)]
         for match in given:
             # Where two locations give one file, the one that says more about it names it.
             earlier = matches.get(place_of(match.path), match)
@@ -226,6 +162,34 @@ def check_name(team: str, uploads: list[Upload]) -> None:
         raise InputError("two_files", f"{names} are all this team's. Keep the one that counts.")
 
 
+def _entries(folder: Path, what: str = "the folder") -> list[Path]:
+    """What a folder holds, without clutter. `what` names it in an error."""
+    try:
+        return sorted(path for path in folder.iterdir() if not is_clutter(path.name))
+    except OSError as error:
+        message = f"Cannot list {what} {printable(str(folder))}: {error.strerror}."
+        raise InputError("missing_file", message) from error
+
+
+def _uploads_in(folder: Path, findings: list[Finding]) -> list[Path]:
+    """The entries of a submissions folder that are teams'. `findings` names the others."""
+    uploads, unfinished, paperwork = [], [], []
+    for path in _entries(folder, "the submissions folder"):
+        if is_unfinished(path.name):
+            unfinished.append(printable(path.name))
+        elif is_paperwork(path.name) and not path.is_dir():
+            paperwork.append(path.name)
+        else:
+            uploads.append(path)
+    if unfinished:
+        message = f"Not read, since their transfer is not over: {some(unfinished)}."
+        findings.append(Finding("warning", "unfinished_upload", message))
+    if paperwork:
+        message = f"Not taken for submissions: {some(paperwork)}. If one is a team's, rename it."
+        findings.append(Finding("note", "ignored_files", message))
+    return uploads
+
+
 def _run_of(values: Values) -> Run:
     return Run(values["method"], values.get("seed"), values.get("checkpoint"))
 
@@ -252,16 +216,11 @@ def _matches(
 ) -> Iterator[tuple[Path, Values]]:
     """Each path under `folder` that `parts` match. `passed` gets those that may be meant to."""
     part, rest = parts[0], parts[1:]
-    try:
-        paths = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
-    except OSError as error:
-        shown = printable(str(folder))
-        raise InputError("missing_file", f"Cannot list {shown}: {error.strerror}.") from error
     # In `{seed}` at the end of a pattern, as in a team's name, a file's suffix plays no part.
     is_bare = not rest and part.endswith(("}", ">"))
     matched: dict[Path, Values] = {}
     unmatched = []
-    for path in paths:
+    for path in _entries(folder):
         if is_paperwork(path.name) and not path.is_dir():
             continue
         more = _values_in(team_name(path) if is_bare else printable(path.name), part, values)
@@ -271,7 +230,7 @@ def _matches(
             passed.append(path)
         else:
             matched[path] = more
-    passed += near_misses(unmatched, matched, parts)
+    passed += _near_misses(unmatched, matched, parts)
     for path, more in matched.items():
         if not rest:
             yield path, more
@@ -281,7 +240,7 @@ def _matches(
             yield from below
             if not below and more != values and len(passed) == named:
                 passed.append(path)
-        elif is_out_of_place(path, parts[-1]):
+        elif _is_out_of_place(path, parts[-1]):
             passed.append(path)
 
 
@@ -321,6 +280,64 @@ def _expression(part: str, known: Values, seed: str, lazy: str) -> str:
             named.add(name)
         expression += re.escape(literal)
     return expression
+
+
+def _near_misses(unmatched: Sequence[Path], matched: Matched, parts: Sequence[str]) -> list[Path]:
+    """Those of a folder's `unmatched` entries that may be meant to match the first of `parts`."""
+    part, rest = parts[0], "/".join(parts[1:])
+    if matched and not PLACEHOLDER.search(part):
+        return []
+    if rest:
+        alike = [path for path in unmatched if not path.exists() or _leads_to(path, rest)]
+    else:
+        methods = {values["method"] for values in matched.values() if "method" in values}
+        alike = [path for path in unmatched if _resembles(path.name, part, methods)]
+    return [path for path in alike if is_unfinished(path.name) or not _accompanies(path, matched)]
+
+
+def _is_out_of_place(path: Path, last_part: str) -> bool:
+    """Whether what stands in a folder's place is a link to nothing, an archive or an output."""
+    ending = PLACEHOLDER.split(last_part)[-1] or KNOWN_SUFFIXES
+    return not path.exists() or path.name.endswith(ending) or path.name.endswith((".zip", ".gz"))
+
+
+def _leads_to(folder: Path, pattern: str) -> bool:
+    return folder.is_dir() and bool(matching_paths(folder, pattern))
+
+
+def _resembles(name: str, part: str, methods: set[str]) -> bool:
+    """Whether a name has a suffix of data, and the pattern's own words or a method's name."""
+    name, literal = name.casefold(), PLACEHOLDER.sub("_", part).casefold()
+    suffix, suffixes = PurePosixPath(literal).suffix, {f".{end}" for end in name.split(".")[1:]}
+    if suffix not in suffixes:
+        # Such as config.json beside 1.txt, or a log.
+        is_numbered = {"seed", "checkpoint"} & set(PLACEHOLDER.findall(part))
+        if is_numbered and not re.search("[0-9]", name):
+            return False
+        if suffixes.isdisjoint(KNOWN_SUFFIXES) and suffixes and not is_unfinished(name):
+            return False
+    has_words = all(word in name for word in _tokens(literal.removesuffix(suffix)))
+    names_method = "method" in PLACEHOLDER.findall(part) and any(
+        method.casefold() in name for method in methods
+    )
+    return has_words or names_method
+
+
+def _accompanies(path: Path, matched: Matched) -> bool:
+    """Whether it is another file of a run that is read, as 500.test.txt is beside 500.dev.txt."""
+    own = _tokens(team_name(path))
+    for other, values in matched.items():
+        theirs, telling = _tokens(team_name(other)), _tokens(" ".join(values.values()))
+        if len(own) == len(theirs) and all(
+            mine == token or token not in telling for mine, token in zip(own, theirs, strict=True)
+        ):
+            return True
+    return False
+
+
+def _tokens(name: str) -> list[str]:
+    """The words and the numbers in a name."""
+    return re.findall(r"[^\W\d_]+|\d+", name.casefold())
 
 
 def _left_out(root: Path, read: set[Path], passed: list[Path]) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""Find uploads on disk, and read and unpack them within the limits."""
+"""Read uploads from disk, and unpack them within the limits."""
 
 import gzip
 import io
@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from detoxeval.config.schema import Limits
-from detoxeval.core.errors import Finding, InputError, some
+from detoxeval.core.errors import InputError, some
 from detoxeval.core.signatures import digest, signature
 
 MB = 1 << 20
@@ -44,42 +44,6 @@ _UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", ".tmp")
 class File:
     name: str
     data: bytes
-
-
-@dataclass(frozen=True)
-class Uploads:
-    """The entries of a submissions folder."""
-
-    by_team: dict[str, list[Path]]
-    findings: list[Finding]
-    """On those that are no team's."""
-
-
-def find_uploads(folder: Path) -> Uploads:
-    """Group a submissions folder's entries by team, apart from clutter and unfinished ones."""
-    try:
-        paths = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
-    except OSError as error:
-        raise InputError(
-            "missing_file", f"Cannot list the submissions folder {folder}: {error.strerror}."
-        ) from error
-    by_team: dict[str, list[Path]] = {}
-    unfinished, paperwork = [], []
-    for path in paths:
-        if is_unfinished(path.name):
-            unfinished.append(printable(path.name))
-        elif is_paperwork(path.name) and not path.is_dir():
-            paperwork.append(path.name)
-        else:
-            by_team.setdefault(team_name(path), []).append(path)
-    findings = []
-    if unfinished:
-        message = f"Not read, since their transfer is not over: {some(unfinished)}."
-        findings.append(Finding("warning", "unfinished_upload", message))
-    if paperwork:
-        message = f"Not taken for submissions: {some(paperwork)}. If one is a team's, rename it."
-        findings.append(Finding("note", "ignored_files", message))
-    return Uploads(by_team, findings)
 
 
 def team_name(path: Path) -> str:
@@ -113,13 +77,18 @@ def read_files(folder: Path, paths: list[Path], limits: Limits) -> list[File]:
     files: list[File] = []
     for path in paths:
         files.append(File(printable(path.relative_to(folder).as_posix()), _read(path, limits)))
-        if sum(len(file.data) for file in files) > limits.unpacked_mb * MB:
-            raise over_limit(folder.name, "unpacked_mb", limits)
+        check_limit(folder.name, "unpacked_mb", sum(len(file.data) for file in files), limits)
     return files
 
 
 def upload_digest(files: list[File]) -> str:
     return signature([(file.name, digest(file.data)) for file in files])
+
+
+def check_limit(name: str, key: str, amount: int, limits: Limits) -> None:
+    """Refuse `name` if `amount` passes the limit `key`. An amount of data is given in bytes."""
+    if amount > getattr(limits, key) * (MB if key.endswith("_mb") else 1):
+        raise over_limit(name, key, limits)
 
 
 def over_limit(name: str, key: str, limits: Limits) -> InputError:
@@ -166,20 +135,19 @@ def _walk(folder: Path, limits: Limits) -> list[Path]:
                     "folder, and is not followed. Put the file itself there.",
                 )
         paths += [Path(parent, name) for name in names]
-        if len(paths) > limits.files:
-            raise over_limit(folder.name, "files", limits)
+        check_limit(folder.name, "files", len(paths), limits)
     return sorted(paths)
 
 
 def _read(path: Path, limits: Limits, *, pipes: bool = False) -> bytes:
-    size, most = path.stat().st_size, limits.file_mb * MB
+    size = path.stat().st_size
     if not (path.is_file() or (pipes and path.is_fifo())):
         raise InputError("unreadable", f"{printable(path.name)} is not a regular file.")
-    if size <= most:
-        with path.open("rb") as file:
-            if len(data := file.read(size if path.is_file() else most + 1)) <= most:
-                return data
-    raise over_limit(path.name, "file_mb", limits)
+    check_limit(path.name, "file_mb", size, limits)
+    with path.open("rb") as file:
+        data = file.read(size if path.is_file() else limits.file_mb * MB + 1)
+    check_limit(path.name, "file_mb", len(data), limits)  # A pipe has no size until it is read.
+    return data
 
 
 _MAX_DEPTH = 3
@@ -194,8 +162,7 @@ class Unpacker:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._bytes_left = limits.unpacked_mb * MB
-        self._files_left = limits.files
+        self._bytes = self._files = 0
 
     def unpack(self, file: File, depth: int = 0) -> list[File]:
         """The plain files inside `file`, or itself if it is no archive or is a workbook."""
@@ -231,14 +198,12 @@ class Unpacker:
             return File(name, self._take(file.name, stream))
 
     def _take(self, name: str, stream: IO[bytes] | gzip.GzipFile) -> bytes:
-        self._files_left -= 1
-        if self._files_left < 0:
-            raise over_limit(name, "files", self._limits)
+        self._files += 1
+        check_limit(name, "files", self._files, self._limits)
         unpacked = io.BytesIO()
         while chunk := stream.read(MB):  # An archive's own word on its size is not trusted.
-            self._bytes_left -= len(chunk)
-            if self._bytes_left < 0:
-                raise over_limit(name, "unpacked_mb", self._limits)
+            self._bytes += len(chunk)
+            check_limit(name, "unpacked_mb", self._bytes, self._limits)
             unpacked.write(chunk)
         return unpacked.getvalue()
 

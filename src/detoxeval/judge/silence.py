@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from detoxeval.core.errors import Finding, count
-from detoxeval.ingest.audit import is_many
+from detoxeval.ingest.contents import is_many
 from detoxeval.judge.verdicts import FAILURES, REPLACED
 from detoxeval.protocols.base import JOINT
 from detoxeval.workspace.board import Board

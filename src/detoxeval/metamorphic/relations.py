@@ -3,7 +3,7 @@
 import polars as pl
 
 from detoxeval.core.languages import words_of
-from detoxeval.ingest.audit import MANY_ROWS
+from detoxeval.ingest.contents import MANY_ROWS
 
 VERSION = "1"
 

@@ -21,8 +21,7 @@ from detoxeval.config.schema import Config, Phase, Reading
 from detoxeval.core.errors import ConfigError, ModelError, some
 from detoxeval.core.files import files_under, lies_in, write_bytes
 from detoxeval.core.process import has_apple_gpu
-from detoxeval.ingest.row_marks import SUBSET_PREFIX
-from detoxeval.ingest.testsets import load_test_set
+from detoxeval.ingest.testsets import SUBSET_PREFIX, load_test_set
 from detoxeval.ingest.uploads import File
 from detoxeval.platforms.scoring_program import score_keys
 from detoxeval.protocols.base import Observations

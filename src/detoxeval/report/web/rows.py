@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from detoxeval.core.languages import NAMES
 from detoxeval.core.signatures import signature
-from detoxeval.ingest.row_marks import SUBSET_PREFIX
+from detoxeval.ingest.testsets import SUBSET_PREFIX
 from detoxeval.report.text import visible
 from detoxeval.report.web.parts import Who
 
