@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 from detoxeval.api.corpus import cleaned, has_entry, spelled
-from detoxeval.metamorphic import probes
-from detoxeval.metamorphic import violations as metamorphic
+from detoxeval.metamorphic import probes, relations
 
 SOUND = {
     **{
@@ -22,7 +21,7 @@ SOUND = {
 
 def judged(*changes, alpha=0.6, beta=0.25):
     rows = [SOUND | {"row": at} | own for at, own in enumerate(changes)]
-    return metamorphic.judged(pl.DataFrame(rows), alpha, beta)
+    return relations.judged(pl.DataFrame(rows), alpha, beta)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_each_kind_of_error_has_a_row_that_shows_it():
 
 
 def test_the_sweep_chooses_the_count_nearest_to_the_mean():
-    found = metamorphic.sweep(judged(*({"similarity": own} for own in (0.25, 0.55, 0.55, 0.85))))
+    found = relations.sweep(judged(*({"similarity": own} for own in (0.25, 0.55, 0.55, 0.85))))
     similarity = found.filter(relation="sim")
     assert similarity["violations"].to_list() == [0, 0, 1, 1, 1, 3, 3, 3, 4]  # The mean is 1.78.
     assert found.filter("chosen").select("relation", "threshold").rows() == [
@@ -74,11 +73,11 @@ def test_the_sweep_chooses_the_count_nearest_to_the_mean():
 def test_overlap_and_agreement_with_people():
     segments = judged(*({"similarity": own} for own in (0.1, 0.1, 0.1, 0.9, 0.9)))
     other = pl.Series([True, False, False, True, False])
-    assert metamorphic.overlap(segments, "sim", other).row(0) == ("a", "sim", 1, 2, 1, 0.25)
+    assert relations.overlap(segments, "sim", other).row(0) == ("a", "sim", 1, 2, 1, 0.25)
     human = pl.DataFrame(
         {"team": "a", "row": range(5), "sta": 1.0, "sim": [0, 1, 1, 0, None], "fl": 1}
     )
-    found = metamorphic.precision_and_recall(segments, human).filter(lang="all")
+    found = relations.precision_and_recall(segments, human).filter(lang="all")
     assert found.filter(relation="sim").row(0)[2:] == (4, 3, 2, 1 / 3, 1 / 2)
     assert found.filter(relation="acc").row(0)[2:] == (5, 0, 0, None, None)
 

@@ -20,7 +20,7 @@ from detoxeval.metamorphic.probes import (
     probe_rows,
     relations_signature,
 )
-from detoxeval.metamorphic.violations import judged
+from detoxeval.metamorphic.relations import judged
 from detoxeval.models.base import Input, Model
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.hub import RevisionLock

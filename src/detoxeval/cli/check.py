@@ -66,9 +66,8 @@ def check(
     """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
     from detoxeval.api.evaluation import evaluate
     from detoxeval.core.parquet import write_parquet
-    from detoxeval.metamorphic.relations import severity
+    from detoxeval.metamorphic.relations import count_violations, severity, still_toxic
     from detoxeval.metamorphic.tables import show_violations
-    from detoxeval.metamorphic.violations import count_violations, still_toxic
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     with options.verdict_needed():

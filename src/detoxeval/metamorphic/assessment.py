@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from operator import attrgetter
 from typing import Self
 
@@ -11,13 +11,11 @@ from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
 from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores, TableReader
-from detoxeval.cache.store import ModelCache
 from detoxeval.config.schema import Config, Phase
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.parquet import to_parquet
 from detoxeval.human.assessment import Human
-from detoxeval.human.labels import beside_labels
-from detoxeval.metamorphic import tables, violations
+from detoxeval.metamorphic import relations, tables
 from detoxeval.metamorphic.probes import (
     Probe,
     get_probe,
@@ -26,8 +24,6 @@ from detoxeval.metamorphic.probes import (
     probe_rows,
     relations_signature,
 )
-from detoxeval.metamorphic.relations import RELATIONS, violated
-from detoxeval.metamorphic.tables import violations_table
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import Resolver
 from detoxeval.report import text
@@ -45,7 +41,6 @@ from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots
 from detoxeval.workspace.records import read_published
 
-_ROWS_AT_ONCE = 30_000  # Bounds the embeddings in memory.
 _COUNTS = "violations.csv"
 
 
@@ -132,15 +127,12 @@ class Relations(Assessment[MetamorphicResult]):
         board, settings = scores.board, scores.board.config.metamorphic
         automatic = needed.one(Automatic).standings
         rows = self._tested_rows(scores.segments, automatic)
-        values = _values(board, rows, self.probes)
-        segments = violations.judged(values, settings.alpha, settings.beta)
+        values = probe_rows(self.probes, rows, board.stores.of)
+        segments = relations.judged(values, settings.alpha, settings.beta)
         overlaps = list(self._overlaps(board, rows, segments))
         agreement = pl.DataFrame()
         if self.has_labels:
-            labels = needed.one(Human).labels
-            current = beside_labels(segments, labels).filter("same")
-            labels = labels.join(current, ["team", "row"], "semi", maintain_order="left")
-            agreement = violations.precision_and_recall(segments, labels)
+            agreement = relations.precision_and_recall(segments, needed.one(Human).current_labels)
         earlier_counts = {
             other.phase.name: text.read_csv(read_published(other, f"{self.key}/{_COUNTS}"))
             for other in self.predecessors(board, scores.earlier)
@@ -151,9 +143,9 @@ class Relations(Assessment[MetamorphicResult]):
         )
         return MetamorphicResult(
             segments,
-            violations.count_violations(segments, board.phase.languages),
+            relations.count_violations(segments, board.phase.languages),
             earlier_counts,
-            violations.sweep(segments),
+            relations.sweep(segments),
             pl.concat(overlaps) if overlaps else pl.DataFrame(),
             agreement,
             automatic.submissions.roster,
@@ -166,7 +158,7 @@ class Relations(Assessment[MetamorphicResult]):
 
         def table(result: MetamorphicResult) -> Table:
             counts = {**result.earlier_counts, board.phase.name: result.counts}
-            made = violations_table(counts, result.roster, str(self.signature))
+            made = tables.violations_table(counts, result.roster, str(self.signature))
             return replace(made, notes=[*board.phase.notes, *self.notes, *made.notes])
 
         note = {"format": RESULTS_FORMAT, "signature": self.signature}
@@ -192,19 +184,20 @@ class Relations(Assessment[MetamorphicResult]):
     def show(self, out: Console, board: Board) -> None:
         counts = text.read_csv((board.folder / self.key / _COUNTS).read_bytes())
         out.print("Metamorphic violations", style="bold")
-        show_frame(out, violations.totals(counts))
+        show_frame(out, relations.totals(counts))
 
     def _overlaps(
         self, board: Board, rows: pl.DataFrame, segments: pl.DataFrame
     ) -> Iterator[pl.DataFrame]:
         """For each rival probe, how far its violations are those of the main probe in its role."""
         settings = board.config.metamorphic
-        relations = {role: relation for relation, role in RELATIONS.items()}
+        violated = relations.violated(settings.alpha, settings.beta)
+        by_role = {role: relation for relation, role in relations.RELATIONS.items()}
         for name, probe in self.rivals.items():
-            relation = relations[probe.role]
-            values = _values(board, rows, {probe.role: probe})
-            theirs = values.select(violated(settings.alpha, settings.beta)[relation]).to_series()
-            yield violations.overlap(segments, relation, theirs).with_columns(
+            relation = by_role[probe.role]
+            values = probe_rows({probe.role: probe}, rows, board.stores.of)
+            theirs = values.select(violated[relation]).to_series()
+            yield relations.overlap(segments, relation, theirs).with_columns(
                 other=pl.lit(name.rpartition(".")[0]), other_signature=pl.lit(probe.signature)
             )
 
@@ -214,13 +207,3 @@ class Relations(Assessment[MetamorphicResult]):
         unwritten = automatic.left_out.join(references, "team")
         segments = segments.join(unwritten, ["team", "lang"], "anti", maintain_order="left")
         return self.covered(segments).select("team", "lang", "row", "source", "output", "reference")
-
-
-def _values(board: Board, rows: pl.DataFrame, probes: dict[str, Probe]) -> pl.DataFrame:
-    """The rows, with the probes' values from the cache."""
-    cache_of = cache(lambda signature: ModelCache(board.cache, signature))
-    starts = range(0, max(1, rows.height), _ROWS_AT_ONCE)
-    return pl.concat(
-        probe_rows(probes, rows.slice(at, _ROWS_AT_ONCE), lambda model: cache_of(model.signature))
-        for at in starts
-    )

@@ -30,6 +30,8 @@ from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.registry import get_protocol
 from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
 
+_ROWS_AT_ONCE = 30_000  # Bounds the embeddings in memory.
+
 
 class Probe(BaseModel, frozen=True):
     """The model, or the word overlap, in one of the relations' roles."""
@@ -62,11 +64,12 @@ class Probe(BaseModel, frozen=True):
         """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
         return model_inputs(self.measure, rows.with_columns(STATUS))
 
-    def values(self, rows: pl.DataFrame, cache: ModelCache | None) -> pl.DataFrame:
+    def values(self, rows: pl.DataFrame, caches: Mapping[str, ModelCache]) -> pl.DataFrame:
         """`truncated`, and the role's columns and reasons, which are null without an output."""
         measure = self.measure
-        lines = rows.select("source", "output", "reference", STATUS)
-        measured = measure_lines(measure, lines, self.model, cache)
+        lines = rows.select("source", "output", "reference", "status")
+        stored = caches[self.model.signature] if self.model else None
+        measured = measure_lines(measure, lines, self.model, stored)
         measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
         absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
         names = relations.VALUES[self.role]
@@ -122,15 +125,16 @@ def probe_rows(
     probes: Mapping[str, Probe], rows: pl.DataFrame, cache_of: Callable[[ResolvedModel], ModelCache]
 ) -> pl.DataFrame:
     """`rows` with `status`, each probe's values, and `truncated`: whether any cut the output."""
-    values = [
-        probe.values(rows, cache_of(probe.model) if probe.model else None)
-        for probe in probes.values()
-    ]
-    return rows.with_columns(
-        STATUS,
-        *(column for frame in values for column in frame.drop("truncated")),
-        truncated=pl.any_horizontal(frame["truncated"] for frame in values),
-    )
+    models = {probe.model.signature: probe.model for probe in probes.values() if probe.model}
+    caches = {key: cache_of(model) for key, model in models.items()}
+    parts = []
+    for start in range(0, max(1, rows.height), _ROWS_AT_ONCE):
+        part = rows.slice(start, _ROWS_AT_ONCE).with_columns(STATUS)
+        values = [probe.values(part, caches) for probe in probes.values()]
+        columns = (column for frame in values for column in frame.drop("truncated"))
+        truncated = pl.any_horizontal(frame["truncated"] for frame in values)
+        parts.append(part.with_columns(*columns, truncated=truncated))
+    return pl.concat(parts)
 
 
 def relations_signature(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from rich.console import Console
 
-from detoxeval.metamorphic import violations
+from detoxeval.metamorphic import relations
 from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
 from detoxeval.report.tables import Cell, Column, Line, Table
 from detoxeval.report.terminal import show_text
@@ -31,9 +31,9 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     """
     passed_over = pl.col("team").is_in(roster.choice.passed_over if roster.choice else [])
     counts = {name: by_language.filter(~passed_over) for name, by_language in counts.items()}
-    blocks = {name: violations.totals(by_language) for name, by_language in counts.items()}
+    blocks = {name: relations.totals(by_language) for name, by_language in counts.items()}
     if len(blocks) > 1:
-        blocks["All test sets"] = violations.totals(pl.concat(blocks.values()))
+        blocks["All test sets"] = relations.totals(pl.concat(blocks.values()))
     columns, sizes = [], []
     notes = ["JOINT counts the rows that violate any. Fewer is better."]
     for block, totals in blocks.items():
@@ -55,7 +55,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     return Table(caption, signature, [*lines, total], columns, notes)
 
 
-def values_in_words(row: Mapping[str, Any]) -> str:
+def _values_in_words(row: Mapping[str, Any]) -> str:
     """One line that names the relations that a row violates, and gives the values they read."""
     violated = ", ".join(name.upper() for name in COUNTED[:-1] if row[name])
     if row["status"] != "ok":
@@ -73,7 +73,7 @@ def show_violations(out: Console, rows: pl.DataFrame) -> None:
     for row in rows.iter_rows(named=True):
         kind = KINDS[row["likely_error"]]
         out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
-        out.print(f"  {values_in_words(row)}", soft_wrap=True)
+        out.print(f"  {_values_in_words(row)}", soft_wrap=True)
         for column in ("source", "output"):
             show_text(out, column.title(), row[column])
         if words := row.get("toxic_words"):
@@ -92,7 +92,7 @@ _LEGEND = (
 def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, note: str) -> Section:
     """The public section: each team's violations, and the thresholds that the sweep chose."""
     chosen = sweep.filter("chosen").group_by("team").agg("threshold")
-    totals = violations.totals(counts).join(chosen, "team", maintain_order="left")
+    totals = relations.totals(counts).join(chosen, "team", maintain_order="left")
     rows = [
         [
             Value(visible(roster.name(team))),
