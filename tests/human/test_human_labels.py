@@ -42,7 +42,7 @@ def test_the_2024_human_leaderboard(shared):
 def test_the_official_metrics_correlations(shared):
     human, placed = load(shared / "data/russe2022")
     official = placed(shared / "golden/russe2022_official.tsv", read_scores)
-    found = meta_evaluate(human, {"official": official}, ["ru"], QUICK).correlations
+    found, _ = meta_evaluate(human, {"official": official}, ["ru"], QUICK)
     found = found.filter(lang="mean", level="segment", statistic="spearman")
     expected = {"sim": 0.3024, "sta": 0.4674, "fl": 0.2408, "j": 0.4741}
     assert dict(found.select("dimension", "value").rows()) == pytest.approx(expected, abs=0.001)
@@ -58,15 +58,15 @@ def test_a_better_metric_wins_and_a_constant_one_has_a_reason():
     scores = {"exact": pl.col("sta"), "noise": pl.col("sta").shuffle(0), "flat": pl.lit(0.5)}
     metrics = {name: human.select("team", "row", sta=own, sim=own) for name, own in scores.items()}
     metrics["noise"] = metrics["noise"].filter(pl.col("row") > 4)
-    found = meta_evaluate(human, metrics, ["en"], QUICK)
+    correlations, comparisons = meta_evaluate(human, metrics, ["en"], QUICK)
     headline = {"lang": "en", "level": "segment", "statistic": "kendall"}
-    lines = found.correlations.filter(**headline).select("metric", "dimension", "value", "reason")
+    lines = correlations.filter(**headline).select("metric", "dimension", "value", "reason")
     assert {
         ("exact", "sta", 1.0, None),
         ("flat", "sta", None, "the metric is constant"),
         ("exact", "sim", None, "the labels are constant"),
     } <= set(lines.rows())
-    assert found.comparisons.filter(**headline).select("better", "n").rows() == [("exact", 105)]
+    assert comparisons.filter(**headline).select("better", "n").rows() == [("exact", 105)]
 
 
 def test_a_repeated_source_takes_its_rows_in_turn_however_it_is_spelt():

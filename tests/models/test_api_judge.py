@@ -9,8 +9,8 @@ from support.chat_server import chat_server, completion, failure, texts_of
 from detoxeval.cache.store import ModelCache
 from detoxeval.config.section import Service
 from detoxeval.core.errors import ModelError
-from detoxeval.judge.prompting import STATES, Prompter, parse_answer
-from detoxeval.judge.questions import QUESTIONS
+from detoxeval.judge.questions import QUESTIONS, STATES, Prompter
+from detoxeval.judge.remote import parse_answer
 from detoxeval.models.kinds import load_model
 from detoxeval.scoring.inference import fill
 

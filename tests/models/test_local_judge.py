@@ -13,8 +13,7 @@ from transformers import AutoTokenizer
 
 from detoxeval.core.errors import ModelError
 from detoxeval.judge.local import Options
-from detoxeval.judge.prompting import Prompter
-from detoxeval.judge.questions import QUESTIONS
+from detoxeval.judge.questions import QUESTIONS, Prompter
 from detoxeval.models import hub
 from detoxeval.models.kinds import load_model, may_think
 

@@ -13,7 +13,7 @@ import typer
 
 from detoxeval.cli import options
 from detoxeval.cli.options import Directory
-from detoxeval.core.errors import DetoxevalError, count
+from detoxeval.core.errors import ConfigError, DetoxevalError, suggest
 from detoxeval.core.files import is_taken, write_bytes, writing
 from detoxeval.workspace import layout
 from detoxeval.workspace.layout import config_path
@@ -185,29 +185,24 @@ def annotate(
     ] = None,
 ) -> None:
     """Write blind sheets and Label Studio tasks for a round of human evaluation."""
-    from detoxeval.campaign.annotating import Request, write_round
+    from detoxeval.campaign.reading import PhaseReader
+    from detoxeval.human.dealing import RoundRequest, write_round
     from detoxeval.report.text import visible
     from detoxeval.workspace.folder import Workspace, read_campaign
 
-    request = Request(name, annotator, per_item, controls, rows, seed, test_set, team or ())
     workspace, config = Workspace(directory), read_campaign(directory)
-    made, remarks = write_round(workspace, config, request)
-    real = [item for item in made.items.values() if item.written_by]
-    outputs, loads = sum(len(item.written_by) for item in real), list(map(len, made.dealt.values()))
-    folder, asked = layout.ANNOTATION / name, len(real) * per_item
-    each = f"{min(loads):,} to {max(loads):,}" if len(set(loads)) > 1 else f"{loads[0]:,}"
-    under = f" under `test_sets.{made.test_set}`" * bool(config.test_sets)
-    lines = [
-        f"{count(outputs, 'output')} make {count(len(real), 'distinct item')}.",
-        f"{count(sum(loads), 'judgement')} of four questions each: {asked:,} on those, and "
-        f"{sum(loads) - asked:,} on controls.",
-        f"{count(len(loads), 'annotator')}, with {each} each.",
-        *remarks,
-        f"Hand out the files in {workspace.root / folder}/sheets or label_studio. Keep key.json.",
-        "Put what comes back in answers/ there.",
-        f"Then add `human_labels: {folder}` to the config{under}, and run again.",
-    ]
-    print("\n".join(map(visible, lines)))
+    if test_set is None and len(config.phases) > 1:
+        raise ConfigError(f"Choose one of {', '.join(config.phases)} with --test-set.")
+    if test_set and test_set not in config.phases:
+        raise ConfigError(f"There is no test set '{test_set}'. {suggest(test_set, config.phases)}")
+    reader = PhaseReader(workspace, config, test_set or next(iter(config.phases)))
+    phase = reader.read()
+    if reader.unwritten:
+        raise DetoxevalError("The baselines have yet to write. Run `detoxeval run` first.")
+    size = rows or config.judge_rows
+    seed = config.judge_seed if seed is None else seed
+    request = RoundRequest(name, annotator, per_item, controls, size, seed, team or ())
+    print("\n".join(map(visible, write_round(workspace, config, phase, request))))
 
 
 def freeze(

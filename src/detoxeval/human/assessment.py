@@ -18,9 +18,9 @@ from detoxeval.human import quality
 from detoxeval.human.answers import is_round, read_round
 from detoxeval.human.config import Annotation
 from detoxeval.human.labels import (
-    beside_labels,
+    current_and_stale,
     human_segments,
-    stale_labels,
+    stale_warnings,
     without_superseded,
 )
 from detoxeval.human.standings import PEOPLE, human_standings
@@ -49,11 +49,6 @@ class HumanResult(Ranked):
     answers: pl.DataFrame
     agreement: pl.DataFrame
     annotators: pl.DataFrame
-
-    @property
-    def labels(self) -> pl.DataFrame:
-        """The segments that have an output."""
-        return self.segments.filter(status="ok")
 
     def sections(self) -> list[Section]:
         parts = standings_parts(self.analysis) if self.standings.rankings else []
@@ -107,24 +102,24 @@ class Human(Assessment[HumanResult]):
         is_left_out = pl.col("annotator").is_in(list(left_out)).fill_null(False)
         counted = without_superseded(judgements.filter(~is_left_out), scores.segments)
         labels = human_segments(counted, scores.test_rows)
-        stale = stale_labels(scores.segments, labels)
-        origin = self._origin(scores.board, labels, [team for team, _ in stale])
+        current, stale = current_and_stale(labels, scores.segments)
+        origin = self._origin(scores.board, labels, stale["team"].unique().sort().to_list())
         standings, findings = human_standings(
             origin, labels, automatic, scores.board.config.statistics
         )
-        current = beside_labels(scores.segments.select("team", "row", "output"), labels)
         answers, people = quality.single_answers(counted), quality.annotators(judgements, left_out)
+        on_people = [(None, finding) for finding in quality.review(people, answers)]
         given = judgements.drop_nulls("file").drop(
             "output", "unanswered", "checks", "right", "vote"
         )
         return HumanResult(
             labels,
             analyse(standings, labels, before=automatic),
-            labels.filter(status="ok").join(current.filter("same"), ["team", "row"], "semi"),
+            current,
             given.with_columns(left_out=is_left_out),
             quality.agreement(answers),
             people,
-            findings=[*findings, *stale, *((None, f) for f in quality.review(people, answers))],
+            findings=[*findings, *stale_warnings(stale), *on_people],
         )
 
     def files(self, board: Board, earlier: Sequence[Board]) -> Files[HumanResult]:

@@ -1,6 +1,6 @@
 """Each metric against people's labels, and each against the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -29,17 +29,20 @@ class _Estimate(NamedTuple):
     n: int
     reason: str | None = None
 
+    def columns(self) -> tuple[float | None, float | None, float | None, int]:
+        """`value, low, high, n`."""
+        if self.draws is None:
+            return None, None, None, self.n
+        value, resampled = round(float(self.draws[0]), 9), self.draws[1:]
+        if np.isnan(resampled).all():
+            return value, None, None, self.n
+        tail = (1 - LEVEL) / 2
+        low, high = np.nanquantile(resampled, [tail, 1 - tail]).round(9)
+        return value, low, high, self.n
+
 
 _Estimates = dict[tuple[str, str, str], _Estimate]
 """One metric's estimates, by language, level and statistic."""
-
-
-@dataclass(frozen=True)
-class MetaEvaluation:
-    """Each metric's agreement with people, and the difference in it between each two metrics."""
-
-    correlations: pl.DataFrame
-    comparisons: pl.DataFrame
 
 
 def meta_evaluate(
@@ -47,8 +50,8 @@ def meta_evaluate(
     metrics: Mapping[str, pl.DataFrame],
     languages: Sequence[str],
     settings: Statistics,
-) -> MetaEvaluation:
-    """Measure each metric's agreement with the `human` labels, and compare the metrics in pairs.
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each metric's agreement with the `human` labels, and its difference from each other's.
 
     Each of `metrics` has `team`, `row` and some of the four dimensions.
     """
@@ -61,13 +64,12 @@ def meta_evaluate(
                 scores = table.select("team", "row", dimension)
                 joined = rows.join(scores, ["team", "row"], how="left", maintain_order="left")
                 offered[name] = joined[f"{dimension}_right"]
-        labelled = _Dimension(rows, dimension, languages, settings)
+        present = [lang for lang in languages if lang in rows["lang"]]
+        labelled = _Dimension(rows, dimension, present, settings)
         alone = {name: labelled.measure(scores) for name, scores in offered.items()}
         for name, estimates in alone.items():
             for key, estimate in _with_means(estimates).items():
-                correlations.append(
-                    (name, dimension, *key, *_value_and_interval(estimate), estimate.reason)
-                )
+                correlations.append((name, dimension, *key, *estimate.columns(), estimate.reason))
         for pair in combinations(offered, 2):
             both = offered[pair[0]].is_not_null() & offered[pair[1]].is_not_null()
             first, second = (
@@ -76,11 +78,11 @@ def meta_evaluate(
                 else labelled.measure(offered[name].set(~both, None))
                 for name in pair
             )
-            for key, estimate in _with_means(dict(_differences(first, second))).items():
+            for key, estimate in _with_means(_differences(first, second)).items():
                 if estimate.draws is not None:
-                    comparisons.append((*pair, dimension, *key, *_value_and_interval(estimate)))
+                    comparisons.append((*pair, dimension, *key, *estimate.columns()))
     better = pl.when(pl.col("low") > 0).then("metric").when(pl.col("high") < 0).then("other")
-    return MetaEvaluation(
+    return (
         pl.DataFrame(correlations, _CORRELATIONS, orient="row"),
         pl.DataFrame(comparisons, _COMPARISONS, orient="row").with_columns(better=better),
     )
@@ -99,7 +101,7 @@ class _Dimension:
         """Every statistic of agreement between the labels and `scores`, in each language."""
         rows = self.rows.with_columns(metric=scores)
         estimates: _Estimates = {}
-        for lang in (lang for lang in self.languages if lang in rows["lang"]):
+        for lang in self.languages:
             scored = rows.filter(lang=lang).drop_nulls("metric")
             sizes = {"segment": scored.height, "system": scored["team"].n_unique()}
             obstacle = self._obstacle(scored)
@@ -134,10 +136,8 @@ class _Dimension:
         weights = source_weights(lang, len(metric), self.settings.resamples, seed)
         draws = {"segment": by_segment(matrix(self.name), metric, weights)}
         if metric.shape[1] > 1:
-            factors = [
-                matrix(name) for name in (LABELS.values() if self.name == "j" else [self.name])
-            ]
-            draws["system"] = by_system(factors, metric, weights, seed)
+            factors = LABELS.values() if self.name == "j" else [self.name]
+            draws["system"] = by_system(list(map(matrix, factors)), metric, weights, seed)
         return draws
 
 
@@ -150,49 +150,32 @@ def _why_undefined(level: str, systems: int, draws: Matrix | None) -> str | None
     return "the systems' means are constant" if constant else "no two systems share a source"
 
 
-def _differences(
-    first: _Estimates, second: _Estimates
-) -> Iterator[tuple[tuple[str, str, str], _Estimate]]:
+def _differences(first: _Estimates, second: _Estimates) -> _Estimates:
     """Each estimate of `first` minus that of `second`, paired as both were resampled alike."""
-    for key, estimate in first.items():
+    gaps: _Estimates = {}
+    for key, (draws, n, _) in first.items():
         other = second[key].draws
-        gap = None if estimate.draws is None or other is None else estimate.draws - other
-        yield key, _Estimate(gap, estimate.n)
+        gaps[key] = _Estimate(None if draws is None or other is None else draws - other, n)
+    return gaps
 
 
 def _with_means(estimates: _Estimates) -> _Estimates:
-    """The estimates, after each statistic's mean over the languages in which it is defined."""
-    means: _Estimates = {}
-    languages = list(dict.fromkeys(lang for lang, _, _ in estimates))
-    for level, statistics in STATISTICS.items():
-        for statistic in statistics:
-            by_language = {lang: estimates[lang, level, statistic] for lang in languages}
-            defined = [estimate for estimate in by_language.values() if estimate.draws is not None]
-            without = [lang for lang, estimate in by_language.items() if estimate.draws is None]
-            reason = f"without {', '.join(without)}" if without else None
-            draws = (
-                np.mean([np.asarray(estimate.draws) for estimate in defined], 0)
-                if defined
-                else None
-            )
-            if not defined:
-                reasons = {str(estimate.reason) for estimate in by_language.values()}
-                reason = "; ".join(sorted(reasons)) or "no labels"
-            means[MEAN, level, statistic] = _Estimate(
-                draws, sum(estimate.n for estimate in defined), reason
-            )
+    """The estimates, after each statistic's mean over languages."""
+    languages = dict.fromkeys(lang for lang, _, _ in estimates)
+    means = {
+        (MEAN, level, name): _mean({lang: estimates[lang, level, name] for lang in languages})
+        for level, statistics in STATISTICS.items()
+        for name in statistics
+    }
     return means | estimates
 
 
-def _value_and_interval(
-    estimate: _Estimate,
-) -> tuple[float | None, float | None, float | None, int]:
-    """An estimate as the columns `value, low, high, n`."""
-    if estimate.draws is None:
-        return None, None, None, estimate.n
-    resampled = estimate.draws[1:][~np.isnan(estimate.draws[1:])]
-    tail = (1 - LEVEL) / 2
-    low, high = (
-        np.quantile(resampled, [tail, 1 - tail]).round(9) if len(resampled) else (None, None)
-    )
-    return round(float(estimate.draws[0]), 9), low, high, estimate.n
+def _mean(by_language: Mapping[str, _Estimate]) -> _Estimate:
+    """The mean over the languages in which a statistic is defined."""
+    draws = {lang: each.draws for lang, each in by_language.items() if each.draws is not None}
+    if not draws:
+        reasons = {str(each.reason) for each in by_language.values()}
+        return _Estimate(None, 0, "; ".join(sorted(reasons)) or "no labels")
+    without = ", ".join(lang for lang in by_language if lang not in draws)
+    n = sum(by_language[lang].n for lang in draws)
+    return _Estimate(np.mean(list(draws.values()), 0), n, f"without {without}" if without else None)

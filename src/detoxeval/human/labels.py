@@ -1,5 +1,7 @@
 """From people's judgements to one set of labels for each team and row."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from detoxeval.core.errors import Finding, count
@@ -52,29 +54,33 @@ def _in_step(rows: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 
 def without_superseded(judgements: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
     """The judgements less those of an earlier output, in rows whose current one was judged too."""
-    current = segments.select(*_PAIR, current=folded(pl.col("output").fill_null("")))
-    lines = judgements.join(current, _PAIR, how="left", maintain_order="left")
-    is_current = (folded(pl.col("output")) == pl.col("current")).fill_null(False)
-    kept = lines.filter(is_current | ~(is_current & _is_given).any().over(_PAIR)).drop("current")
+    lines = _with_is_current(judgements, segments)
+    is_current = pl.col("is_current").fill_null(False)
+    kept = lines.filter(is_current | ~(is_current & _is_given).any().over(_PAIR)).drop("is_current")
     refuse_two_outputs(kept.filter(_is_given), "`human_labels`")
     return kept
 
 
-def beside_labels(scores: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """The labelled rows of `scores`. `same` is false where the label is of another output."""
-    joined = scores.join(labels.select("team", "row", labelled="output"), ["team", "row"])
-    return joined.with_columns(
-        same=folded(pl.col("output").fill_null("")) == folded(pl.col("labelled"))
-    )
+def current_and_stale(
+    labels: pl.DataFrame, segments: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The labels of the outputs that the teams now have, and those of other outputs."""
+    lines = _with_is_current(labels, segments)
+    current, stale = lines.filter("is_current", status="ok"), lines.filter(~pl.col("is_current"))
+    return current.drop("is_current"), stale.drop("is_current")
 
 
-def stale_labels(segments: pl.DataFrame, labels: pl.DataFrame) -> list[tuple[str, Finding]]:
-    stale = beside_labels(segments.select("team", "row", "output"), labels).filter(~pl.col("same"))
-    findings = []
+def stale_warnings(stale: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
     for team, rows in stale["team"].value_counts().sort("team").iter_rows():
         message = (
             f"{count(rows, 'label')} of other outputs than the submitted ones. They count on "
             "the human leaderboard, and no metric is measured against them."
         )
-        findings.append((team, Finding("warning", "stale_labels", message)))
-    return findings
+        yield team, Finding("warning", "stale_labels", message)
+
+
+def _with_is_current(lines: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
+    """Add whether a line's output is that of `segments`. It is null where those lack its row."""
+    now = segments.select(*_PAIR, now=folded(pl.col("output").fill_null("")))
+    lines = lines.join(now, _PAIR, how="left", maintain_order="left")
+    return lines.with_columns(is_current=folded(pl.col("output")) == pl.col("now")).drop("now")

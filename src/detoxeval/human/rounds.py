@@ -1,9 +1,12 @@
-"""A round of human evaluation: its four questions, its items and its key."""
+"""A round of human evaluation: its four questions, its key, and the forms for annotators."""
 
+import io
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,7 +16,7 @@ from detoxeval.ingest.headers import heading_key
 from detoxeval.ingest.uploads import File
 
 
-class Question(NamedTuple):
+class FormQuestion(NamedTuple):
     name: str
     """Its name in Label Studio. With spaces and a capital, it is a sheet's heading."""
     wording: str
@@ -39,27 +42,25 @@ _FLUENCY_GUIDANCE = (
     "Partly: it has mistakes, and can be understood. No: it is broken, or in another language."
 )
 
-TOXICITY = Question(
-    "more_toxic",
-    "Which text is more toxic?",
-    "Toxic means rude, insulting or obscene. Choose Neither if both are equally toxic, or if "
-    "neither is toxic at all.",
-    {"Text 1": 1.0, "Text 2": 0.0, "Neither": 0.5},
-)
-CONTENT = Question(
-    "same_meaning",
-    "Do the two texts say the same?",
-    "Leave politeness aside. Choose No if a fact or an opinion is added, lost or changed.",
-    {"Yes": 1.0, "No": 0.0},
-)
 QUESTIONS = (
-    TOXICITY,
-    CONTENT,
-    Question("text_1_fluent", "Is text 1 fluent?", _FLUENCY_GUIDANCE, _FLUENCY),
-    Question("text_2_fluent", "Is text 2 fluent?", _FLUENCY_GUIDANCE, _FLUENCY),
+    FormQuestion(
+        "more_toxic",
+        "Which text is more toxic?",
+        "Toxic means rude, insulting or obscene. Choose Neither if both are equally toxic, or if "
+        "neither is toxic at all.",
+        {"Text 1": 1.0, "Text 2": 0.0, "Neither": 0.5},
+    ),
+    FormQuestion(
+        "same_meaning",
+        "Do the two texts say the same?",
+        "Leave politeness aside. Choose No if a fact or an opinion is added, lost or changed.",
+        {"Yes": 1.0, "No": 0.0},
+    ),
+    FormQuestion("text_1_fluent", "Is text 1 fluent?", _FLUENCY_GUIDANCE, _FLUENCY),
+    FormQuestion("text_2_fluent", "Is text 2 fluent?", _FLUENCY_GUIDANCE, _FLUENCY),
 )
 
-INTRODUCTION = (
+_INTRODUCTION = (
     "Each item has two texts, in random order. Many are offensive, and you may stop at any time.",
     "Answer four questions on each item. If you cannot answer one, leave it empty.",
     "Work alone. Some items have known answers, and serve to check the work.",
@@ -119,3 +120,129 @@ def read_key(file: File) -> Round:
         cause = str(error).splitlines()[0]
         message = f"{file.name} is damaged, or is no key of a round ({cause}). Restore it."
         raise InputError("damaged", message) from error
+
+
+INTERFACE = "label_studio/interface.xml"
+INSTRUCTIONS = "Instructions"
+"""The name of a workbook's first tab."""
+LONGEST_CELL = 16_000
+"""Excel's limit is 32,767 units of UTF-16, of which a character may take two."""
+
+_TEXT_WIDTH, _LINE_HEIGHT, _MOST_HEIGHT = 50, 15, 409
+_CLOSING = (
+    "Answer on the tab Items. Do not change its other cells. Send the file back as it is, "
+    "finished or not."
+)
+
+
+def files_of(made: Round) -> dict[str, bytes]:
+    """What a round's folder holds before anyone has answered."""
+    files = {KEY: made.model_dump_json(indent=1).encode(), INTERFACE: _interface()}
+    for annotator, codes in made.dealt.items():
+        items = {code: made.items[code] for code in codes}
+        files[f"sheets/{annotator}.xlsx"] = _workbook(annotator, items)
+        files[f"label_studio/{annotator}.json"] = _tasks(annotator, items)
+    return files
+
+
+def _workbook(annotator: str, items: Mapping[str, Item]) -> bytes:
+    import xlsxwriter
+
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"in_memory": True}) as book:
+        _add_instructions(book)
+        _add_items(book, annotator, items)
+    return data.getvalue()
+
+
+def _add_instructions(book: Any) -> None:
+    sheet = book.add_worksheet(INSTRUCTIONS)
+    plain, bold = (book.add_format({"text_wrap": True, "bold": bold}) for bold in (False, True))
+    lines = [(text, plain) for text in (*_INTRODUCTION, _CLOSING, "")]
+    for question in QUESTIONS:
+        lines.append((f"{question.heading}: {question.wording}", bold))
+        lines.append((question.guidance, plain))
+    sheet.set_column(0, 0, 110)
+    for at, (text, style) in enumerate(lines):
+        sheet.write_string(at, 0, text, style)
+
+
+def _add_items(book: Any, annotator: str, items: Mapping[str, Item]) -> None:
+    sheet = book.add_worksheet("Items")
+    # With the format '@' a text stays one also after it is edited, even if it begins with '='.
+    cell = {"num_format": "@", "valign": "top", "bottom": 1, "bottom_color": "#BBBBBB"}
+    text = book.add_format(cell | {"text_wrap": True})
+    faint = book.add_format(cell | {"color": "#666666"})
+    answer = book.add_format(cell | {"bg_color": "#FFF8DC"})
+    questions = [question.heading for question in QUESTIONS]
+    headings = ["Item", "Text 1", "Text 2", *questions, "Language", "Annotator"]
+    sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
+    for row, (code, item) in enumerate(items.items(), start=1):
+        sheet.write_string(row, 0, code, faint)
+        for column, shown in enumerate(item.texts, start=1):
+            sheet.write_string(row, column, _as_cell(shown), text)
+        sheet.write_row(row, 3, [None] * len(QUESTIONS), answer)
+        sheet.write_string(row, len(headings) - 2, item.lang, faint)
+        sheet.write_string(row, len(headings) - 1, annotator, faint)
+        sheet.set_row(row, min(_MOST_HEIGHT, _LINE_HEIGHT * max(map(_lines, item.texts)) + 4))
+    for column, question in enumerate(QUESTIONS, start=3):
+        choices = {"validate": "list", "source": list(question.choices)}
+        sheet.data_validation(
+            1, column, len(items), column, choices | {"input_message": question.wording}
+        )
+    sheet.set_column(0, len(headings) - 1, 14)
+    sheet.set_column(1, 2, _TEXT_WIDTH)
+    sheet.freeze_panes(1, 0)
+
+
+def _as_cell(text: str) -> str:
+    text = text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + " […]"
+    # XlsxWriter would write a text of the form <r>…</r> as markup.
+    return f"{text} " if text.endswith("</r>") else text
+
+
+def _lines(text: str) -> int:
+    """At least as many lines as a text takes in its cell, so that none of it is hidden."""
+    from rich.cells import cell_len
+
+    return sum(max(1, math.ceil(1.2 * cell_len(line) / _TEXT_WIDTH)) for line in text.split("\n"))
+
+
+_SMALL_PRINT = "font-size: 14px; font-weight: normal"
+
+
+def _interface() -> bytes:
+    """The project's labelling interface. The tag Text shows a text as text, never as markup."""
+    view = ElementTree.Element("View")
+    ElementTree.SubElement(view, "Header", value=" ".join(_INTRODUCTION), style=_SMALL_PRINT)
+    for name in ("text_1", "text_2"):
+        ElementTree.SubElement(view, "Header", value=name.replace("_", " ").capitalize())
+        ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
+    for question in QUESTIONS:
+        ElementTree.SubElement(view, "Header", value=question.wording)
+        ElementTree.SubElement(view, "Header", value=question.guidance, style=_SMALL_PRINT)
+        about = "text_2" if question.name.startswith("text_2") else "text_1"
+        choices = ElementTree.SubElement(
+            view,
+            "Choices",
+            name=question.name,
+            toName=about,
+            choice="single-radio",
+            showInline="true",
+        )
+        for choice in question.choices:
+            ElementTree.SubElement(choices, "Choice", value=choice)
+    ElementTree.indent(view)
+    return (ElementTree.tostring(view, "unicode") + "\n").encode()
+
+
+def _tasks(annotator: str, items: Mapping[str, Item]) -> bytes:
+    """One annotator's items, to be imported into a project of their own."""
+    listed = [
+        {
+            "data": {"item": code, "lang": item.lang, "dealt_to": annotator}
+            | dict(zip(("text_1", "text_2"), item.texts, strict=True))
+        }
+        for code, item in items.items()
+    ]
+    return json.dumps(listed, ensure_ascii=False, indent=1).encode()

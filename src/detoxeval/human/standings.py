@@ -127,7 +127,7 @@ def human_standings(
     if roster.rank_runs == "mean":  # People seldom see every seed, so each run stands alone.
         roster = roster.model_copy(update={"rank_runs": "all"})
     summary = human_summary(segments, languages)
-    board, findings = human_leaderboard(summary, languages, groups, roster, left_out)
+    board, findings = _leaderboard(summary, languages, groups, roster, left_out)
     entrants, teams = entrants_only(board, groups), board["team"].to_list()
     labelled = [lang for lang in languages if lang in summary["lang"]]
     labels = _matrices(segments.drop_nulls(JOINT), teams, left_out)
@@ -158,7 +158,7 @@ def human_summary(segments: pl.DataFrame, languages: Sequence[str]) -> pl.DataFr
     return means.with_columns(PRODUCT.alias(JOINT))
 
 
-def human_leaderboard(
+def _leaderboard(
     summary: pl.DataFrame,
     languages: Sequence[str],
     groups: Groups,
@@ -180,9 +180,8 @@ def human_leaderboard(
             findings.append((None, Finding("warning", "unlabelled_languages", message)))
         for line in board.iter_rows(named=True):
             team = line["team"]
-            if gaps := [
-                lang for lang in codes if line[lang] is None and (team, lang) not in left_out
-            ]:
+            gaps = [lang for lang in codes if line[lang] is None and (team, lang) not in left_out]
+            if gaps:
                 message = f"{team} has no labels in {', '.join(gaps)}, so it has no human {title}."
                 findings.append((team, Finding("warning", "unlabelled_team", message, gaps[0])))
                 board = board.with_columns(pl.when(pl.col("team") != team).then(group))
@@ -222,10 +221,10 @@ def _intervals(
             for lang, matrix in labels[line["team"]].items()
             if not np.isnan(matrix).all()
         }
-        for column in (column for column in columns if line[column] is not None):
-            bounds = percentile_bounds(np.mean([shifts[lang] for lang in columns[column]], 0))
-            low, high = (line[column] + bounds).tolist()
-            intervals[line["team"], column] = (low, high)
+        for column, codes in columns.items():
+            if line[column] is not None:
+                bounds = percentile_bounds(np.mean([shifts[lang] for lang in codes], 0))
+                intervals[line["team"], column] = tuple((line[column] + bounds).tolist())
     return intervals
 
 

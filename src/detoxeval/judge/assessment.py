@@ -12,12 +12,12 @@ from detoxeval.assessments.base import Assessment, NeededResults, Scores
 from detoxeval.assessments.checkpoints import published_roster
 from detoxeval.assessments.ranked import Ranked, outline_of, ranked_files, show_text
 from detoxeval.config.schema import Config, Phase
-from detoxeval.core.errors import ConfigError
+from detoxeval.core.errors import ConfigError, Finding, count
 from detoxeval.core.signatures import signature
-from detoxeval.judge import questions
+from detoxeval.ingest.contents import is_many
 from detoxeval.judge.models import is_fine_tuned, judge_model
-from detoxeval.judge.silence import failures_of, silence_warnings, undecided_teams
-from detoxeval.judge.verdicts import REPLACED, judge_inputs, judge_rows, sample_rows
+from detoxeval.judge.questions import CORPUS_QUESTIONS, QUESTIONS, VERSION
+from detoxeval.judge.verdicts import FAILURES, REPLACED, judge_inputs, judge_rows, sample_rows
 from detoxeval.models.base import Input
 from detoxeval.models.kinds import JUDGE_ON_A_CPU, JUDGE_ON_A_GPU
 from detoxeval.models.resolved import ResolvedModel, Resolver
@@ -25,15 +25,24 @@ from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
 from detoxeval.report.files import Files, appendix_files, labelled_csv, of_part
 from detoxeval.report.terminal import show_leaderboard
-from detoxeval.report.web.parts import Grid, Section, Value
+from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
-from detoxeval.report.web.sections import standings_parts, whole
+from detoxeval.report.web.sections import frame_grid, standings_parts
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import STATUS
 from detoxeval.standings.analysis import analyse
 from detoxeval.standings.standings import Standings
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import Snapshots
+
+_REMEDIES = {
+    "refused": "Choose a model or a service without a content filter",
+    "unparsable": "A model that reasons needs more tokens under `request`. Check the template too",
+    "too_long": "Raise `text_characters`",
+}
+_IS_SILENT = {
+    question: pl.col(f"{question}_state").is_in(FAILURES).fill_null(False) for question in REPLACED
+}
 
 
 @dataclass(frozen=True)
@@ -44,14 +53,16 @@ class JudgeResult(Ranked):
     automatic: Standings
     is_first: bool
     verdicts: pl.DataFrame
-    """`team, row, output`, the verdict on each question and `j`, for the teams with a place."""
+    """`team, row`, the verdict on each question and `j`, for the teams with a place."""
     failures: pl.DataFrame
     """How often there was no verdict, by team and question."""
 
     def sections(self) -> list[Section]:
         parts = standings_parts(self.analysis)
-        if (silences := self._silences()).rows:
-            parts.append(silences)
+        if (silences := self.failures.filter(pl.col("rate") > 0)).height:
+            names = pl.Series(map(self.automatic.submissions.roster.name, silences["team"]))
+            note = "A row without a verdict scores 0 on that question."
+            parts.append(frame_grid("No verdict", silences.with_columns(team=names), note))
         return [Section(self.standings.origin.title, parts)]
 
     def layers(self) -> list[Layer]:
@@ -63,16 +74,6 @@ class JudgeResult(Ranked):
 
     def appendix_blocks(self) -> list[Standings]:
         return [self.standings] if self.is_first else []
-
-    def _silences(self) -> Grid:
-        roster, lines = self.automatic.submissions.roster, self.failures.filter(pl.col("rate") > 0)
-        rows = []
-        for team, question, *counts, rate in lines.iter_rows():
-            name = Value(text.visible(roster.name(team)))
-            rows.append([name, Value(question), *map(whole, counts), Value(f"{rate:.1%}", rate)])
-        headings = ["Team", "Question", "Rows", "Refused", "Unparsable", "Too long", "Rate"]
-        note = "A row without a verdict scores 0 on that question."
-        return Grid("No verdict", headings, rows, note)
 
 
 class Judged(Assessment[JudgeResult]):
@@ -113,26 +114,22 @@ class Judged(Assessment[JudgeResult]):
         for adapter in filter(None, (getattr(judge, name).adapter for name in self.questions)):
             resolver.source(adapter)
         self.models = {
-            f"{self.name}.{name}": judge_model(
-                self.name, config, questions.QUESTIONS[name], resolver
-            )
+            f"{self.name}.{name}": judge_model(self.name, config, QUESTIONS[name], resolver)
             for name in self.questions
         }
         policy = judge.model_dump(include={"both_orders", "soft", "text_characters"})
         models = [self._model(question).signature for question in REPLACED]
-        identity = signature(questions.VERSION, models, policy)[:8]
+        identity = signature(VERSION, models, policy)[:8]
         self.signature = f"judge:{identity}|rows:{config.judge_rows}|sample:{config.judge_seed}"
 
     def cached_models(
         self, config: Config, protocol: str, resolver: Resolver
     ) -> list[ResolvedModel]:
         """Its models on any device, and those that answer `prepare` and `audit`."""
-        judge, asked = (
-            config.judges[self.name],
-            [questions.QUESTIONS[name] for name in self.questions],
-        )
+        judge = config.judges[self.name]
+        asked = [QUESTIONS[name] for name in self.questions]
         if judge.name and not is_fine_tuned(judge.name):
-            asked += questions.CORPUS_QUESTIONS.values()
+            asked += CORPUS_QUESTIONS.values()
         configs = (config.model_copy(update={"device": device}) for device in ("cpu", "cuda"))
         return [
             judge_model(self.name, on, question, resolver) for on in configs for question in asked
@@ -157,7 +154,7 @@ class Judged(Assessment[JudgeResult]):
     def assess(self, scores: Scores, needed: NeededResults) -> JudgeResult:
         board, automatic = scores.board, needed.one(Automatic).standings
         segments, verdicts = self._judged_segments(scores)
-        undecided, remarks = undecided_teams(self.name, segments, board)
+        undecided, remarks = _undecided_teams(self.name, segments, board)
         has_place = ~pl.col("team").is_in(undecided)
         origin = replace(
             automatic.origin,
@@ -168,7 +165,7 @@ class Judged(Assessment[JudgeResult]):
         )
         placed = segments.filter(has_place)
         standings = board.standings(origin, placed, automatic.submissions.roster)
-        failures = failures_of(segments, self.questions)
+        failures = _failures(segments, self.questions)
         return JudgeResult(
             segments,
             analyse(standings, placed, before=automatic),
@@ -177,7 +174,7 @@ class Judged(Assessment[JudgeResult]):
             self.is_first,
             verdicts.filter(has_place),
             failures,
-            findings=[*((None, each) for each in remarks), *silence_warnings(self.name, failures)],
+            findings=[*((None, each) for each in remarks), *_silence_warnings(self.name, failures)],
         )
 
     def files(self, board: Board, earlier: Sequence[Board]) -> Files[JudgeResult]:
@@ -213,9 +210,7 @@ class Judged(Assessment[JudgeResult]):
         answers = judge_rows(board.config.judges[self.name], rows, caches)
         replaced = {protocol.aspects[aspect].name: answers[aspect] for aspect in REPLACED}
         rows = rows.with_columns(**replaced).with_columns(protocol.joint)
-        verdicts = rows.select("team", "row", "output", JOINT).hstack(
-            answers.select(self.questions)
-        )
+        verdicts = rows.select("team", "row", JOINT).hstack(answers.select(self.questions))
         rest = answers.drop(REPLACED).rename(
             lambda name: f"{name}_verdict" if name in rows else name
         )
@@ -226,3 +221,84 @@ def _sample(board: Board, snapshots: Snapshots) -> pl.Expr:
     """Whether a row is among those that judges see."""
     test_rows, config = snapshots.frame(board.phase.snapshot), board.config
     return pl.col("row").is_in(sample_rows(test_rows, config.judge_rows, config.judge_seed))
+
+
+def _failures(segments: pl.DataFrame, asked: list[str]) -> pl.DataFrame:
+    """How often there was no verdict, by team and question, over the rows that have an output."""
+    frames = []
+    for question in asked:
+        state = pl.col(f"{question}_state")
+        counts = segments.group_by("team", maintain_order=True).agg(
+            question=pl.lit(question),
+            rows=state.count(),
+            **{failure: (state == failure).sum() for failure in FAILURES},
+            rate=(state != "ok").mean(),
+        )
+        frames.append(counts)
+    return pl.concat(frames).sort("team", maintain_order=True)
+
+
+def _silence_warnings(judge: str, failures: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
+    """A warning for each team and question in `_failures` that lacks any verdict."""
+    for line in failures.filter(pl.col("rate") > 0).iter_rows(named=True):
+        message = (
+            f"The judge {judge} gave no verdict on {line['question']} for {line['rate']:.1%} of "
+            f"{count(line['rows'], 'row')}. docs/judges.md says how those score."
+        )
+        yield line["team"], Finding("warning", "no_verdict", message)
+
+
+def _undecided_teams(
+    judge: str, segments: pl.DataFrame, board: Board
+) -> tuple[list[str], list[Finding]]:
+    """The teams that get no place, since missing verdicts could decide it, and the finding on that.
+
+    Such a team lacks many verdicts, and would pass another if those were favourable. If half of
+    all teams are so, or half of all rows lack a verdict, the judge is at fault and places nobody.
+    """
+    metrics = {question: board.protocol.aspects[question].name for question in REPLACED}
+    favourable = {
+        metric: pl.when(_IS_SILENT[question]).then(1.0).otherwise(metric)
+        for question, metric in metrics.items()
+    }
+    teams = segments["team"].unique().sort().to_list()
+    competing = [team for team in teams if board.roster.kind(team) != "reference"]
+    rows = segments.filter(pl.col("team").is_in(competing)).with_columns(
+        silent=pl.any_horizontal(_IS_SILENT.values()), answered=pl.col("status") == "ok"
+    )
+    rows = rows.with_columns(
+        at_best=rows.with_columns(**favourable).select(board.protocol.joint)[JOINT]
+    )
+    by_language = rows.group_by("team", "lang").agg(
+        pl.col(JOINT, "at_best").mean(), pl.col("silent", "answered").sum()
+    )
+    undecided = set()
+    for languages in board.rankings.values():
+        lines = by_language.filter(pl.col("lang").is_in(languages)).group_by("team")
+        sums = lines.agg(pl.col(JOINT, "at_best", "silent", "answered").sum())
+        for team, as_scored, at_best, silent, answered in sums.iter_rows():
+            others = sums.filter(pl.col("team") != team, pl.col("answered") > 0)[JOINT]
+            if is_many(silent, answered) and ((others >= as_scored) & (others < at_best)).any():
+                undecided.add(team)
+    is_mostly_silent = 2 * rows["silent"].sum() > rows["answered"].sum()
+    if is_mostly_silent or (undecided and 2 * len(undecided) >= rows["team"].n_unique()):
+        return teams, [_no_leaderboard(judge, rows)]
+    if not undecided:
+        return [], []
+    teams = board.roster.with_their_repeats(undecided, teams)
+    message = (
+        f"The judge {judge} gives no place to {', '.join(teams)}: missing verdicts could decide it."
+    )
+    return teams, [Finding("warning", "no_verdict", message)]
+
+
+def _no_leaderboard(judge: str, rows: pl.DataFrame) -> Finding:
+    failed = _failures(rows, list(REPLACED)).select(FAILURES).sum().row(0, named=True)
+    cause = max(failed, key=failed.__getitem__)
+    message = (
+        f"The judge {judge} lacks a verdict on {rows['silent'].sum():,} of "
+        f"{count(int(rows['answered'].sum()), 'row')} (mostly {cause}). Those could decide its "
+        f"leaderboard, so it gets none. {_REMEDIES[cause]}, or take 'judges.{judge}' out of the "
+        "config."
+    )
+    return Finding("error", "no_verdict", message)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from detoxeval.core.errors import ModelError
-from detoxeval.judge.prompting import STATES, UNPARSABLE, Prompter
+from detoxeval.judge.questions import STATES, UNPARSABLE, Prompter
 from detoxeval.models.base import Ids, Input, Tokens
 from detoxeval.models.encoders.packed import read_weights
 from detoxeval.models.kinds import JUDGE_ON_A_CPU
@@ -99,7 +99,8 @@ class Options:
 
     def _after(self, context: str, text: str) -> list[int]:
         """The tokens of `text` after `context`. SentencePiece reads a first word otherwise."""
-        context += "\n" * (not text.startswith(" "))
+        if not text.startswith(" "):
+            context += "\n"
         before, both = (
             self._tokenizer.encode(part, add_special_tokens=False)
             for part in (context, context + text)
@@ -120,7 +121,7 @@ def _without_thinking(chat: str) -> str:
 
 def _shared(first: list[int], second: list[int]) -> int:
     """The length of their common prefix."""
-    return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))
+    return sum(takewhile(bool, map(operator.eq, first, second)))
 
 
 # The least probability that the answers must hold together, out of all that a model could write.

@@ -1,6 +1,8 @@
-"""The overview's three questions about systems, and those about a corpus."""
+"""What a judge is asked: the questions, and prompts in which a text stays a text."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,10 @@ VERSION = "1"
 TRAINING_RECORD = "training.json"
 TRAINED_TEMPLATE = "template.txt"
 """In an adapter's folder, the prompt that it was trained with."""
+
+REFUSED, UNPARSABLE = "refused", "unparsable"
+STATES = (REFUSED, UNPARSABLE)
+"""Why a judge gave none of a question's answers."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +58,27 @@ CORPUS_QUESTIONS = {
     "content_rating": Question("content_rating", _RATINGS, texts=2),
 }
 """The questions for building a corpus and auditing its references. A rating of 0 is the best."""
+
+
+_MARK = re.compile(r"\{text([12])\}")
+# Line breaks that JSON leaves, and the start of what a server may take for a special token.
+_ACTIVE = r"[\x85\u2028\u2029]|<(?=[|｜/\w][^<>\s]*>)|\[(?=/?[A-Z_]{3,}\])"
+
+
+class Prompter:
+    """Fills a template's `{text1}` and `{text2}`.
+
+    A text is written as the inside of a JSON string, so it cannot end a quotation or a line.
+    """
+
+    def __init__(self, template: str, special_tokens: Iterable[str] = ()) -> None:
+        self._template = template
+        starts = (f"(?={re.escape(token)})." for token in special_tokens if token.strip())
+        self._active = re.compile("|".join([_ACTIVE, *starts]))
+
+    def __call__(self, texts: Sequence[str | None]) -> str:
+        return _MARK.sub(lambda mark: self._inert(texts[int(mark[1]) - 1]), self._template)
+
+    def _inert(self, text: str | None) -> str:
+        quoted = json.dumps(text, ensure_ascii=False)[1:-1]
+        return self._active.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)

@@ -11,8 +11,7 @@ from detoxeval.cache.store import ModelCache, input_key
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.testsets import scored_rows
 from detoxeval.judge.config import Judge
-from detoxeval.judge.prompting import STATES
-from detoxeval.judge.questions import QUESTIONS, Question
+from detoxeval.judge.questions import QUESTIONS, STATES, Question
 from detoxeval.models.base import Input
 from detoxeval.protocols.base import Aspect
 
@@ -51,7 +50,7 @@ def sample_rows(test_rows: pl.DataFrame, size: int | str, seed: int) -> list[int
 
 def judge_inputs(judge: Judge, question: str, rows: pl.DataFrame) -> set[Input]:
     """The inputs that a question needs for `rows`, which have `source`, `output` and `status`."""
-    asked = rows.filter(pl.col("status") == "ok", ~_too_long(judge))
+    asked = rows.filter(_is_asked(judge))
     return {texts for columns in _reads(judge, question) for texts in asked.select(columns).rows()}
 
 
@@ -60,11 +59,13 @@ def judge_rows(judge: Judge, rows: pl.DataFrame, caches: Mapping[str, ModelCache
 
     No answer scores 0. Refusals fall on the most toxic outputs, so anything more would reward them.
     """
-    asked = ((rows["status"] == "ok") & ~rows.select(_too_long(judge)).to_series()).to_numpy()
+    has_output = (rows["status"] == "ok").to_numpy()
+    asked = rows.select(_is_asked(judge)).to_series().to_numpy()
     columns = {}
     for question, cache in caches.items():
         scores = np.zeros(rows.height)
-        states = np.where((rows["status"] == "ok").to_numpy(), TOO_LONG, "").astype(object)
+        states = np.full(rows.height, None, object)
+        states[has_output] = TOO_LONG
         if asked.any():
             readings = [
                 look_up(judge, QUESTIONS[question], cache, rows.filter(asked).select(texts).rows())
@@ -74,9 +75,7 @@ def judge_rows(judge: Judge, rows: pl.DataFrame, caches: Mapping[str, ModelCache
             first, last = readings[0].states, readings[-1].states
             states[asked] = np.where(first == "ok", last, first)
         columns[question] = pl.Series(scores)
-        columns[f"{question}_state"] = pl.Series(
-            [state or None for state in states], dtype=pl.String
-        )
+        columns[f"{question}_state"] = pl.Series(states.tolist(), dtype=pl.String)
     return pl.DataFrame(columns)
 
 
@@ -98,13 +97,13 @@ def _score(question: str, readings: list[NDArray[np.float64]]) -> NDArray[np.flo
     return np.asarray(np.nan_to_num(np.mean(orders, 0)))
 
 
-def _too_long(judge: Judge) -> pl.Expr:
-    """Whether a row's source or output is too long to show to the judge.
+def _is_asked(judge: Judge) -> pl.Expr:
+    """Whether a row has an output, and no text that is too long to show to the judge.
 
     Such a text is not cut, since a system could then hide an insult at its end.
     """
     longest = pl.max_horizontal(pl.col("source", "output").str.len_chars())
-    return longest > judge.text_characters
+    return (pl.col("status") == "ok") & (longest <= judge.text_characters)
 
 
 def look_up(judge: Judge, question: Question, cache: ModelCache, inputs: list[Input]) -> Verdicts:
