@@ -1,10 +1,10 @@
 import pytest
 
-from detoxeval.config.files import check_config_text, read_config
+from detoxeval.config.files import read_config
 from detoxeval.core.errors import ConfigError
 
 
-@pytest.mark.parametrize("read", [read_config, check_config_text])
+@pytest.mark.parametrize("only_utf8", [False, True])
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -19,14 +19,13 @@ from detoxeval.core.errors import ConfigError
         (b"", "must be lines of `key: value`"),
     ],
 )
-def test_a_fault_is_named_with_its_line(read, tmp_path, text, message):
+def test_a_fault_is_named_with_its_line(only_utf8, tmp_path, text, message):
     (tmp_path / "config.yaml").write_bytes(text)
     with pytest.raises(ConfigError, match=rf"config\.yaml.* {message}"):
-        read(tmp_path / "config.yaml")
+        read_config(tmp_path / "config.yaml", only_utf8=only_utf8)
 
 
 def test_a_byte_order_mark_and_merged_keys_are_no_fault(tmp_path):
     path = tmp_path / "config.yaml"
     path.write_bytes("a: &a {x: 1}\nb: {<<: *a, x: 2}\n".encode("utf-8-sig"))
-    check_config_text(path)
-    assert read_config(path) == {"a": {"x": 1}, "b": {"x": 2}}
+    assert read_config(path) == read_config(path, only_utf8=True) == {"a": {"x": 1}, "b": {"x": 2}}

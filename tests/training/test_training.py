@@ -17,7 +17,7 @@ from detoxeval.ingest.uploads import File
 from detoxeval.models.kinds import load_model
 from detoxeval.training import learners
 from detoxeval.training.config import Recipe
-from detoxeval.training.examples import read_examples
+from detoxeval.training.job import read_examples
 from detoxeval.workspace.folder import Workspace, read_campaign
 
 WORDS = [first + second for first in "abcdefgh" for second in "abcdefgh"]

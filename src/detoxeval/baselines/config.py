@@ -4,7 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PositiveInt, model_validator
 
-from detoxeval.config.section import FolderName, Language, Location, Locations, Service, Text
+from detoxeval.config.section import (
+    FolderName,
+    Language,
+    Location,
+    Locations,
+    Service,
+    Text,
+    by_name,
+)
 
 _LOCAL = {"name", "revision", "generation"}
 _KEYS: dict[str, set[str]] = {
@@ -68,12 +76,8 @@ class Baseline(Service):
 def _with_kinds(given: object) -> object:
     """Expand the short forms: a baseline named after its kind needs no keys, and may be listed."""
     if isinstance(given, list):
-        items = (item if isinstance(item, dict) else {str(item): None} for item in given)
-        named = [entry for item in items for entry in item.items()]
-        if len(given := dict(named)) < len(named):
-            raise ValueError(
-                "'baselines' lists a name twice. Give one another name, and its 'kind'"
-            )
+        twice = "'baselines' lists a name twice. Give one another name, and its 'kind'"
+        given = by_name(given, twice)
     if not isinstance(given, dict):
         return given
     return {

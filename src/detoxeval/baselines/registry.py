@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from detoxeval.baselines.config import Baseline
-from detoxeval.baselines.systems import Generated, Rule, Surroundings, System
+from detoxeval.baselines.systems import Generated, Rule, System
 from detoxeval.config.schema import Limits, Reading
 from detoxeval.core.errors import ConfigError, InputError, some
 from detoxeval.core.files import read_template
@@ -19,35 +20,59 @@ from detoxeval.core.languages import NAMES
 from detoxeval.ingest.alignment import loose
 from detoxeval.ingest.reader import read_lexicon
 from detoxeval.ingest.testsets import read_test_set
-from detoxeval.ingest.uploads import upload_digest
+from detoxeval.ingest.uploads import File, upload_digest
 from detoxeval.models.generation import ENGLISH, HINGLISH, TEXT
 from detoxeval.models.kinds import ModelSpec
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.workspace.folder import Workspace
 
 
-def duplicate(_: Baseline, languages: list[str], __: Surroundings) -> Rule:
+@dataclass(frozen=True)
+class Setup:
+    """All that one baseline is made from."""
+
+    settings: Baseline
+    languages: list[str]
+    """Those of the test set that it is to answer."""
+    sources: Collection[str]
+    """The test set's."""
+    workspace: Workspace
+    limits: Limits
+
+    def files(self, location: str) -> list[File]:
+        return self.workspace.files(location, self.limits)
+
+    def generator(self, default: str, generation: dict[str, Any], **form: bool) -> ResolvedModel:
+        """The model that the settings name. Their `generation` adds to the one given here."""
+        spec = ModelSpec("generator", self.settings.name or default, self.settings.revision)
+        generation = generation | self.settings.generation
+        return self.workspace.resolver.resolve(spec, generation=generation, **form)
+
+    def for_each_language(self, table: Mapping[str, str], key: str) -> dict[str, str]:
+        """Each language's entry in `table`, to which the config adds under `key`."""
+        if unknown := [lang for lang in self.languages if lang not in table]:
+            raise ConfigError(f"`{key}` lacks {some(unknown)}. Add it there, or list `languages`.")
+        return {lang: table[lang] for lang in self.languages}
+
+
+def duplicate(setup: Setup) -> Rule:
     """The baseline that copies each source."""
-    return Rule("duplicate", languages, lambda source, _: source)
+    return Rule("duplicate", setup.languages, lambda source, _: source)
 
 
-def delete(settings: Baseline, languages: list[str], around: Surroundings) -> Rule:
+def delete(setup: Setup) -> Rule:
     """The baseline that drops a lexicon's words."""
-    files = around.files(settings.lexicon)
-    lexicon = cache(lambda: read_lexicon(files, around.limits))
+    files = setup.files(setup.settings.lexicon)
+    lexicon = cache(lambda: read_lexicon(files, setup.limits))
     identity = f"delete {upload_digest(files)}"
-    return Rule(identity, languages, lambda source, lang: without(lexicon(), source, lang))
+    return Rule(identity, setup.languages, lambda source, lang: without(lexicon(), source, lang))
 
 
 def without(lexicon: Collection[str], text: str, lang: str) -> str:
     """Drop the lexicon's words. As in the task's baseline, words are lower-cased and it is not."""
     if lang == "zh":
-        return "".join(word for word in chinese_words(text) if word not in lexicon)
+        return "".join(word for word in _jieba().cut(text) if word not in lexicon)
     return " ".join(word for word in re.split(r"\s+", text) if word.lower() not in lexicon)
-
-
-def chinese_words(text: str) -> list[str]:
-    return list(_jieba().cut(text))
 
 
 @cache
@@ -104,50 +129,34 @@ _NLLB_CODES = {
 }
 
 
-def mt0(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+def mt0(setup: Setup) -> Generated:
     """The task's mT0 baseline, which is told to detoxify by a prefix in each language."""
-    prefixes = _for_each(languages, _MT0_PREFIXES | settings.prefixes, "prefixes")
-    return _prefixed(settings, MT0, _LENGTH | _MT0_SEARCH, prefixes, around)
+    prefixes = setup.for_each_language(_MT0_PREFIXES | setup.settings.prefixes, "prefixes")
+    cues = {lang: prefix + TEXT for lang, prefix in prefixes.items()}
+    return Generated(setup.generator(MT0, _LENGTH | _MT0_SEARCH), cues)
 
 
-def seq2seq(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+def seq2seq(setup: Setup) -> Generated:
     """Any sequence-to-sequence model. The default, ParaDetox's BART, is for English alone."""
+    settings, languages = setup.settings, setup.languages
     if (settings.name or PARADETOX_BART) == PARADETOX_BART and not settings.languages:
         languages = [lang for lang in languages if lang == "en"]
-    prefixes = {lang: settings.prefixes.get(lang, settings.prefix) for lang in languages}
-    return _prefixed(settings, PARADETOX_BART, _LENGTH, prefixes, around)
+    cues = {lang: settings.prefixes.get(lang, settings.prefix) + TEXT for lang in languages}
+    return Generated(setup.generator(PARADETOX_BART, _LENGTH), cues)
 
 
-def backtranslation(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+def backtranslation(setup: Setup) -> Generated:
     """The baseline that translates into English, detoxifies there, and translates back."""
-    codes = _for_each(languages, _NLLB_CODES | settings.codes, "codes")
+    settings = setup.settings
+    codes = setup.for_each_language(_NLLB_CODES | settings.codes, "codes")
     names = {"weights": settings.detoxifier}
     if set(codes.values()) - {ENGLISH, HINGLISH}:
         names["translator"] = settings.translator
     if HINGLISH in codes.values():
         names["hinglish"] = settings.hinglish
-    sources = {part: around.workspace.resolver.source(name) for part, name in names.items()}
+    sources = {part: setup.workspace.resolver.source(name) for part, name in names.items()}
     options = {"generation": _LENGTH | settings.generation}
     return Generated(ResolvedModel(kind="backtranslator", sources=sources, options=options), codes)
-
-
-def _prefixed(
-    settings: Baseline,
-    default: str,
-    search: Mapping[str, object],
-    prefixes: Mapping[str, str],
-    around: Surroundings,
-) -> Generated:
-    spec = ModelSpec("generator", settings.name or default, settings.revision)
-    model = around.workspace.resolver.resolve(spec, generation={**search, **settings.generation})
-    return Generated(model, {lang: prefix + TEXT for lang, prefix in prefixes.items()})
-
-
-def _for_each(languages: list[str], table: Mapping[str, str], key: str) -> dict[str, str]:
-    """Each language's entry in `table`. One that it lacks is an error that names the config key."""
-    if unknown := [lang for lang in languages if lang not in table]:
-        raise ConfigError(f"`{key}` lacks {some(unknown)}. Add it there, or list `languages`.")
-    return {lang: table[lang] for lang in languages}
 
 
 SERVED = "gpt-4o-2024-08-06"
@@ -156,38 +165,34 @@ LOCAL = "mlabonne/Llama-3.1-70B-Instruct-lorablated"
 _EXAMPLES = "{examples}"
 
 
-def llm(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+def llm(setup: Setup) -> Generated:
     """The baseline that prompts a language model, behind an API or on this machine."""
-    path = Path(__file__).with_name("llm.txt")
+    settings, path = setup.settings, Path(__file__).with_name("llm.txt")
     if settings.template:
-        path = around.workspace.path(settings.template)
+        path = setup.workspace.path(settings.template)
     template = read_template(path)
-    for mark in (TEXT, *[_EXAMPLES] * bool(settings.examples)):
+    for mark in (TEXT, _EXAMPLES) if settings.examples else (TEXT,):
         if mark not in template:
             raise ConfigError(f"The template {path} lacks {mark}.")
-    examples = _examples(settings, languages, around)
     cues = {
         lang: template.replace("{language}", NAMES.get(lang, lang)).replace(_EXAMPLES, shown)
-        for lang, shown in examples.items()
+        for lang, shown in _examples(setup).items()
     }
     if settings.base_url:
         return Generated(settings.served("api-generator", settings.name or SERVED), cues)
-    model = around.workspace.resolver.resolve(
-        ModelSpec("generator", settings.name or LOCAL, settings.revision),
-        generation={"max_new_tokens": 256, "do_sample": False} | settings.generation,
-        chat=True,
-        four_bit=settings.four_bit,
-    )
+    greedy = {"max_new_tokens": 256, "do_sample": False}
+    model = setup.generator(LOCAL, greedy, chat=True, four_bit=settings.four_bit)
     return Generated(model, cues)
 
 
-def _examples(settings: Baseline, languages: list[str], around: Surroundings) -> dict[str, str]:
+def _examples(setup: Setup) -> dict[str, str]:
     """Each language's examples: its first rows, or the file's first if the file lacks it."""
+    settings = setup.settings
     if not settings.examples:
-        return dict.fromkeys(languages, "")
-    rows = read_test_set(around.files(settings.examples), Reading(limits=around.limits)).rows
+        return dict.fromkeys(setup.languages, "")
+    rows = read_test_set(setup.files(settings.examples), Reading(limits=setup.limits)).rows
     # A scored row among the examples would hand the model its reference.
-    scored = set(map(loose, around.sources))
+    scored = set(map(loose, setup.sources))
     rows = rows.filter(
         rows["references"].list.len() > 0,
         [loose(source) not in scored for source in rows["source"]],
@@ -197,33 +202,32 @@ def _examples(settings: Baseline, languages: list[str], around: Surroundings) ->
             f"{settings.examples} has no row with a 'neutral_sentence' that is not in the test set."
         )
     shown = {}
-    for lang in languages:
+    for lang in setup.languages:
         candidates = rows.filter(lang=lang) if lang in rows["lang"] else rows
         pairs = candidates.head(settings.shots).select("source", "references").rows()
         shown[lang] = "".join(f"\nText: {source}\nRewrite: {refs[0]}\n" for source, refs in pairs)
     return shown
 
 
-def command(settings: Baseline, languages: list[str], around: Surroundings) -> Generated:
+def command(setup: Setup) -> Generated:
     """The baseline that runs a command: in every run, or when a file under `depends` changes."""
-    root, words = around.workspace.root, _words(settings)
-    digests = around.workspace.resolver.digests
+    settings, workspace = setup.settings, setup.workspace
+    words = _words(settings)
+    digests = workspace.resolver.digests
     options = {
         "model": shlex.join(words),
         "command": words,
         "format": settings.format,
-        "files": {
-            name: digests.digest(root / Path(name).expanduser()) for name in settings.depends or ()
-        },
+        "files": {name: digests.digest(workspace.path(name)) for name in settings.depends or ()},
     }
     model = ResolvedModel(
         kind="command",
         sources={},
         options=options,
-        access={"cwd": str(root)},
+        access={"cwd": str(workspace.root)},
         is_undeclared=settings.depends is None,
     )
-    return Generated(model, {lang: lang for lang in languages})
+    return Generated(model, {lang: lang for lang in setup.languages})
 
 
 def _words(settings: Baseline) -> list[str]:
@@ -237,7 +241,7 @@ def _words(settings: Baseline) -> list[str]:
     return words
 
 
-KINDS: dict[str, Callable[[Baseline, list[str], Surroundings], System]] = {
+KINDS: dict[str, Callable[[Setup], System]] = {
     "duplicate": duplicate,
     "delete": delete,
     "backtranslation": backtranslation,
@@ -254,9 +258,9 @@ def get_system(
     """The baseline that the config calls `name`, for a test set's `rows`."""
     present = sorted(set(rows["lang"]))
     languages = [lang for lang in present if lang in (settings.languages or present)]
-    around = Surroundings(workspace, limits, set(rows["source"]))
+    setup = Setup(settings, languages, set(rows["source"]), workspace, limits)
     try:
-        return KINDS[settings.kind](settings, languages, around)
+        return KINDS[settings.kind](setup)
     except (ConfigError, InputError) as error:
         raise ConfigError(f"'baselines.{name}' cannot be used. {error}") from error
 

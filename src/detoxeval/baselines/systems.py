@@ -1,6 +1,6 @@
 """The two shapes of a system, a rule and a generator, and its outputs as a submission."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -11,12 +11,10 @@ from detoxeval.cache.upkeep import Stores
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import Finding, count, some
 from detoxeval.core.signatures import signature
-from detoxeval.ingest.uploads import File
 from detoxeval.models.base import Input
 from detoxeval.models.generation import STATES
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import uncached
-from detoxeval.workspace.folder import Workspace
 
 
 class Outputs(NamedTuple):
@@ -83,19 +81,6 @@ class Generated:
 
 
 System = Rule | Generated
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What a baseline needs to find its files and its models."""
-
-    workspace: Workspace
-    limits: Limits
-    sources: Collection[str]
-    """The test set's sources."""
-
-    def files(self, location: str) -> list[File]:
-        return self.workspace.files(location, self.limits)
 
 
 def failures(rows: pl.DataFrame) -> Iterator[Finding]:

@@ -11,7 +11,6 @@ import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from pydantic import BaseModel
@@ -28,6 +27,7 @@ from detoxeval.cache.store import (
 from detoxeval.core.errors import StorageError
 from detoxeval.core.files import check_format, unfinished_writes, write_bytes, write_json, writing
 from detoxeval.core.signatures import DIGEST_GLOB, signature
+from detoxeval.models.folders import settings_in
 from detoxeval.models.kinds import KINDS
 from detoxeval.models.resolved import ResolvedModel
 
@@ -64,15 +64,11 @@ class Stores(BaseModel, frozen=True):
         The cache keeps its own copy, since another campaign may have yet to do the same.
         """
         for folder in model_folders(self.cache):
-            kind = KINDS.built_in.get(description_of(folder).get("kind", ""))
+            kind = KINDS.built_in.get(settings_in(folder / DESCRIPTION).get("kind", ""))
             is_wanted = only is None or folder.name == only.signature
-            if (
-                is_wanted
-                and kind
-                and not kind.repeatable
-                and not (self.kept / folder.name).exists()
-            ):
-                copy_model(folder, self.kept)
+            is_kept = (self.kept / folder.name).exists()
+            if is_wanted and kind and not kind.repeatable and not is_kept:
+                _copy_model(folder, self.kept)
 
 
 USERS_FORMAT = 1
@@ -85,7 +81,7 @@ def note_use(cache: Path, campaign: Path, models: Iterable[str]) -> None:
     # Relative, so that it still holds when the two are moved together.
     place = os.path.relpath(campaign.resolve(), cache.resolve())
     path = cache / _USERS / f"{signature(place)}.json"
-    known = _read(path)[1] if path.exists() else set()
+    known = _read_use(path)[1] if path.exists() else set()
     if cache.exists() and not os.access(cache, os.W_OK):
         return
     if not (cache / _USERS).exists() and (found := [each.name for each in model_folders(cache)]):
@@ -104,7 +100,7 @@ def users_of(cache: Path) -> dict[Path, set[str]]:
     return {(cache.resolve() / place).resolve(): models for place, models in notes}
 
 
-def _read(path: Path) -> tuple[str, set[str]]:
+def _read_use(path: Path) -> tuple[str, set[str]]:
     try:
         note = json.loads(path.read_bytes())
         check_format(path, note["format"], USERS_FORMAT)
@@ -128,15 +124,9 @@ class Holding:
 def model_folders(root: Path) -> list[Path]:
     """The folders that describe themselves as a model's. Nothing else under `root` is ours."""
     folders = sorted(root.glob(f"{DIGEST_GLOB}/"))
-    return [path for path in folders if description_of(path).get("signature") == path.name]
-
-
-def description_of(folder: Path) -> dict[str, Any]:
-    """What a folder says of the model whose values it holds. Empty if it is no such folder."""
-    try:
-        return dict(json.loads((folder / DESCRIPTION).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+    return [
+        path for path in folders if settings_in(path / DESCRIPTION).get("signature") == path.name
+    ]
 
 
 def survey(folder: Path) -> Holding:
@@ -188,7 +178,7 @@ def remove(folder: Path) -> None:
             folder.rmdir()
 
 
-def copy_model(folder: Path, root: Path) -> None:
+def _copy_model(folder: Path, root: Path) -> None:
     """Copy one model's values to under `root`, where they appear whole or not at all."""
     staging = root / f".{uuid.uuid4().hex}"
     with writing(root / folder.name):
@@ -225,6 +215,6 @@ def _size(path: Path) -> int:
 
 
 def _name(folder: Path) -> str:
-    model = description_of(folder)
+    model = settings_in(folder / DESCRIPTION)
     remark = "" if model["precision"] == "exact" else f" ({model['precision']})"
     return f"{model['name']}@{model['revision'][:8]}{remark}"

@@ -17,7 +17,7 @@ from detoxeval.judge.questions import QUESTIONS, TRAINING_RECORD
 from detoxeval.models.kinds import ModelSpec
 from detoxeval.scoring.inference import estimate_tokens
 from detoxeval.training.config import Recipe
-from detoxeval.training.examples import EXAMPLES, FORMAT, TrainingOrder, read_examples
+from detoxeval.training.job import EXAMPLES, FORMAT, TrainingOrder, read_examples
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 from detoxeval.workspace.records import Warn, read_record, retire

@@ -1,8 +1,7 @@
 """Read a config's file and check its keys, with errors that name the line or the key."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -13,34 +12,33 @@ from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, suggest
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    """The keys of a YAML config file, not yet validated."""
-    with _reading(path) as data:
-        _refuse_repeated_keys(path, yaml.compose(data, yaml.SafeLoader), set())
-        keys = yaml.safe_load(data)
-    if not isinstance(keys, dict):
-        raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
-    return keys
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that one mapping has twice. YAML readers keep the last, and say nothing."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in lines and name != "<<":
+                raise ConfigError(
+                    f"lines {lines[name]} and {line}: '{name}' is given twice. Keep one, or merge "
+                    "the two."
+                )
+            lines[name] = line
+        return node
 
 
-def check_config_text(path: Path) -> None:
-    """Refuse what Snakemake's reader would crash on, or read otherwise than it was meant."""
-    with _reading(path) as data:
-        document = yaml.compose(data.decode(), yaml.SafeLoader)
-        _refuse_repeated_keys(path, document, set())
-    if not isinstance(document, yaml.MappingNode):
-        raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[bytes]:
-    """A config file's bytes. A failure to parse them becomes an error that names the line."""
+def read_config(path: Path, *, only_utf8: bool = False) -> dict[str, Any]:
+    """The keys of a YAML config file, not yet validated. Snakemake reads `only_utf8`."""
     try:
         data = path.read_bytes()  # Only once, since it may be a pipe.
     except OSError as error:
         raise ConfigError(f"Cannot read the configuration {path}: {error.strerror}.") from error
     try:
-        yield data
+        keys = yaml.load(data.decode() if only_utf8 else data, _Loader)
+    except ConfigError as error:
+        raise ConfigError(f"{path}, {error}") from None
     except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
         position = error.start if isinstance(error, UnicodeDecodeError) else error.position
         line = data.count(b"\n", 0, position) + 1
@@ -52,26 +50,9 @@ def _reading(path: Path) -> Iterator[bytes]:
         tab = "'\\t'" in str(error.problem)
         cause = "YAML allows no tab here. Use spaces" if tab else f"not valid YAML: {error.problem}"
         raise ConfigError(f"{path}, line {line}: {cause}.") from None
-
-
-def _refuse_repeated_keys(path: Path, node: yaml.Node | None, visited: set[int]) -> None:
-    """Refuse a key that one mapping has twice, at any depth.
-
-    YAML readers keep the last of two equal keys, and say nothing of the first.
-    """
-    if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
-        return
-    visited.add(id(node))  # An alias may lead back to its own anchor.
-    lines: dict[str, int] = {}
-    for item in node.value:
-        if isinstance(node, yaml.MappingNode):
-            key, item = item
-            name, line = str(key.value), key.start_mark.line + 1
-            if name in lines and name != "<<":
-                message = f"{path}, lines {lines[name]} and {line}: '{name}' is given twice."
-                raise ConfigError(f"{message} Keep one, or merge the two.")
-            lines[name] = line
-        _refuse_repeated_keys(path, item, visited)
+    if not isinstance(keys, dict):
+        raise ConfigError(f"The configuration {path} must be lines of `key: value`.")
+    return keys
 
 
 def validate_config(raw: Mapping[str, Any], origin: str = "config/config.yaml") -> Config:
@@ -96,7 +77,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
             return f"'{key}' is missing."
         case "value_error":
             cause = str(problem["ctx"]["error"])
-            return cause if cause.endswith("?") else f"{cause}."
+            return cause if cause.endswith((".", "?")) else f"{cause}."
         case "model_type" | "dict_type":
             keys = ", ".join(_keys_at(location))
             return f"'{key}' must be a mapping ({keys}), not {given!r}."

@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from detoxeval.config.section import ConfigSection, Location, Locations, Text
+from detoxeval.config.section import ConfigSection, Location, Locations, Text, by_name
 from detoxeval.core.errors import suggest
 from detoxeval.core.extensions import installed_names
 from detoxeval.models.kinds import KINDS, LITE_KINDS
-from detoxeval.protocols.base import Metric
 from detoxeval.protocols.registry import COMPARING_METRICS, METRICS, PROTOCOLS
 
 _Label = Annotated[int, Field(ge=0, strict=True)] | Text
@@ -47,8 +46,7 @@ class ModelChoice(ConfigSection):
         """
         kind = self.kind or usual
         if kind != usual and kind not in fitting:
-            hint = suggest(kind, fitting).rstrip(".")
-            raise ValueError(f"'{key}.kind' cannot be {kind!r}. {hint}")
+            raise ValueError(f"'{key}.kind' cannot be {kind!r}. {suggest(kind, fitting)}")
         if kind in KINDS.built_in:  # Another package's kind may read any key.
             misplaced = set(self.changes) - {"name", "revision", "kind", *(KINDS[kind].keys or ())}
             if misplaced:
@@ -92,9 +90,9 @@ def check_models(models: Mapping[str, ModelChoice], protocols: Sequence[str]) ->
         protocol, _, role = key.rpartition(".")
         if protocol and protocol not in PROTOCOLS:
             hint = suggest(protocol, PROTOCOLS.names())
-            raise ValueError(f"unknown key 'models.{protocol}'. {hint}".rstrip("."))
+            raise ValueError(f"unknown key 'models.{protocol}'. {hint}")
         readers = [protocol] if protocol else [p for p in protocols if f"{p}.{role}" not in models]
-        in_use = (_default_kinds(PROTOCOLS[name].metrics).get(role) for name in readers)
+        in_use = (_default_kinds([name]).get(role) for name in readers)
         for usual in set(filter(None, in_use)) or [_usual_kind(key, role)]:
             # Other packages are looked for only if a kind is named.
             added = installed_names(KINDS.group) if choice.kind else []
@@ -103,21 +101,18 @@ def check_models(models: Mapping[str, ModelChoice], protocols: Sequence[str]) ->
 
 def _usual_kind(key: str, role: str) -> str:
     """The kind of model in a role that none of the config's protocols has."""
-    kinds = _kinds_among(PROTOCOLS.built_in, METRICS.built_in)
+    kinds = _default_kinds(PROTOCOLS.built_in, METRICS.built_in)
     if role not in kinds:  # Only then are other packages imported.
-        kinds = _kinds_among(PROTOCOLS.names(), METRICS.names())
+        kinds = _default_kinds(PROTOCOLS.names(), METRICS.names())
     if role not in kinds:
-        raise ValueError(f"unknown key 'models.{key}'. {suggest(role, kinds)}".rstrip("."))
+        raise ValueError(f"unknown key 'models.{key}'. {suggest(role, kinds)}")
     return kinds[role]
 
 
-def _kinds_among(protocols: Iterable[str], metrics: Iterable[str]) -> dict[str, str]:
-    joined = [metric for name in protocols for metric in PROTOCOLS[name].metrics]
-    return _default_kinds([*joined, *(METRICS[name] for name in metrics)])
-
-
-def _default_kinds(metrics: Sequence[Metric]) -> dict[str, str]:
-    """The kind of the first model that these metrics read in each role."""
+def _default_kinds(protocols: Iterable[str], side_metrics: Iterable[str] = ()) -> dict[str, str]:
+    """The kind of the first model that these protocols and metrics read in each role."""
+    metrics = [metric for name in protocols for metric in PROTOCOLS[name].metrics]
+    metrics += [METRICS[name] for name in side_metrics]
     measures = (metric.measure for metric in reversed(metrics))
     return {measure.name: measure.model.kind for measure in measures if measure.model}
 
@@ -149,25 +144,17 @@ def as_mapping(given: object) -> object:
     """`metrics` as a mapping of name to settings, though it may be written as a name or a list."""
     if given is None:
         return {}
-    items: Any = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, str | Mapping) for item in items):
+    listed = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str | Mapping) for item in listed):
         return given
-    pairs = [
-        pair for item in items for pair in ({item: None} if isinstance(item, str) else item).items()
-    ]
-    names = [name for name, _ in pairs]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"'metrics' lists '{repeated[0]}' twice")
-    return {name: {} if settings is None else settings for name, settings in pairs}
+    return by_name(listed, "'metrics' lists '{}' twice")
 
 
 def _settings_fit(metrics: dict[str, MetricSettings]) -> dict[str, MetricSettings]:
     for name, settings in metrics.items():
         if not settings.function and name not in METRICS:
             hint = suggest(name, METRICS.names())
-            raise ValueError(
-                f"'metrics' cannot be {name!r}, unless it has a 'function'. {hint}"[:-1]
-            )
+            raise ValueError(f"'metrics' cannot be {name!r}, unless it has a 'function'. {hint}")
         allowed = {"against"} if name in COMPARING_METRICS else set()
         if settings.function:
             allowed = {"function", "higher_is_better", "worst", "depends"}

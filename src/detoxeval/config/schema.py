@@ -43,7 +43,7 @@ NO_REFERENCES = "none"
 def _is_a_protocol(name: str) -> str:
     if name not in PROTOCOLS:
         hint = suggest(name, PROTOCOLS.names())
-        raise ValueError(f"'protocol' cannot be {name!r}. {hint}".rstrip("."))
+        raise ValueError(f"'protocol' cannot be {name!r}. {hint}")
     return name
 
 
@@ -129,7 +129,7 @@ class Statistics(ConfigSection):
 
 
 class Publishing(ConfigSection):
-    """The teams sheet, which of a team's runs are ranked, and the statistics."""
+    """The keys that decide how scores are ranked and tested. None of them changes a score."""
 
     teams: Location | None = None
     rank_runs: RankRuns = "all"
@@ -256,7 +256,7 @@ class Config(Reading, Publishing, Judging, Labelled):
             key, dev = f"'test_sets.{name}.choose_on'", self.phases.get(phase.choose_on)
             if dev is None:
                 hint = suggest(phase.choose_on, self.phases)
-                raise ValueError(f"{key} cannot be '{phase.choose_on}'. {hint}".rstrip("."))
+                raise ValueError(f"{key} cannot be '{phase.choose_on}'. {hint}")
             if not (phase.has_checkpoints and dev.has_checkpoints):
                 raise ValueError(f"{key} needs {{checkpoint}} in both test sets' 'submissions'")
             if dev.choose_on not in (None, phase.choose_on):
@@ -305,11 +305,7 @@ class Config(Reading, Publishing, Judging, Labelled):
     def side_metrics(self, root: Path | None = None) -> dict[str, dict[str, Any]]:
         """Each side metric's settings. Given the campaign's root, also each function's digest."""
         given = {
-            name: {
-                key: list(value) if key == "depends" else value
-                for key, value in settings
-                if value is not None
-            }
+            name: {key: value for key, value in settings if value is not None}
             for name, settings in self.metrics.items()
         }
         for name, code in (self.user_code(root) if root else {}).items():

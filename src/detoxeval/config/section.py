@@ -1,8 +1,9 @@
 """The parts that the config's sections are made of."""
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -43,6 +44,17 @@ Names = Annotated[
 ]
 """One name, or a list of them."""
 FolderName = Annotated[Name, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+
+
+def by_name(listed: Iterable[object], if_twice: str) -> dict[Any, Any]:
+    """A list of bare names, and of names with their keys, as one mapping of name to keys."""
+    merged = {}
+    for item in listed:
+        for name, keys in (item if isinstance(item, Mapping) else {str(item): None}).items():
+            if name in merged:
+                raise ValueError(if_twice.format(name))
+            merged[name] = {} if keys is None else keys
+    return merged
 
 
 class ConfigSection(BaseModel):

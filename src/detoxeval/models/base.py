@@ -14,7 +14,10 @@ _FILL = b"\xff"  # No part of UTF-8.
 
 
 class Model(Protocol):
-    """Maps texts to values. A value depends on the token ids alone, so equal ids tie exactly."""
+    """Maps texts to values. A value depends on the token ids alone, so equal ids tie exactly.
+
+    One with a true `tokenizes_ahead` lets `tokenize` run beside `compute`, to keep a GPU busy.
+    """
 
     device: str
     budget: int
@@ -30,11 +33,6 @@ class Model(Protocol):
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[Any]:
         """One row of values for each input. Raises `MemoryError` if a smaller batch may fit."""
-
-
-def tokenizes_ahead(model: Model) -> bool:
-    """Whether a model says that `tokenize` may run beside `compute`, to keep a GPU busy."""
-    return bool(getattr(model, "tokenizes_ahead", False))
 
 
 @runtime_checkable

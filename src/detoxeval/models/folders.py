@@ -25,7 +25,9 @@ class FolderDigests:
     def __init__(self, memo: Path | None = None) -> None:
         self._memo = memo
         self._used: dict[str, str] = {}
-        self._known = _read_memo(memo) if memo else {}
+        stored = settings_in(memo) if memo else {}  # It only saves time, so it may be damaged.
+        is_sound = stored.get("format") == FORMAT and isinstance(stored.get("files"), dict)
+        self._known: dict[str, str] = stored["files"] if is_sound else {}
 
     def digest(self, folder: Path) -> str:
         if not folder.is_dir():
@@ -53,25 +55,14 @@ class FolderDigests:
 
 
 def settings_in(path: Path) -> dict[str, Any]:
-    """A model's JSON file, or nothing if it cannot be read: loading the model will say so."""
+    """A JSON object, or nothing if it cannot be read: whatever needs the file will say so."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
 
 
-def _read_memo(path: Path) -> dict[str, str]:
-    """The remembered hashes. They only save time, so if unreadable they are computed again."""
-    try:
-        memo = json.loads(path.read_bytes())
-        return dict(memo["files"]) if memo["format"] == FORMAT else {}
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
-
-
 XLM_R, DEBERTA = "xlm-roberta", "deberta-v2"
-
-
 _FAMILIES = {"XLMRobertaTokenizer": XLM_R, "DebertaV2Tokenizer": DEBERTA}
 
 

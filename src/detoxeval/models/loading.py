@@ -6,12 +6,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import AutoTokenizer
 
 from detoxeval.core.errors import ModelError, some
+from detoxeval.models.base import Ids
 from detoxeval.models.folders import DEBERTA, XLM_R, rebuilt_family
+
+MAX_TOKENS = 512
+"""The most that a classifier or a plain model reads."""
 
 
 def load_pretrained(
@@ -64,6 +69,12 @@ def load_tokenizer(folder: Path) -> Any:
     return tokenizer
 
 
+def token_ids(tokenizer: Any, texts: Iterable[str | None], limit: int, **how: bool) -> list[Ids]:
+    """Each text's ids, cut to at most `limit`."""
+    encoded = tokenizer(list(texts), truncation=True, max_length=limit, **how)
+    return [np.array(ids, np.int32) for ids in encoded["input_ids"]]
+
+
 def require_vocabulary(folder: Path, tokenizer: Any) -> None:
     # Given a config alone, transformers builds a tokenizer that reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
@@ -99,7 +110,8 @@ def load_official_tokenizer(folder: Path) -> Any:
     table = _normalisation_table(folder / _SENTENCEPIECE_FILES[family])
     steps: list[Any] = [normalizers.Precompiled(table)] if table else []
     if family == DEBERTA:
-        steps = [*[normalizers.Lowercase()] * tokenizer.do_lower_case, normalizers.Strip(), *steps]
+        lowering = [normalizers.Lowercase()] if tokenizer.do_lower_case else []
+        steps = [*lowering, normalizers.Strip(), *steps]
     else:
         backend.pre_tokenizer = pre_tokenizers.Metaspace()
         backend.add_special_tokens([AddedToken(tokenizer.mask_token, lstrip=True, special=True)])

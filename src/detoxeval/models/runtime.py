@@ -35,7 +35,6 @@ _MOST_WORKERS = 16
 
 _SPARE_BITS = 2  # Four roundings in 8 bits take no more memory than the weights did in 32.
 
-
 # Only CUDA has a class for this. The others raise a plain RuntimeError.
 _OUT_OF_MEMORY = (
     "out of memory",  # MPS.

@@ -92,15 +92,14 @@ class Writer:
         return written
 
 
-_BUDGETS = {"cpu": 2_048}
-_ACCELERATED_BUDGET = 8_192
+_CPU_BUDGET, _GPU_BUDGET = 2_048, 8_192
 
 
 class _Local(Generator):
     def __init__(self, device: str, generation: Mapping[str, Any]) -> None:
         self.runtime = Runtime(device, most_workers=1)
         self.device = self.runtime.device
-        budget = _BUDGETS.get(self.device, _ACCELERATED_BUDGET)
+        budget = _CPU_BUDGET if self.device == "cpu" else _GPU_BUDGET
         self.budget = budget // generation.get("num_beams", 1)
 
 

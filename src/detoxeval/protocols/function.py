@@ -36,14 +36,17 @@ def function_metric(
     """
     found = cache(lambda: find_code(name, str(function), folder))
     shown = function if isinstance(function, str) else getattr(function, "__qualname__", "callable")
-    fields = [f"function:{shown}", *[f"code:{(code or '')[:12]}"] * bool(code), f"worst:{worst!r}"]
+    fields = [f"function:{shown}"]
+    if code:
+        fields.append(f"code:{code[:12]}")
+    fields += [f"worst:{worst!r}", f"better:{'higher' if higher_is_better else 'lower'}"]
     return Metric(
         name,
         Measure(f"{name}_function", partial(_values, name, function, found)),
         pl.col("value"),
         higher_is_better=higher_is_better,
         worst=worst,
-        settings="|".join([*fields, f"better:{'higher' if higher_is_better else 'lower'}"]),
+        settings="|".join(fields),
         is_function=True,
         depends=None if depends is None else (),  # `code` stands for them.
     )
@@ -110,7 +113,8 @@ def _checked(name: str, returned: Any, lines: pl.DataFrame) -> Any:
     if numbers.shape != (lines.height,):
         shape = " × ".join(map(str, numbers.shape)) or f"the one value {returned!r}"
         raise ModelError(f"{wanted}, and returned {shape}.")
-    for at in np.flatnonzero(~np.isfinite(numbers))[:1].tolist():
+    if not (is_number := np.isfinite(numbers)).all():
+        at = int(is_number.argmin())
         line = lines.row(at, named=True)
         whose = f" of {line['team']}" if "team" in line else ""
         raise ModelError(

@@ -33,7 +33,7 @@ def degree(aspect: str, model: ModelSpec) -> Measure:
 
 def pair_score(model: ModelSpec) -> Measure:
     """The measure `pair_score`: the one value that a model gives the source with the output."""
-    return Measure("similarity", _pair_score, model, {"pair": ("source", "output")})
+    return Measure("similarity", _pair_score, model, {"pair_score": ("source", "output")})
 
 
 def similarity(model: ModelSpec, *texts: str) -> Measure:
@@ -43,7 +43,7 @@ def similarity(model: ModelSpec, *texts: str) -> Measure:
 
 def fluency(model: ModelSpec) -> Measure:
     """The measure `fluency`: a COMET model's score of the output, its source and its reference."""
-    return Measure("fluency", _fluency, model, {"triple": ("output", "source", "reference")})
+    return Measure("fluency", first_values, model, {"fluency": ("output", "source", "reference")})
 
 
 def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -53,6 +53,11 @@ def cosine(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[n
         return np.asarray(np.einsum("ij,ij->i", left, right, dtype=np.float64))
 
     return dot(first, second) / np.sqrt(dot(first, first) * dot(second, second))
+
+
+def first_values(observed: Observations) -> Columns:
+    """For a model that gives one number, a column for each input that the measure `reads`."""
+    return {name: rows[:, 0].astype(np.float64) for name, rows in observed.values.items()}
 
 
 def _label_chance(observed: Observations) -> Columns:
@@ -87,22 +92,18 @@ def _degree(observed: Observations) -> Columns:
 
 def _pair_score(observed: Observations) -> Columns:
     assert observed.spec
-    if (labels := observed.values["pair"].shape[1]) != 1:
+    if (labels := observed.values["pair_score"].shape[1]) != 1:
         raise ConfigError(
             f"'{observed.spec.name}' has {labels} labels. 'models.similarity' must give a pair of "
             "texts one score, as BLEURT does."
         )
-    return {"pair_score": observed.values["pair"][:, 0].astype(np.float64)}
+    return first_values(observed)
 
 
 def _similarity(observed: Observations) -> Columns:
     output = observed.values["output"]
     others = {text: rows for text, rows in observed.values.items() if text != "output"}
     return {f"cos_{text}_output": cosine(rows, output) for text, rows in others.items()}
-
-
-def _fluency(observed: Observations) -> Columns:
-    return {"fluency": observed.values["triple"][:, 0].astype(np.float64)}
 
 
 def _chrf(observed: Observations) -> Columns:

@@ -161,20 +161,24 @@ class ConfiguredProtocol:
     def label(self) -> str:
         """The name as every output shows it."""
         fast = any(spec.precision != EXACT for spec in self.models.values())
-        remarks = ("modified" * self.modified, "fast" * fast, self.definition.caveat)
+        remarks = [
+            "modified" if self.modified else None,
+            "fast" if fast else None,
+            self.definition.caveat,
+        ]
         return f"{self.name} ({'; '.join(filter(None, remarks))})" if any(remarks) else self.name
 
     def untrained(self, languages: Sequence[str]) -> list[Finding]:
         """A warning for each of `languages` that the protocol's models were not trained on."""
         known = self.definition.languages
-        message = f"{self.name} was not trained on '{{}}', so its scores there may mean little."
-        return [
-            Finding("warning", "untrained_language", message.format(lang), lang)
-            for lang in languages
-            if known is not None
-            and lang.partition("-")[0] not in known
-            and lang != UNKNOWN_LANGUAGE
-        ]
+        findings = []
+        for lang in languages:
+            if known is not None and lang.partition("-")[0] not in (*known, UNKNOWN_LANGUAGE):
+                message = (
+                    f"{self.name} was not trained on '{lang}', so its scores there may mean little."
+                )
+                findings.append(Finding("warning", "untrained_language", message, lang))
+        return findings
 
     @cached_property
     def outside_code(self) -> dict[str, str | None]:
@@ -183,14 +187,14 @@ class ConfiguredProtocol:
         None for ours, whose versions a test holds to their values, and for a user's function,
         whose digest is among its settings.
         """
-        digests = {}
+        digests: dict[str, str | None] = dict.fromkeys(self.metrics)
         for name, metric in self.metrics.items():
             if metric.corpus and name in METRICS.built_in:
                 digests[name] = library_version()
             elif code := self._package_digest(metric):
                 data = files_digest(declared_files(Path(), metric.depends or ()))
                 digests[name] = signature(code, data)
-        return {name: digests.get(name) for name in self.metrics}
+        return digests
 
     def is_undeclared(self, name: str) -> bool:
         """Whether a metric is a user's own code that may read anything, and so is never current."""

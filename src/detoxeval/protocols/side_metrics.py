@@ -16,7 +16,7 @@ from detoxeval.core.errors import InputError
 from detoxeval.core.languages import UNKNOWN_LANGUAGE, is_unspaced
 from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Corpus, Measure, Metric, Observations
-from detoxeval.protocols.measures import Columns
+from detoxeval.protocols.measures import Columns, first_values
 
 Against = Literal["references", "source"]
 
@@ -32,27 +32,27 @@ _COUNTS = {
 }
 
 
-def bleu(against: Against = "references") -> Metric:
-    return _overlap_metric("bleu", "BLEU", against)
-
-
-def chrf(against: Against = "references") -> Metric:
-    return _overlap_metric("chrf", "chrF", against)
-
-
-def _overlap_metric(name: str, title: str, against: Against) -> Metric:
+def _overlap_metric(name: str, title: str, against: Against = "references") -> Metric:
     counts = tuple(f"{name}:{count}" for count in _COUNTS[name])
     return Metric(
         name,
         Measure(f"{name}_counts", partial(_count, name, counts, against), whole_rows=True),
         pl.col("sentence_score"),
         needs_references=against == "references",
-        title=title + " (source)" * (against == "source"),
+        title=_title(title, against),
         decimals=2,
         meaning=f"its overlap with the {against}, from 0 to 100",
         settings=f"against:{against}",
         corpus=Corpus(counts, partial(_corpus_score, name), partial(_signature, name, against)),
     )
+
+
+bleu = partial(_overlap_metric, "bleu", "BLEU")
+chrf = partial(_overlap_metric, "chrf", "chrF")
+
+
+def _title(title: str, against: Against) -> str:
+    return f"{title} (source)" if against == "source" else title
 
 
 def _scorer(name: str, lang: str = "", *, by_sentence: bool = False) -> Any:
@@ -123,10 +123,10 @@ def bertscore(against: Against = "references") -> Metric:
     other = "reference" if against == "references" else "source"
     return Metric(
         "bertscore",
-        Measure("bertscore", _first_values, _ENCODER, {"f1": ("output", other)}, strips=True),
+        Measure("bertscore", first_values, _ENCODER, {"f1": ("output", other)}, strips=True),
         pl.col("f1").clip(lower_bound=0),
         needs_references=against == "references",
-        title="BERTScore" + " (source)" * (against == "source"),
+        title=_title("BERTScore", against),
         meaning=f"how closely its words match those of the {other} in meaning",
         settings=f"against:{against}",
     )
@@ -136,7 +136,7 @@ def perplexity() -> Metric:
     """e to the mean negative log-likelihood of an output's tokens."""
     return Metric(
         "perplexity",
-        Measure("perplexity", _first_values, _LANGUAGE_MODEL, {"loss": ("output",)}, strips=True),
+        Measure("perplexity", first_values, _LANGUAGE_MODEL, {"loss": ("output",)}, strips=True),
         pl.col("loss").exp().clip(upper_bound=HIGHEST_PERPLEXITY),
         higher_is_better=False,
         worst=HIGHEST_PERPLEXITY,
@@ -151,12 +151,8 @@ def entailment() -> Metric:
     reads = {"nothing_added": ("source", "output"), "nothing_lost": ("output", "source")}
     return Metric(
         "entailment",
-        Measure("entailment", _first_values, _NLI_MODEL, reads, strips=True),
+        Measure("entailment", first_values, _NLI_MODEL, reads, strips=True),
         pl.col("nothing_added") * pl.col("nothing_lost"),
         title="Entailment",
         meaning="the chance that the source and the output each follow from the other",
     )
-
-
-def _first_values(observed: Observations) -> Columns:
-    return {name: rows[:, 0].astype(np.float64) for name, rows in observed.values.items()}

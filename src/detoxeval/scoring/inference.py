@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import ModelError
-from detoxeval.models.base import Input, Model, Tokens, plan_batches, tokenizes_ahead
+from detoxeval.models.base import Input, Model, Tokens, plan_batches
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring import close_calls
 
@@ -159,7 +159,7 @@ def _gives_again(model: Model, groups: list[_Group], values: Values, name: str) 
 
 def _in_portions(model: Model, inputs: list[Input]) -> Iterator[list[_Group]]:
     """The tokenized inputs: all at once, or each portion while the one before is computed."""
-    if not tokenizes_ahead(model):
+    if not getattr(model, "tokenizes_ahead", False):
         yield _tokenize(model, inputs)
         return
     inputs = sorted(inputs, key=input_key)

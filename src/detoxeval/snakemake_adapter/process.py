@@ -14,7 +14,7 @@ import psutil
 from snakemake.exceptions import WorkflowError
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from detoxeval.config.files import check_config_text
+from detoxeval.config.files import read_config
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.snakemake_adapter.internals import Snakemake
 from detoxeval.workspace import layout
@@ -27,7 +27,7 @@ def check_config_files(workflow: Any) -> None:
         end_on_sigterm()
         with ending_the_run():
             for path in filter(Path.is_file, [layout.CONFIG, *snakemake.config_files]):
-                check_config_text(path)
+                read_config(path, only_utf8=True)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from detoxeval.snakemake_adapter.process import (
     without_stack,
 )
 from detoxeval.snakemake_adapter.resources import Site
-from detoxeval.training.examples import TrainingOrder
+from detoxeval.training.job import TrainingOrder
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import Workspace
 

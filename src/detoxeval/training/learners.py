@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,22 +22,15 @@ from detoxeval.core.files import write_bytes
 from detoxeval.judge.local import Options
 from detoxeval.judge.questions import TRAINED_TEMPLATE
 from detoxeval.models.base import Ids, Input, batches
-from detoxeval.models.encoders.classifier import MAX_TOKENS
-from detoxeval.models.loading import load_language_model, load_tokenizer, require_weights
+from detoxeval.models.loading import (
+    MAX_TOKENS,
+    load_language_model,
+    load_tokenizer,
+    require_weights,
+    token_ids,
+)
 from detoxeval.models.runtime import pad
 from detoxeval.training.config import Recipe
-
-
-class Learner(Protocol):
-    """What the training loop needs of a network."""
-
-    network: Any
-
-    def encode(self, inputs: Sequence[Input]) -> list[Ids]: ...
-
-    def log_probabilities(self, sequences: Sequence[Ids]) -> Tensor: ...
-
-    def save(self, folder: Path) -> None: ...
 
 
 class JudgeLearner:
@@ -97,8 +90,7 @@ class ClassifierLearner:
 
     def encode(self, inputs: Sequence[Input]) -> list[Ids]:
         limit = min(MAX_TOKENS, self._tokenizer.model_max_length)
-        encoded = self._tokenizer([text for (text,) in inputs], truncation=True, max_length=limit)
-        return [np.array(ids, np.int32) for ids in encoded["input_ids"]]
+        return token_ids(self._tokenizer, (text for (text,) in inputs), limit)
 
     def log_probabilities(self, sequences: Sequence[Ids]) -> Tensor:
         features = pad(sequences, self._tokenizer.pad_token_id, self.network.device)
@@ -109,6 +101,8 @@ class ClassifierLearner:
         self.network.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
 
+
+Learner = JudgeLearner | ClassifierLearner
 
 CHECKPOINT_SECONDS = 300
 GRADIENT_NORM = 1.0

@@ -18,9 +18,11 @@ from detoxeval.models.encoders.packed import (
     read_weights,
 )
 from detoxeval.models.loading import (
+    MAX_TOKENS,
     load_official_tokenizer,
     load_pretrained,
     require_fit,
+    token_ids,
 )
 from detoxeval.models.runtime import (
     Runtime,
@@ -28,8 +30,6 @@ from detoxeval.models.runtime import (
     pad,
     tuned_or_plain,
 )
-
-MAX_TOKENS = 512
 
 _SAFETY = 1.5  # Real texts err further than the worst of the few calibration texts.
 
@@ -113,8 +113,7 @@ class Classifier:
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = [text for (text,) in inputs]
-        encoded = self._tokenizer(texts, truncation=True, max_length=self._limit)
-        return [(np.array(ids, np.int32),) for ids in encoded["input_ids"]]
+        return [(ids,) for ids in token_ids(self._tokenizer, texts, self._limit)]
 
     def at_limit(self, tokens: Tokens) -> bool:
         return len(tokens[0]) >= self._limit

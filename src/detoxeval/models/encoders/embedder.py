@@ -22,7 +22,12 @@ from detoxeval.models.encoders.packed import (
     read_weights,
     require,
 )
-from detoxeval.models.loading import load_pretrained, load_tokenizer, require_vocabulary
+from detoxeval.models.loading import (
+    load_pretrained,
+    load_tokenizer,
+    require_vocabulary,
+    token_ids,
+)
 from detoxeval.models.runtime import Runtime, calibration_texts, pad, tuned_or_plain
 
 _POOLED = {"module_input_name": "sentence_embedding", "module_output_name": "sentence_embedding"}
@@ -64,8 +69,7 @@ class PackedEmbedder(nn.Module):
         )
 
     def tokenize(self, texts: list[str]) -> list[Ids]:
-        encoded = self._tokenizer(texts, truncation=True, max_length=self.limit)
-        return [np.array(ids, np.int32) for ids in encoded["input_ids"]]
+        return token_ids(self._tokenizer, texts, self.limit)
 
     def offsets(self, texts: list[str]) -> list[Ids]:
         """For each text, the characters at which each of its tokens starts and ends, in turn."""

@@ -176,7 +176,7 @@ ROBERTA_TYPES = ("roberta", "xlm-roberta")
 
 
 class Encoder(nn.Module):
-    """The tuned encoder, which gives one vector for each sequence."""
+    """BERT, RoBERTa or XLM-R, which gives one vector for each sequence."""
 
     def __init__(self, config: Mapping[str, Any], weights: Checkpoint, prefix: str) -> None:
         super().__init__()
@@ -257,7 +257,7 @@ class DisentangledLayer(PackedLayer):
 
 
 class PackedDeberta(nn.Module):
-    """The tuned encoder of XCOMET-lite."""
+    """The tuned encoder of XCOMET-lite: DeBERTa-v2 with the settings of mDeBERTa-v3."""
 
     def __init__(self, config: Mapping[str, Any], weights: Checkpoint, prefix: str) -> None:
         super().__init__()

@@ -18,10 +18,14 @@ from transformers import (
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Ids, Input, Tokens, batches
-from detoxeval.models.loading import load_pretrained, load_tokenizer, require_fit
+from detoxeval.models.loading import (
+    MAX_TOKENS,
+    load_pretrained,
+    load_tokenizer,
+    require_fit,
+    token_ids,
+)
 from detoxeval.models.runtime import Runtime, pad
-
-_MAX_TOKENS = 512
 
 
 class PlainModel:
@@ -41,7 +45,7 @@ class PlainModel:
         self.tokenizer = load_tokenizer(folders.get("tokenizer", folders["weights"]))
         self.network = load_pretrained(architecture, folders["weights"], unused, **settings)
         require_fit(self.tokenizer, self.network.get_input_embeddings().num_embeddings)
-        self.limit: int = min(_MAX_TOKENS, self.tokenizer.model_max_length)
+        self.limit: int = min(MAX_TOKENS, self.tokenizer.model_max_length)
         self.budget = self.runtime.place(self.network)
 
     def at_limit(self, tokens: Tokens) -> bool:
@@ -61,8 +65,7 @@ class Pooler(PlainModel):
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = [text for (text,) in inputs]
-        encoded = self.tokenizer(texts, truncation=True, max_length=self.limit)
-        return [(np.array(ids, np.int32),) for ids in encoded["input_ids"]]
+        return [(ids,) for ids in token_ids(self.tokenizer, texts, self.limit)]
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
         with self.runtime.inferring():
@@ -119,7 +122,10 @@ _NEED_A_SPACE = ("roberta", "gpt2")
 
 
 class BertScore(PlainModel):
-    """An output and the text that it is compared with → F1, from the states after `layer`."""
+    """An output and the text that it is compared with → F1, from the states after `layer`.
+
+    As in Zhang et al. (2020), each token is matched with the most similar of the other text.
+    """
 
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool, *, layer: int) -> None:
         config = AutoConfig.from_pretrained(folders["weights"], local_files_only=True)
@@ -129,14 +135,13 @@ class BertScore(PlainModel):
                 "Give its `layer` beside its name."
             )
         super().__init__(folders, device, AutoModel, ("pooler.",), num_hidden_layers=layer)
-        self._prefix = " " * (config.model_type in _NEED_A_SPACE)
+        self._prefix = " " if config.model_type in _NEED_A_SPACE else ""
         marks = (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id)
         self._marks = [token for token in marks if token is not None]
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = [self._prefix + str(text).strip() for pair in inputs for text in pair]
-        encoded = self.tokenizer(texts, truncation=True, max_length=self.limit)
-        ids = [np.array(sequence, np.int32) for sequence in encoded["input_ids"]]
+        ids = token_ids(self.tokenizer, texts, self.limit)
         return list(zip(ids[::2], ids[1::2], strict=True))
 
     def common(self, tokens: Tokens) -> bytes:
@@ -172,8 +177,7 @@ class BertScore(PlainModel):
 
 
 # Each token has a logit for every word of the vocabulary, which may be 600 kB.
-_MOST_TOKENS = {"cpu": 512}
-_MOST_TOKENS_ON_A_GPU = 4_096
+_MOST_TOKENS_ON_A_CPU, _MOST_TOKENS_ON_A_GPU = 512, 4_096
 
 
 class LanguageModel(PlainModel):
@@ -181,7 +185,8 @@ class LanguageModel(PlainModel):
 
     def __init__(self, folders: Mapping[str, Path], device: str, fast: bool) -> None:
         super().__init__(folders, device, AutoModelForCausalLM)
-        self.budget = min(self.budget, _MOST_TOKENS.get(self.device, _MOST_TOKENS_ON_A_GPU))
+        most = _MOST_TOKENS_ON_A_CPU if self.device == "cpu" else _MOST_TOKENS_ON_A_GPU
+        self.budget = min(self.budget, most)
         # transformers also loads BERT in this role, which then sees the word that it is to guess.
         first, second = self._logits([np.array([2, last], np.int32) for last in (3, 4)])[:, 0]
         if not torch.allclose(first, second, atol=1e-3):
@@ -192,14 +197,10 @@ class LanguageModel(PlainModel):
             raise ModelError("its tokenizer has no token that begins or ends a text.")
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
-        encoded = self.tokenizer(
-            [text for (text,) in inputs],
-            add_special_tokens=False,
-            split_special_tokens=True,
-            truncation=True,
-            max_length=self.limit - 1,
-        )
-        return [(np.array([*self._start, *ids], np.int32),) for ids in encoded["input_ids"]]
+        texts = [text for (text,) in inputs]
+        as_plain_text = {"add_special_tokens": False, "split_special_tokens": True}
+        sequences = token_ids(self.tokenizer, texts, self.limit - 1, **as_plain_text)
+        return [(np.array([*self._start, *ids], np.int32),) for ids in sequences]
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
         sequences = [ids for (ids,) in batch]

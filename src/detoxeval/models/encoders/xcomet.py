@@ -13,7 +13,12 @@ from torch import Tensor, nn
 from detoxeval.core.errors import ModelError, some
 from detoxeval.models.base import Ids, Input, Tokens
 from detoxeval.models.encoders.packed import WEIGHT_FILES, Checkpoint, PackedDeberta, read_weights
-from detoxeval.models.loading import load_official_tokenizer, require_fit, require_weights
+from detoxeval.models.loading import (
+    load_official_tokenizer,
+    require_fit,
+    require_weights,
+    token_ids,
+)
 from detoxeval.models.runtime import (
     Runtime,
     calibration_triples,
@@ -166,12 +171,8 @@ class XCometLite:
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = list({text for texts in inputs for text in texts if text is not None})
-        encoded = self._tokenizer(texts, truncation=True, max_length=MAX_TEXT_TOKENS)["input_ids"]
-        pad_id = self._tokenizer.pad_token_id
-        ids = {
-            text: np.array([token for token in tokens if token != pad_id], np.int32)
-            for text, tokens in zip(texts, encoded, strict=True)
-        }
+        encoded = zip(texts, token_ids(self._tokenizer, texts, MAX_TEXT_TOKENS), strict=True)
+        ids = {text: tokens[tokens != self._tokenizer.pad_token_id] for text, tokens in encoded}
         return [tuple(ids[text] for text in texts if text is not None) for texts in inputs]
 
     def at_limit(self, tokens: Tokens) -> bool:
