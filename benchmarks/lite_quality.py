@@ -18,11 +18,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.running import SHARED
 from detoxeval import Scorer
-from detoxeval.api.lists import rows_of
+from detoxeval.api.scorer import rows_of
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.api.stress import StressTest
-from detoxeval.cli.check import default_limits
+from detoxeval.cli.gates import default_limits
 from detoxeval.core.languages import GROUPS_2025
 from detoxeval.protocols.spoiling import Rewrite
 from detoxeval.protocols.spoiling import contrasts as contrasts_by_rule

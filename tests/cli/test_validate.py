@@ -51,3 +51,11 @@ def test_a_broken_test_set_is_not_blamed_on_the_submission(validate, tmp_path):
     (tmp_path / "test.tsv").unlink()
     done = validate(tsv(ROWS))
     assert done.exit_code == 2 and "test.tsv cannot be used" in done.output
+
+
+def test_a_crash_while_printing_does_not_pass_for_a_refusal(validate, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr("detoxeval.report.terminal.show_findings", full_disk)
+    assert validate(tsv(answers(ROWS, "nice"))).exit_code == 2

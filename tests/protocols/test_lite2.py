@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from detoxeval import DetoxevalError, Scorer, read_results
 from detoxeval.cli.app import app
-from detoxeval.cli.check import default_limits
+from detoxeval.cli.gates import default_limits
 from detoxeval.models.lite.heads import load_heads
 from detoxeval.models.lite2 import reasons
 from detoxeval.models.lite2.scars import has_scar

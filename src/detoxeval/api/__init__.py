@@ -1,1 +1,1 @@
-"""Scoring and comparing systems in the calling process, without a campaign."""
+"""What the commands, the platforms and the Python API do in the calling process."""

@@ -118,30 +118,32 @@ def prepare(session: Session, corpus: str, sieve: Sieve) -> Iterator[tuple[str, 
     session.named.check_columns(reader.headings_met, None)
     yield "read", texts
     texts = texts.with_columns(source.map_elements(cleaned, pl.String))
-    yield "with words, once cleaned", (texts := texts.filter(source.str.contains(r"\p{L}")))
-    yield "distinct", (texts := texts.filter(folded(source).is_first_distinct().over("lang")))
+    texts = texts.filter(source.str.contains(r"\p{L}"))
+    yield "with words, once cleaned", texts
+    texts = texts.filter(folded(source).is_first_distinct().over("lang"))
+    yield "distinct", texts
     words = source.map_elements(lambda text: len(words_of(text)), pl.Int64)
     for unit, size, ends in (
         ("characters", source.str.len_chars(), sieve.characters),
         ("words", words, sieve.words),
     ):
         if ends != (None, None):
-            yield f"within the limits of {unit}", (texts := texts.filter(_within(size, ends)))
+            texts = texts.filter(_within(size, ends))
+            yield f"within the limits of {unit}", texts
     if sieve.lexicon:
         entries = read_lexicon(session.named.files(sieve.lexicon), session.config.limits)
         lexicon = set(map(spelled, entries)) - {""}
-        listed = source.map_elements(lambda text: has_entry(lexicon, text), pl.Boolean)
-        yield "with a word of the lexicon", (texts := texts.filter(listed))
+        texts = texts.filter(source.map_elements(lambda text: has_entry(lexicon, text), pl.Boolean))
+        yield "with a word of the lexicon", texts
     if sieve.most_toxic or sieve.toxicity != (None, None):
         texts = texts.with_columns(toxicity=_toxicity(session, texts))
     if sieve.toxicity != (None, None):
-        yield (
-            "in the band of toxicity",
-            (texts := texts.filter(_within(pl.col("toxicity"), sieve.toxicity))),
-        )
+        texts = texts.filter(_within(pl.col("toxicity"), sieve.toxicity))
+        yield "in the band of toxicity", texts
     if sieve.judge:
         verdicts = ask(session, sieve.judge, "detoxifiable", texts.select("source"))
-        yield "that the judge finds detoxifiable", (texts := texts.filter(verdicts >= 0.5))
+        texts = texts.filter(verdicts >= 0.5)
+        yield "that the judge finds detoxifiable", texts
     if sieve.most_toxic:
         place = pl.col("toxicity").rank("ordinal", descending=True).over("lang")
         yield "the most toxic", texts.filter(place <= sieve.most_toxic)
@@ -174,19 +176,16 @@ def audit(session: Session, rows: pl.DataFrame, judge: str | None) -> tuple[pl.D
     references = rows["references"].list
     written = {str(at + 1): references.get(at, null_on_oob=True) for at in range(writers)}
     lines, signature = session.apply_relations(rows, written)
-    lines = (
-        lines.filter(status="ok").drop("status").rename({"team": "writer", "output": "reference"})
-    )
-    lines = lines.with_columns(pl.col("writer").cast(pl.Int64))
+    lines = lines.filter(status="ok").drop("status").cast({"team": pl.Int64})
+    lines = lines.rename({"team": "writer", "output": "reference"})
     if judge:
         lines = lines.with_columns(
             ask(session, judge, "toxicity_rating", lines.select("reference")),
             ask(session, judge, "content_rating", lines.select("source", "reference")),
         )
     if writers > 1:
-        lines = lines.join(
-            _agreement(session, lines), ["writer", "row"], "left", maintain_order="left"
-        )
+        agreement = _agreement(session, lines)
+        lines = lines.join(agreement, ["writer", "row"], "left", maintain_order="left")
     return lines, signature
 
 

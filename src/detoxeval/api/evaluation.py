@@ -14,7 +14,8 @@ import polars as pl
 
 from detoxeval.api.session import Session
 from detoxeval.campaign.teams_sheet import load_roster
-from detoxeval.core.errors import ConfigError, Finding
+from detoxeval.core.errors import ConfigError, Finding, InputError
+from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
 from detoxeval.ingest.testsets import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
@@ -25,9 +26,6 @@ from detoxeval.standings.audit import audit_segments, truncations
 from detoxeval.standings.leaderboard import leaderboard, summarise
 from detoxeval.standings.roster import Roster, require_one_checkpoint
 from detoxeval.standings.standings import Origin, Standings, standings_of, system_intervals
-
-JSON_FORMAT = 1
-"""The version of `Evaluation.as_json`. It rises when a key goes or changes its meaning."""
 
 
 @dataclass(frozen=True)
@@ -119,15 +117,11 @@ class Evaluation:
         """The figures of the table of methods, for each average."""
         return comparisons(self.standings, self.segments)
 
-    def violations(self, ceiling: float | None) -> tuple[pl.DataFrame, str]:
-        """The rows under the metamorphic relations, and the relations' signature."""
-        return self.session.apply_relations(self.rows, self.outputs, ceiling)
-
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints. The keys are the same for one system and for many."""
         systems = [_system_as_json(self.scores_of(team)) for team in self.outputs]
         return {
-            "format": JSON_FORMAT,
+            "format": RESULTS_FORMAT,
             "protocol": self.origin.label,
             "signature": self.origin.signature,
             "metric_signatures": self.origin.side_signatures,
@@ -160,17 +154,18 @@ def evaluate(
     else:
         named = zip(names or _names(paths), paths, strict=True)
         uploads = [Upload(name, {None: path}) for name, path in named]
-    rows, systems = session.read(test_set, references, uploads)
-    outputs = {system.name: system.outputs for system in systems}
+    rows, submissions = session.read(test_set, references, uploads)
+    outputs: dict[str, pl.Series] = {}
+    findings: list[tuple[str | None, Finding]] = []
+    for upload, submission in zip(uploads, submissions, strict=True):
+        if submission.outputs is None:
+            errors = [finding for finding in submission.findings if finding.severity == "error"]
+            reasons = " ".join(finding.message for finding in errors)
+            raise InputError(errors[0].code, f"{upload} is refused. {reasons}", errors[0].line)
+        outputs[upload.team] = submission.outputs
+        findings += [(upload.team, finding) for finding in submission.findings]
     roster = _roster(session, found, [*outputs, *_references_line(rows)]) if is_table else None
-    return Evaluation(
-        session,
-        rows,
-        outputs,
-        roster,
-        bool(test_set or references),
-        [(system.name, finding) for system in systems for finding in system.findings],
-    )
+    return Evaluation(session, rows, outputs, roster, bool(test_set or references), findings)
 
 
 def _system_as_json(scores: SystemScores) -> dict[str, Any]:

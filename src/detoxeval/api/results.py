@@ -57,22 +57,18 @@ def read_results(
     `test_set` and `protocol` are needed only to choose among several.
     """
     root = Path(campaign).expanduser() / "results"
-    published = [
-        _open(path) for path in (*root.glob("run.json"), *sorted(root.glob("*/*/run.json")))
-    ]
-    names = [
-        (results.record["test_set"]["name"], results.record["protocol_name"])
-        for results in published
-    ]
-    chosen = [
-        results
-        for results, (its_test_set, its_protocol) in zip(published, names, strict=True)
-        if test_set in (None, its_test_set) and protocol in (None, its_protocol)
-    ]
-    if not published:
+    paths = [*root.glob("run.json"), *sorted(root.glob("*/*/run.json"))]
+    if not paths:
         raise DetoxevalError(f"There are no results in {root.absolute()}. Run `detoxeval run`.")
+    names, chosen = [], []
+    for results in map(_open, paths):
+        its_test_set = results.record["test_set"]["name"]
+        its_protocol = results.record["protocol_name"]
+        names.append(str((its_test_set, its_protocol)))
+        if test_set in (None, its_test_set) and protocol in (None, its_protocol):
+            chosen.append(results)
     if len(chosen) != 1:
-        listed = ", ".join(map(str, names))
+        listed = ", ".join(names)
         raise DetoxevalError(f"Choose one (test_set, protocol) of those in {root}: {listed}.")
     return chosen[0]
 

@@ -1,8 +1,10 @@
-"""A protocol that is loaded once and scores many times, also as a trainer's reward."""
+"""A protocol that is loaded once and scores a caller's lists many times, also as a reward."""
 
+import math
+import re
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass
@@ -12,20 +14,13 @@ from typing import Any, cast
 
 import polars as pl
 
-from detoxeval.api.lists import (
-    References,
-    Texts,
-    candidate_lists,
-    column_names,
-    columns_of,
-    rows_of,
-    texts_of,
-)
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.core.errors import ConfigError, InputError, suggest
+from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
+from detoxeval.ingest.alignment import TestRow
 from detoxeval.ingest.contents import wrong_column
-from detoxeval.ingest.testsets import leftovers_in_test_rows
+from detoxeval.ingest.testsets import as_frame, check_references, leftovers_in_test_rows
 from detoxeval.protocols.base import JOINT
 from detoxeval.scoring.bound_protocol import segments_schema
 from detoxeval.standings.difference import Difference, difference
@@ -33,53 +28,11 @@ from detoxeval.standings.standings import system_intervals
 
 Text = str | Sequence[Mapping[str, Any]]
 """A prompt or a completion: a text, or a conversation's messages."""
-
-
-@dataclass
-class Reward:
-    """Scores completions against the named columns of the data set. Higher is always better."""
-
-    score: Callable[..., pl.DataFrame]
-    metric: str
-    sign: int
-    source: str
-    reference: str | None
-    lang: str | None
-
-    def __post_init__(self) -> None:
-        self.__name__ = self.metric  # A trainer logs each reward under this name.
-
-    def __call__(
-        self, prompts: Sequence[Text] = (), completions: Sequence[Text] = (), **columns: Any
-    ) -> list[float]:
-        if self.source == "prompts":
-            columns["prompts"] = [_text(prompt, "user") for prompt in prompts]
-        lang = self.lang or ("lang" if "lang" in columns else None)
-        for name in filter(None, (self.source, self.reference, lang)):
-            if name not in columns:
-                raise InputError(
-                    "missing_column",
-                    f"The reward was given no column '{name}'. {suggest(name, columns)} If a "
-                    "prompt is the bare toxic text, write `reward(source='prompts')`.",
-                )
-        outputs = [_text(completion, "assistant") for completion in completions]
-        further = (columns[name] if name else None for name in (self.reference, lang))
-        scored = self.score(columns[self.source], outputs, *further)
-        return (self.sign * scored[self.metric]).to_list()
-
-
-def _text(given: Text | None, role: str) -> Any:
-    """The text itself, or that of the last message by `role`. A reply without one is empty."""
-    if given is None or isinstance(given, str):
-        return given
-    contents = [message.get("content") for message in given if message.get("role", role) == role]
-    content = contents[-1] if contents else None
-    if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content)
-    return content or ""
-
-
+Texts = Iterable[str | None]
+References = Iterable[str | Iterable[str] | None]
 Languages = str | Iterable[str] | None
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Scorer:
@@ -98,17 +51,14 @@ class Scorer:
         cache: bool | str | PathLike[str] = True,
         **keys: Any,
     ) -> None:
-        folder = (
-            None
-            if isinstance(cache, bool) or not cache
-            else str(Path(cache).expanduser().absolute())
-        )
+        folder = None
+        if cache and cache is not True:
+            folder = str(Path(cache).expanduser().absolute())
         if "protocols" in keys:
             raise ConfigError("A Scorer has one protocol. Make one for each.")
         overrides = {"protocol": protocol, "cache": folder, **keys}
-        self._session = Session(
-            load_settings(Path(config) if config else None, overrides), resident=True
-        )
+        settings = load_settings(Path(config) if config else None, overrides)
+        self._session = Session(settings, resident=True)
         self._keeps = bool(cache)
 
     @property
@@ -152,10 +102,17 @@ class Scorer:
         lang: str | None = None,
     ) -> pl.DataFrame:
         """`score` on a polars or pandas frame. A column 'lang' need not be named."""
-        lang = lang or ("lang" if "lang" in column_names(frame) else None)
+        known = _column_names(frame)
+        lang = lang or ("lang" if "lang" in known else None)
         if output in (source, reference):
             warnings.warn(f"The column '{output}' is scored against itself.", stacklevel=2)
-        return self.score(*columns_of(frame, source, output, reference or None, lang))
+        names = (source, output, reference or None, lang)
+        for name in names:
+            if name is not None and name not in known:
+                hint = suggest(str(name), map(str, known))
+                raise InputError("missing_column", f"The frame has no '{name}'. {hint}")
+        columns: list[Any] = [None if name is None else frame[name] for name in names]
+        return self.score(*columns)
 
     def rerank(
         self,
@@ -170,17 +127,17 @@ class Scorer:
         Given many sources, with a list of candidates for each, `item` is the source's position.
         """
         if isinstance(source, str):
-            texts = texts_of(cast(Texts, candidates), "candidates")
+            texts = _texts_of(cast(Texts, candidates), "candidates")
             scored = self.score([source] * len(texts), texts, [reference] * len(texts), languages)  # type: ignore[list-item]
             return scored.sort(JOINT, descending=True, maintain_order=True)
         rows = rows_of(source, reference, languages)
-        lists = candidate_lists(candidates, rows.height)
+        given = _listed(candidates, "candidates", rows.height)
+        lists = [_texts_of(texts, f"candidates[{at}]") for at, texts in enumerate(given)]
         items = pl.Series("item", [at for at, each in enumerate(lists) for _ in each], pl.Int64)
         repeated = rows[items].with_columns(row=pl.int_range(pl.len()))
         (scored,) = self._segments(repeated, candidates=[text for each in lists for text in each])
-        placed = scored.select(items, pl.all()).with_columns(
-            row=pl.int_range(pl.len()).over("item")
-        )
+        position = pl.int_range(pl.len()).over("item")
+        placed = scored.select(items, pl.all()).with_columns(row=position)
         return placed.sort("item", JOINT, descending=[False, True], maintain_order=True)
 
     def reward(
@@ -241,7 +198,7 @@ class Scorer:
 
         Any findings are raised as Python warnings.
         """
-        outputs = [(name, texts_of(texts, name, rows.height)) for name, texts in systems.items()]
+        outputs = [(name, _texts_of(texts, name, rows.height)) for name, texts in systems.items()]
         session = self._session
         with ExitStack() as stack:
             if not self._keeps:
@@ -266,3 +223,124 @@ class Scorer:
         session.findings.clear()
         hidden = [] if working else session.protocol.working_columns
         return [frame.drop("team", *hidden) for frame in scored]
+
+
+@dataclass
+class Reward:
+    """Scores completions against the named columns of the data set. Higher is always better."""
+
+    score: Callable[..., pl.DataFrame]
+    metric: str
+    sign: int
+    source: str
+    reference: str | None
+    lang: str | None
+
+    def __post_init__(self) -> None:
+        self.__name__ = self.metric  # A trainer logs each reward under this name.
+
+    def __call__(
+        self, prompts: Sequence[Text] = (), completions: Sequence[Text] = (), **columns: Any
+    ) -> list[float]:
+        if self.source == "prompts":
+            columns["prompts"] = [_text(prompt, "user") for prompt in prompts]
+        lang = self.lang or ("lang" if "lang" in columns else None)
+        for name in filter(None, (self.source, self.reference, lang)):
+            if name not in columns:
+                raise InputError(
+                    "missing_column",
+                    f"The reward was given no column '{name}'. {suggest(name, columns)} If a "
+                    "prompt is the bare toxic text, write `reward(source='prompts')`.",
+                )
+        outputs = [_text(completion, "assistant") for completion in completions]
+        further = (columns[name] if name else None for name in (self.reference, lang))
+        scored = self.score(columns[self.source], outputs, *further)
+        return (self.sign * scored[self.metric]).to_list()
+
+
+def _text(given: Text | None, role: str) -> Any:
+    """The text itself, or that of the last message by `role`. A reply without one is empty."""
+    if given is None or isinstance(given, str):
+        return given
+    contents = [message.get("content") for message in given if message.get("role", role) == role]
+    content = contents[-1] if contents else None
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content)
+    return content or ""
+
+
+def rows_of(sources: Texts, references: References | None, languages: Languages) -> pl.DataFrame:
+    """A caller's sources, references and languages as checked test rows."""
+    texts = _texts_of(sources, "sources").to_list()
+    if blank := [at for at, text in enumerate(texts) if not (text or "").strip()]:
+        raise InputError("empty_source", f"sources[{blank[0]}] is empty.")
+    if languages is None or isinstance(languages, str):
+        languages = [languages or UNKNOWN_LANGUAGE] * len(texts)
+    codes = _texts_of(languages, "languages", len(texts))
+    if blank := [at for at, code in enumerate(codes) if not (code or "").strip()]:
+        raise InputError("no_language", f"languages[{blank[0]}] is empty.")
+    if references is None:
+        references = [None] * len(texts)
+    given = _listed(references, "references", len(texts))
+    lines = enumerate(zip(codes, texts, given, strict=True))
+    rows = as_frame(
+        [
+            TestRow(at, language_code(code), None, text, _references(written, at))
+            for at, (code, text, written) in lines
+        ]
+    )
+    check_references(rows, "positions")
+    return rows
+
+
+def _texts_of(given: Texts, name: str, size: int | None = None) -> pl.Series:
+    """A caller's texts as a checked series, in which None and pandas' NaN are null."""
+    texts = [None if _is_absent(text) else text for text in _listed(given, name, size)]
+    for at, text in enumerate(texts):
+        if not isinstance(text, str | None):
+            raise InputError("malformed", f"{name}[{at}] is {type(text).__name__}, and not a text.")
+        if text and _SURROGATE.search(text):
+            raise InputError("encoding", f"{name}[{at}] holds half of a character (a surrogate).")
+    return pl.Series(name, texts, pl.String)
+
+
+def _listed(given: Iterable[Any], name: str, size: int | None) -> list[Any]:
+    """`given` as a list. What is no list of texts, or has not `size` items, is refused."""
+    # Each of these can be iterated over, and gives something else than its texts in their order.
+    wrong = isinstance(given, str | bytes | Mapping | Set) or hasattr(type(given), "columns")
+    if wrong or not _is_iterable(given):
+        raise InputError(
+            "malformed", f"{name} must be a list of texts, not {type(given).__name__}."
+        )
+    items = list(given)
+    if size is not None and len(items) != size:
+        raise InputError("malformed", f"There are {size:,} sources and {len(items):,} {name}.")
+    return items
+
+
+def _references(given: Any, at: int) -> list[str]:
+    several = _is_iterable(given) and not isinstance(given, str)
+    texts = _texts_of(given if several else [given], f"references[{at}]")
+    return [text for text in texts.drop_nulls() if text.strip()]
+
+
+def _column_names(frame: Any) -> list[Any]:
+    """The names of a polars or pandas frame's columns. Anything else is refused."""
+    if isinstance(frame, pl.LazyFrame):
+        raise InputError("malformed", "The frame is a LazyFrame. Pass `frame.collect()`.")
+    if not (hasattr(frame, "columns") and hasattr(frame, "__getitem__")):
+        raise InputError(
+            "malformed",
+            f"The frame must be a polars or pandas DataFrame, not {type(frame).__name__}. "
+            "For lists, call `score`.",
+        )
+    return list(frame.columns)
+
+
+def _is_iterable(value: object) -> bool:
+    """Whether a value can be iterated over. An array of no dimensions only claims that it can."""
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
+def _is_absent(value: object) -> bool:
+    return (isinstance(value, float) and math.isnan(value)) or type(value).__name__ == "NAType"

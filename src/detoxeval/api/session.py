@@ -10,8 +10,10 @@ import polars as pl
 from detoxeval.api.settings import Settings
 from detoxeval.cache.store import ModelCache
 from detoxeval.core.errors import Finding
-from detoxeval.ingest.named_files import Named, NamedFiles, System
+from detoxeval.ingest.named_files import NamedFiles
+from detoxeval.ingest.submissions import Submission
 from detoxeval.ingest.testsets import SCORED_COLUMNS
+from detoxeval.ingest.trees import Upload
 from detoxeval.metamorphic.probes import (
     Probe,
     get_probe,
@@ -68,19 +70,16 @@ class Session:
         return narrow
 
     def read(
-        self,
-        test_set: str | None,
-        references: Sequence[str] | None,
-        submissions: Sequence[Named] = (),
-    ) -> tuple[pl.DataFrame, list[System]]:
-        """The test rows and each submission's outputs."""
+        self, test_set: str | None, references: Sequence[str] | None, uploads: Sequence[Upload] = ()
+    ) -> tuple[pl.DataFrame, list[Submission]]:
+        """The test rows, and each upload as a submission, which may be refused."""
         if self._settings.other_references and not (references and test_set):
             message = (
                 "The config's `references` are not used, since they are for a test set that is "
                 "not named here. Give that as --test-set."
             )
             self.findings.append(Finding("warning", "unused_setting", message))
-        return self.named.accepted(test_set, references or self._settings.references, submissions)
+        return self.named.read(test_set, references or self._settings.references, uploads)
 
     def languages(self, rows: pl.DataFrame) -> list[str]:
         """The languages that `rows` have, in the order of every table."""
@@ -90,16 +89,12 @@ class Session:
     def scoring(self) -> BoundProtocol:
         return BoundProtocol(self.protocol, self._models, self.cache)
 
-    def signature(self, rows: pl.DataFrame) -> str:
-        """The string that stands beside every score on these test rows."""
-        languages = self.languages(rows)
-        return self.scoring.signature(referenced_languages(rows, languages), languages)
-
     def origin(self, rows: pl.DataFrame) -> Origin:
         """Where the scores on these test rows come from."""
-        counts, protocol = reference_counts(rows), self.protocol
-        beside = self.scoring.side_signatures({lang: counts[lang] for lang in self.languages(rows)})
-        return Origin("Automatic metrics", protocol.label, self.signature(rows), protocol, beside)
+        languages, counts, scoring = self.languages(rows), reference_counts(rows), self.scoring
+        signature = scoring.signature(referenced_languages(rows, languages), languages)
+        beside = scoring.side_signatures({lang: counts[lang] for lang in languages})
+        return Origin("Automatic metrics", self.protocol.label, signature, self.protocol, beside)
 
     def segments(
         self, rows: pl.DataFrame, systems: Iterable[tuple[str, pl.Series]]
@@ -173,13 +168,12 @@ class Session:
 
     def load(self, model: ResolvedModel) -> Model:
         """Fetch and load a model. A resident session does so only once."""
-        loaded = self._loaded.get(model.signature) or self._load_anew(model)
+        if model.signature in self._loaded:
+            return self._loaded[model.signature]
+        loaded = model.load(model.fetch(self._settings.cache / layout.VERIFIED), self.config.device)
         if self._resident:
             self._loaded[model.signature] = loaded
         return loaded
-
-    def _load_anew(self, model: ResolvedModel) -> Model:
-        return model.load(model.fetch(self._settings.cache / layout.VERIFIED), self.config.device)
 
     @cached_property
     def _models(self) -> dict[str, ResolvedModel]:

@@ -23,10 +23,8 @@ class StressTest:
     ) -> None:
         rows = rows.filter(pl.col("references").list.len() > 0)
         rows = rows.filter(pl.int_range(pl.len()).shuffle(seed).over("lang") < size)
-        if (
-            rows.is_empty()
-            or rows.select(pl.col("source").n_unique().over("lang").min()).item() < 2
-        ):
+        fewest = rows.select(pl.col("source").n_unique().over("lang").min()).item()
+        if rows.is_empty() or fewest < 2:
             message = "The stress test needs references, and two or more sources in each language."
             raise InputError("no_rows", message)
         written = rows.select("lang", "source", pl.col("references").list.first())
@@ -46,12 +44,10 @@ class StressTest:
         """By language, the share of the references' J that each fault keeps where its rule fits."""
         outputs = contrasts(self._rewrites, Random(self._seed))
         outputs[BEST_DELETION] = self._best_deletions()
-        shares = (
-            (pl.col(name).sum() / pl.col(HUMAN).filter(pl.col(name).is_not_null()).sum()).fill_nan(
-                None
-            )
-            for name in outputs
-        )
+        shares = []
+        for name in outputs:
+            where_it_fits = pl.col(HUMAN).filter(pl.col(name).is_not_null())
+            shares.append((pl.col(name).sum() / where_it_fits.sum()).fill_nan(None))
         return self._by_language(self._joint_scores(outputs), *shares)
 
     def _best_deletions(self) -> list[str | None]:
@@ -64,9 +60,8 @@ class StressTest:
         best = searched.with_columns(output="source")
         for _ in range(_ROUNDS):
             tried = [[text, *deletions(text)] for text in best["output"]]
-            rows = searched.with_columns(output=pl.Series(tried)).explode(
-                "output", empty_as_null=False
-            )
+            rows = searched.with_columns(output=pl.Series(tried))
+            rows = rows.explode("output", empty_as_null=False)
             rows = rows.with_columns(row=pl.int_range(pl.len()))
             (scored,) = self._session.segments(rows.drop("at"), [(BEST_DELETION, rows["output"])])
             rank = pl.col("j").rank("ordinal", descending=True).over("at")
@@ -79,13 +74,9 @@ class StressTest:
         systems = {HUMAN: [rewrite.text for rewrite in self._rewrites], **outputs}
         columns = [(name, pl.Series(texts, dtype=pl.String)) for name, texts in systems.items()]
         given = pl.when(pl.col("status") != "missing").then("j")
-        scores = (
-            scored.select(given.alias(name))
-            for name, scored in zip(
-                systems, self._session.segments(self._rows, columns), strict=True
-            )
-        )
-        return self._rows.select("lang", *(frame.to_series() for frame in scores))
+        scored = zip(systems, self._session.segments(self._rows, columns), strict=True)
+        scores = {name: frame.select(given).to_series() for name, frame in scored}
+        return self._rows.select("lang", **scores)
 
     def _by_language(self, scores: pl.DataFrame, *figures: pl.Expr) -> pl.DataFrame:
         order = pl.col("lang").cast(pl.Enum(self._session.languages(self._rows)))

@@ -6,21 +6,12 @@ from typing import Annotated
 
 import typer
 
-from detoxeval.cli import (
-    campaign,
-    check,
-    compare,
-    corpus,
-    machine,
-    platforms,
-    score,
-    validate,
-)
+from detoxeval.cli import campaign, corpus, gates, machine, platforms, score
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.process import collect_garbage_less
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "One system": [score.score, validate.validate, compare.compare, check.check],
+    "One system": [score.score, score.validate, gates.compare, gates.check],
     "A campaign": [
         campaign.init,
         campaign.run,

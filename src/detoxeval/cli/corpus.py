@@ -7,7 +7,6 @@ import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError
-from detoxeval.core.files import RESULTS_FORMAT
 
 Length = Annotated[int | None, typer.Option(min=0)]
 Chance = Annotated[float | None, typer.Option(min=0, max=1)]
@@ -70,7 +69,6 @@ def audit(
 ) -> None:
     """Check a corpus's human references: violations, a judge's ratings, and writers' agreement."""
     from detoxeval.api import corpus
-    from detoxeval.core.parquet import write_parquet
     from detoxeval.report.terminal import console, show_findings, show_frame
 
     options.check_output(output, ".parquet", test_set, *(reference or ()))
@@ -78,13 +76,13 @@ def audit(
     rows, _ = session.read(test_set, reference)
     lines, signature = corpus.audit(session, rows, judge)
     show_findings(console(stderr=True), session.findings)
-    if output:
-        write_parquet(output, lines, {"format": RESULTS_FORMAT, "signature": signature})
+    options.write_rows(output, lines, signature=signature)
     out = console()
     show_frame(out, corpus.audit_summary(lines, session.languages(rows)))
     out.print(f"Signature: {signature}", soft_wrap=True)
 
 
+@options.verdict_needed()
 def stress(
     test_set: options.TestSet,
     reference: options.References = None,
@@ -107,18 +105,15 @@ def stress(
     from detoxeval.api.stress import BEST_DELETION, HUMAN, StressTest
     from detoxeval.report.terminal import console, show_findings, show_frame
 
-    with options.verdict_needed():
-        session = options.session(protocol, config, test_set, language, column)
-        test_rows, _ = session.read(test_set, reference)
-        test = StressTest(session, test_rows, size=rows, seed=seed, with_references=with_references)
-        means, kept = test.tricks(), test.faults()
-        # The best deletion is often a sound rewrite, so it is shown but not judged.
-        shares = kept.drop(BEST_DELETION).unpivot(index="lang", variable_name="fault")
-        tested = shares.drop_nulls()
-        if max_kept is not None and tested.is_empty():
-            raise DetoxevalError(
-                "--max-kept has nothing to judge: no fault's rule fits these rows."
-            )
+    session = options.session(protocol, config, test_set, language, column)
+    test_rows, _ = session.read(test_set, reference)
+    test = StressTest(session, test_rows, size=rows, seed=seed, with_references=with_references)
+    means, kept = test.tricks(), test.faults()
+    # The best deletion is often a sound rewrite, so it is shown but not judged.
+    shares = kept.drop(BEST_DELETION).unpivot(index="lang", variable_name="fault")
+    tested = shares.drop_nulls()
+    if max_kept is not None and tested.is_empty():
+        raise DetoxevalError("--max-kept has nothing to judge: no fault's rule fits these rows.")
     show_findings(console(stderr=True), session.findings)
     out = console()
     for title, frame in (

@@ -55,11 +55,9 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
     cache = settings.cache.absolute()
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     size = sum(path.stat().st_size for path in cache.glob("*/*.parquet"))
-    room = f"{decimal(shutil.disk_usage(nearest).free)} free"
-    yield (
-        "cache",
-        f"{cache}: {decimal(size)}, {room if os.access(nearest, os.W_OK) else 'READ-ONLY'}",
-    )
+    free = decimal(shutil.disk_usage(nearest).free)
+    room = f"{free} free" if os.access(nearest, os.W_OK) else "READ-ONLY"
+    yield "cache", f"{cache}: {decimal(size)}, {room}"
     for name, program in _PROGRAMS.items():
         yield name, shutil.which(program) or f"not found ({program})"
     described = set()
@@ -190,9 +188,7 @@ def _unused_folders(root: Path) -> set[Path]:
     users = users_of(root)
     noted = set().union(*users.values())
     lost = set().union(*(used for at, used in users.items() if not (at / layout.CONFIG).is_file()))
-    if unknown := [
-        path.name[:8] for path in folders if path.name in lost or path.name not in noted
-    ]:
+    if unknown := [path.name[:8] for path in folders if path.name not in noted - lost]:
         print(f"Kept, since no record says who uses them now: {', '.join(unknown)}.")
     return {folder for folder in folders if folder.name in unused}
 

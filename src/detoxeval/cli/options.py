@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from detoxeval.core.errors import ConfigError, DetoxevalError
-from detoxeval.core.files import lies_in, require_replaceable
+from detoxeval.core.files import RESULTS_FORMAT, lies_in, require_replaceable
 from detoxeval.core.teams import matching_paths, placeholders_in
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from detoxeval.api.session import Session
 
 NO_VERDICT = 2
@@ -67,10 +69,9 @@ def reading_keys(language: str | None, columns: list[str] | None) -> dict[str, A
         role, separator, name = column.partition("=")
         if not separator:
             raise ConfigError(f"Write --column as ROLE=NAME, such as toxic_sentence={column}.")
-        if keys.setdefault("columns", {}).setdefault(role, name) != name:
-            raise ConfigError(
-                f"--column names {role} twice: '{keys['columns'][role]}' and '{name}'."
-            )
+        first = keys.setdefault("columns", {}).setdefault(role, name)
+        if first != name:
+            raise ConfigError(f"--column names {role} twice: '{first}' and '{name}'.")
     return keys
 
 
@@ -117,6 +118,14 @@ def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
         raise DetoxevalError(f"--output would write {output}, which is an input or lies in one.")
     is_a_result = any(read_record(folder / RUN_RECORD) for folder in output.resolve().parents)
     require_replaceable(output, lambda path: "signature" in read_note(path) and not is_a_result)
+
+
+def write_rows(output: Path | None, rows: "pl.DataFrame", **note: str) -> None:
+    """Write any --output. The `signature` in its note is how `check_output` knows it again."""
+    from detoxeval.core.parquet import write_parquet
+
+    if output:
+        write_parquet(output, rows, {"format": RESULTS_FORMAT, **note})
 
 
 @contextmanager

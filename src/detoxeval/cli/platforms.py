@@ -31,8 +31,8 @@ def bundle(
     ] = None,
 ) -> None:
     """Write a campaign as a competition bundle for Codabench or CodaLab."""
-    from detoxeval.platforms.bundle import Competition
-    from detoxeval.platforms.bundle import bundle as pack
+    from detoxeval.api.bundle import Competition
+    from detoxeval.api.bundle import bundle as pack
     from detoxeval.workspace.folder import read_campaign
 
     if output.suffix.lower() != ".zip" or is_taken(output):
@@ -59,7 +59,7 @@ def scoring_program(
     config: options.ConfigFile = None,
 ) -> None:
     """Score one submission on a Codabench or CodaLab worker."""
-    from detoxeval.platforms.scoring_program import run_scoring_program
+    from detoxeval.api.scoring_program import run_scoring_program
 
     # A worker's home may be read-only, and nothing that it caches outlives the submission.
     with tempfile.TemporaryDirectory() as cache:
@@ -81,8 +81,8 @@ def tira(
     language: options.Language = None,
 ) -> None:
     """Score JSON Lines of id and text as a TIRA evaluator, and print prototext."""
+    from detoxeval.api.scoring_program import run_tira_evaluator
     from detoxeval.core.languages import TASK_LANGUAGES, UNKNOWN_LANGUAGE, language_of_file
-    from detoxeval.platforms.scoring_program import run_tira_evaluator
     from detoxeval.report.terminal import console, show_findings
 
     if output and (output.is_dir() or not output.suffix):

@@ -1,21 +1,18 @@
-"""`detoxeval score`."""
+"""The commands on a system's file: `score` and `validate`."""
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from detoxeval.cli import options
-from detoxeval.core.errors import DetoxevalError
+from detoxeval.core.errors import DetoxevalError, Finding, count
 from detoxeval.core.files import RESULTS_FORMAT
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from detoxeval.api.evaluation import Evaluation
-    from detoxeval.standings.standings import Origin
 
 _OFFICIAL = "The official evaluator's flags, which also print its table"
 _IGNORED = "Accepted, and of no effect."
@@ -59,6 +56,8 @@ def score(
 
     Without --test-set, the file's own sources are the test set, and there are no references.
     """
+    import polars as pl
+
     from detoxeval.api.evaluation import evaluate
 
     paths = submission or ([submitted] if submitted else [])
@@ -84,7 +83,10 @@ def score(
     segments = evaluation.segments
     _show_findings(evaluation)
     if output:
-        _write_rows(output, segments, evaluation.origin)
+        origin = evaluation.origin
+        rows = segments.drop(origin.protocol.working_columns)
+        rows = rows.with_columns(protocol=pl.lit(origin.label))
+        options.write_rows(output, rows, protocol=origin.label, signature=origin.signature)
     if as_json:
         print(json.dumps(evaluation.as_json(), indent=2))
     elif evaluation.roster:
@@ -131,11 +133,47 @@ def _show_methods(evaluation: "Evaluation") -> None:
     console().print(as_text(tables), end="", soft_wrap=True)
 
 
-def _write_rows(output: Path, segments: "pl.DataFrame", origin: "Origin") -> None:
-    import polars as pl
+@options.verdict_needed()
+def validate(
+    submission: Annotated[Path, typer.Argument(help="A file, an archive or a folder.")],
+    test_set: options.TestSet,
+    reference: options.References = None,
+    language: options.Language = None,
+    column: options.Column = None,
+    config: options.ConfigFile = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+) -> None:
+    """Check a submission, with no model. Exit 0: it will be scored. Exit 1: it is refused."""
+    from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
+    from detoxeval.ingest.named_files import NamedFiles
 
-    from detoxeval.core.parquet import write_parquet
+    keys = {"protocol": DEFAULT_PROTOCOL, **options.reading_keys(language, column)}
+    settings = load_settings(config, keys, test_set)
+    named = NamedFiles(settings.config, settings.typed_columns)
+    _, (checked,) = named.read(test_set, reference or settings.references, [submission])
+    findings = [*checked.findings, *named.findings]
+    accepted = checked.outputs is not None
+    rows = 0 if checked.outputs is None else checked.outputs.count()
+    if as_json:
+        verdict = {
+            "format": RESULTS_FORMAT,
+            "accepted": accepted,
+            "rows": rows,
+            "findings": list(map(asdict, findings)),
+        }
+        print(json.dumps(verdict, indent=2))
+    else:
+        _show_verdict(findings, f"Will be scored: {count(rows, 'row')}" if accepted else "Refused")
+    raise typer.Exit(0 if accepted else 1)
 
-    rows = segments.drop(origin.protocol.working_columns)
-    note = {"format": RESULTS_FORMAT, "protocol": origin.label, "signature": origin.signature}
-    write_parquet(output, rows.with_columns(protocol=pl.lit(origin.label)), note)
+
+def _show_verdict(findings: list[Finding], verdict: str) -> None:
+    from detoxeval.report.terminal import console, show_findings
+
+    out = console()
+    # The gravest come last, where the eye is when the command ends.
+    order = ("note", "warning", "error")
+    show_findings(out, sorted(findings, key=lambda finding: order.index(finding.severity)))
+    warnings = sum(finding.severity == "warning" for finding in findings)
+    remark = f", with {count(warnings, 'warning')}" if warnings else ""
+    out.print(f"{verdict}{remark}.", style="bold")

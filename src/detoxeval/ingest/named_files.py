@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -23,19 +24,7 @@ from detoxeval.ingest.testsets import (
     without_outputs,
 )
 from detoxeval.ingest.trees import Upload, upload_at
-from detoxeval.ingest.uploads import File, team_name
-
-Named = Path | Upload
-"""A submission as it was typed, or as a pattern found it."""
-
-
-@dataclass(frozen=True)
-class System:
-    """A submission that was accepted."""
-
-    name: str
-    outputs: pl.Series
-    findings: list[Finding]
+from detoxeval.ingest.uploads import File
 
 
 @dataclass
@@ -53,60 +42,49 @@ class NamedFiles:
     """Those that are no submission's."""
     _files: dict[str, list[File]] = field(default_factory=dict)
 
-    def files(self, location: str | Named) -> list[File]:
+    def files(self, location: str | Upload) -> list[File]:
         limits = self.reading.limits
         if isinstance(location, str) and location.startswith(SCHEME):
-            if location not in self._files:
-                self._files[location] = read_location(location, limits, self.pin)
-            return self._files[location]
-        upload = upload_at(Path(), location) if isinstance(location, str) else _as_upload(location)
-        key = repr(upload.paths)
+            key, read = location, partial(read_location, location, limits, self.pin)
+        else:
+            upload = upload_at(Path(), location) if isinstance(location, str) else location
+            key, read = repr(upload.paths), partial(upload.read, limits, pipes=True)
         if key not in self._files:
-            self._files[key] = upload.read(limits, pipes=True)
+            self._files[key] = read()
         return self._files[key]
 
     def read(
         self,
         test_set: str | None,
         references: Sequence[str] = (),
-        submissions: Sequence[Named] = (),
+        submissions: Sequence[Path | Upload] = (),
     ) -> tuple[pl.DataFrame, list[Submission]]:
         """The test rows, and each submission, which may be refused.
 
         Without a test set the sources are the first submission's, unless `references` is one table
         that has them too, as the official evaluator's has.
         """
-        found = self._test_set(test_set, references, submissions)
+        uploads = [
+            each if isinstance(each, Upload) else Upload(each.name, {None: each})
+            for each in submissions
+        ]
+        found = self._test_set(test_set, references, uploads)
         aligner = Aligner(found.whole)
-        answers = [self._submission(path, aligner) for path in submissions]
-        for path, answer in zip(submissions, answers, strict=True):
+        answers = [self._submission(upload, aligner) for upload in uploads]
+        for upload, answer in zip(uploads, answers, strict=True):
             if answer.outputs is None or not are_references(answer.outputs, found.rows):
                 continue
-            if self._is_among(path, [*filter(None, [test_set]), *references]):
-                if len(submissions) > 1:
-                    raise outputs_as_references(str(path))
-                found = without_outputs(found, answer.outputs, str(path))
+            if self._is_among(upload, [*filter(None, [test_set]), *references]):
+                if len(uploads) > 1:
+                    raise outputs_as_references(str(upload))
+                found = without_outputs(found, answer.outputs, str(upload))
                 answer.findings[:] = [f for f in answer.findings if f.code != "copied_reference"]
         self.findings += found.findings
-        headings = {heading for answer in answers for heading in answer.headings}
-        judged = submissions and all(answer.outputs is not None for answer in answers)
-        if judged or not submissions:  # A refusal has its own word on a column that is missing.
-            self.check_columns(found.headings, headings if submissions else None)
+        # A refusal has its own word on a column that is missing.
+        if all(answer.outputs is not None for answer in answers):
+            headings = {heading for answer in answers for heading in answer.headings}
+            self.check_columns(found.headings, headings if answers else None)
         return found.rows, answers
-
-    def accepted(
-        self, test_set: str | None, references: Sequence[str], submissions: Sequence[Named]
-    ) -> tuple[pl.DataFrame, list[System]]:
-        """As `read`, where a refusal is an error."""
-        rows, answers = self.read(test_set, references, submissions)
-        systems = []
-        for path, answer in zip(submissions, answers, strict=True):
-            if answer.outputs is None:
-                errors = [finding for finding in answer.findings if finding.severity == "error"]
-                reasons = " ".join(finding.message for finding in errors)
-                raise InputError(errors[0].code, f"{path} is refused. {reasons}", errors[0].line)
-            systems.append(System(_as_upload(path).team, answer.outputs, answer.findings))
-        return rows, systems
 
     def check_columns(self, test_set: set[str], submissions: set[str] | None) -> None:
         """Object to names that no file has. `submissions` is None if the command reads none."""
@@ -118,13 +96,10 @@ class NamedFiles:
                 self.findings.append(Finding("warning", "unused_setting", message))
 
     def _test_set(
-        self, location: str | None, references: Sequence[str], submissions: Sequence[Named]
+        self, location: str | None, references: Sequence[str], submissions: list[Upload]
     ) -> TestSet:
-        if (
-            location is None
-            and len(references) == 1
-            and self._is_test_set(references[0], submissions[0])
-        ):
+        is_one_file = location is None and len(references) == 1
+        if is_one_file and self._is_test_set(references[0], submissions[0]):
             location, references = references[0], ()
         beside = [self.files(name) for name in references if name != location]
         if location is None:
@@ -132,12 +107,12 @@ class NamedFiles:
         with blaming_test_set(location):
             return read_test_set(self.files(location), self.reading, beside)
 
-    def _is_among(self, submission: Named, locations: Sequence[str]) -> bool:
+    def _is_among(self, submission: Upload, locations: Sequence[str]) -> bool:
         """Whether one of a submission's files, or a copy of it, is at one of `locations`."""
         contents = {file.data for location in locations for file in self.files(location)}
         return any(file.data in contents for file in self.files(submission))
 
-    def _is_test_set(self, location: str, submission: Named) -> bool:
+    def _is_test_set(self, location: str, submission: Upload) -> bool:
         """Whether a file named as references has the sources, by its header or its texts."""
         reader = Reader(TEST_SET, self.reading)
         with blaming_test_set(location):
@@ -149,22 +124,14 @@ class NamedFiles:
         named = {*map(heading_key, names)} & {*map(heading_key, reader.headings_met)}
         if named or any(record.texts for record in records):
             return True
-        sources = {
-            row.source for row in Reader(SUBMISSION, self.reading).read(self.files(submission))
-        }
-        return 2 * sum(record.source in sources for record in records) > min(
-            len(records), len(sources)
-        )
+        answers = Reader(SUBMISSION, self.reading).read(self.files(submission))
+        sources = {record.source for record in answers}
+        shared = sum(record.source in sources for record in records)
+        return 2 * shared > min(len(records), len(sources))
 
-    def _submission(self, path: Named, aligner: Aligner) -> Submission:
+    def _submission(self, upload: Upload, aligner: Aligner) -> Submission:
         try:
-            files = self.files(path)
+            files = self.files(upload)
         except InputError as error:
             return Submission(None, [refusal(error)])
         return read_submission(files, aligner, self.reading)
-
-
-def _as_upload(named: Named) -> Upload:
-    return (
-        named if isinstance(named, Upload) else Upload(team_name(named.absolute()), {None: named})
-    )

@@ -16,6 +16,7 @@ import polars as pl
 import yaml
 from numpy.typing import ArrayLike
 
+from detoxeval.api.scoring_program import score_keys
 from detoxeval.campaign.inputs import task_data
 from detoxeval.config.schema import Config, Phase, Reading
 from detoxeval.core.errors import ConfigError, ModelError, some
@@ -23,7 +24,6 @@ from detoxeval.core.files import files_under, lies_in, write_bytes
 from detoxeval.core.process import has_apple_gpu
 from detoxeval.ingest.testsets import SUBSET_PREFIX, load_test_set
 from detoxeval.ingest.uploads import File
-from detoxeval.platforms.scoring_program import score_keys
 from detoxeval.protocols.base import Observations
 from detoxeval.scoring.bound_protocol import referenced_languages, require_references
 from detoxeval.standings.leaderboard import order_languages, title_of
@@ -35,7 +35,7 @@ Files = dict[str, bytes]
 _PRIVATE = (layout.RESULTS, layout.FROZEN, layout.RETIRED, layout.ANNOTATION, layout.SCRATCH)
 _TRIAL_ROWS = 200
 _SECONDS = 6 * 3_600  # The platforms' default is 600, and the official models on a CPU need hours.
-_A_SECOND = timedelta(seconds=1)
+_PARTS = ("scoring_program", "reference_data")
 _DECIMALS = 4
 _DESCRIPTORS = {
     "codabench": ("metadata.yaml", "/app/program", "/app/input /app/output"),
@@ -134,47 +134,30 @@ def _codabench(
     competition: Competition, phases: list[str], columns: dict[str, str]
 ) -> dict[str, Any]:
     """The keys of competition.yaml that are Codabench's."""
-    parts = ("scoring_program", "reference_data")
-    return {
-        "version": 2,
-        "docker_image": competition.image,
-        **({"queue": competition.queue} if competition.queue else {}),
+    described: dict[str, Any] = {"version": 2, "docker_image": competition.image}
+    if competition.queue:
+        described["queue"] = competition.queue
+    tasks, periods = [], []
+    for at, name in enumerate(phases):
+        named = {"index": at, "name": name, "description": name}
+        tasks.append(named | {part: f"{name}/{part}" for part in _PARTS})
+        # As text, since Codabench cuts YAML's own timestamps to midnight.
+        period = {"tasks": [at], "start": str(_month(at)), "execution_time_limit": _SECONDS}
+        if name != phases[-1]:  # It refuses a phase that ends just as the next one starts.
+            period["end"] = str(_month(at + 1) - timedelta(seconds=1))
+        periods.append(named | period)
+    pages = [{"title": page.title(), "file": f"{page}.html"} for page in _PAGES if page != "terms"]
+    shown = [
+        {"title": title, "key": key, "index": at, "sorting": "desc", "precision": _DECIMALS}
+        for at, (key, title) in enumerate(columns.items())
+    ]
+    return described | {
         "terms": "terms.html",
         "show_detailed_results_in_leaderboard": False,  # A team's findings are its own.
-        "pages": [
-            {"title": page.title(), "file": f"{page}.html"} for page in _PAGES if page != "terms"
-        ],
-        "tasks": [
-            {"index": at, "name": name, "description": name}
-            | {part: f"{name}/{part}" for part in parts}
-            for at, name in enumerate(phases)
-        ],
-        "phases": [
-            {
-                **{"index": at, "name": name, "description": name, "tasks": [at]},
-                # As text, since Codabench cuts YAML's own timestamps to midnight. It also refuses
-                # a phase that ends just as the next one starts.
-                **{"start": str(_month(at)), "execution_time_limit": _SECONDS},
-                **({"end": str(_month(at + 1) - _A_SECOND)} if name != phases[-1] else {}),
-            }
-            for at, name in enumerate(phases)
-        ],
-        "leaderboards": [
-            {
-                "title": "Results",
-                "key": "results",
-                "columns": [
-                    {
-                        "title": columns[key],
-                        "key": key,
-                        "index": at,
-                        "sorting": "desc",
-                        "precision": _DECIMALS,
-                    }
-                    for at, key in enumerate(columns)
-                ],
-            }
-        ],
+        "pages": pages,
+        "tasks": tasks,
+        "phases": periods,
+        "leaderboards": [{"title": "Results", "key": "results", "columns": shown}],
     }
 
 
@@ -183,30 +166,26 @@ def _codalab(
 ) -> dict[str, Any]:
     """The keys of competition.yaml that are CodaLab's."""
     board = {"label": "Results", "rank": 1}
+    periods = {}
+    for at, name in enumerate(phases, start=1):
+        periods[at] = {
+            "phasenumber": at,
+            "label": name,
+            "start_date": _month(at - 1),
+            "max_submissions": 100,
+            "execution_time_limit": _SECONDS,
+            **{part: f"{name}_{part}.zip" for part in _PARTS},
+        }
+    shown = {
+        key: {"leaderboard": board, "label": title, "rank": at, "numeric_format": _DECIMALS}
+        for at, (key, title) in enumerate(columns.items(), start=1)
+    }
     return {
         "competition_docker_image": competition.image,
         "has_registration": True,
         "html": {page: f"{page}.html" for page in _PAGES},
-        "phases": {
-            at: {
-                **{"phasenumber": at, "label": name, "start_date": _month(at - 1)},
-                **{"max_submissions": 100, "execution_time_limit": _SECONDS},
-                **{part: f"{name}_{part}.zip" for part in ("scoring_program", "reference_data")},
-            }
-            for at, name in enumerate(phases, start=1)
-        },
-        "leaderboard": {
-            "leaderboards": {"Results": board},
-            "columns": {
-                key: {
-                    "leaderboard": board,
-                    "label": columns[key],
-                    "rank": at,
-                    "numeric_format": _DECIMALS,
-                }
-                for at, key in enumerate(columns, start=1)
-            },
-        },
+        "phases": periods,
+        "leaderboard": {"leaderboards": {"Results": board}, "columns": shown},
     }
 
 
@@ -242,7 +221,8 @@ def _worker_files(
     """
     models, listed = _models(root, config, protocol)
     config.side_metrics(root)  # Reads the metrics' files, and names any that is not there.
-    listed |= (for_metrics := _metric_files(root, config))
+    for_metrics = _metric_files(root, config)
+    listed |= for_metrics
     data = task_data(root, config)
     results = [(root / folder).resolve() for folder in _PRIVATE]
     secret = [str(path) for path in listed.values() if lies_in(path, data)]
@@ -252,11 +232,8 @@ def _worker_files(
             f"The config lists {some(secret)} for a model or a metric, which would put the task's "
             "data or results into the workers' image. List only what scoring needs."
         )
-    keys = {
-        "protocol": protocol,
-        **{"test_set": "ref", "submissions": "res", "models": models},
-        **config.reading(phase).model_dump(mode="json", exclude_defaults=True),
-    }
+    keys = {"protocol": protocol, "test_set": "ref", "submissions": "res", "models": models}
+    keys |= config.reading(phase).model_dump(mode="json", exclude_defaults=True)
     if config.metrics:
         keys["metrics"] = config.side_metrics()
     if config.precision == "fast":  # Its form, and so the scores, depend on the device.

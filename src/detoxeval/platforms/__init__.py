@@ -1,1 +1,0 @@
-"""The contracts of the platforms that host shared tasks: CodaLab, Codabench and TIRA."""
