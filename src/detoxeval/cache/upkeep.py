@@ -96,7 +96,7 @@ def note_use(cache: Path, campaign: Path, models: Iterable[str]) -> None:
 
 def users_of(cache: Path) -> dict[Path, set[str]]:
     """By each campaign's folder, the signatures of the models that it has used."""
-    notes = map(_read, sorted((cache / _USERS).glob(f"{DIGEST_GLOB}.json")))
+    notes = map(_read_use, sorted((cache / _USERS).glob(f"{DIGEST_GLOB}.json")))
     return {(cache.resolve() / place).resolve(): models for place, models in notes}
 
 
