@@ -43,3 +43,9 @@ def labels():
         return (0.5 if team == "odd" else 1), int(team != "beta" or row % 4 == 0), row % 7 > 0
 
     return of_item
+
+
+@pytest.fixture(autouse=True)
+def unsaved_figures(monkeypatch):
+    """Saving takes most of a run with labels. tests/judge checks the meta-evaluation's figures."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)

@@ -408,3 +408,10 @@ def test_a_removed_team_leaves_the_human_board(dealt, labels):
     assert dealt.table("human/leaderboard.csv").filter(team="alpha")["en"][0] == pytest.approx(
         FLUENT
     )
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_round_that_nobody_has_answered_is_published_without_a_librarys_warning(dealt):
+    shutil.rmtree(dealt.results)
+    assert "No output has all its human labels yet." in dealt.update().text
+    assert (dealt.results / "meta_eval/labels.svg").is_file()

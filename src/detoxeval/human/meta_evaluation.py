@@ -148,7 +148,8 @@ def _draw_labels(order: list[str], figure: "Figure", result: MetaEvalResult) -> 
     """The share of each label, by dimension and language."""
     human = result.labels
     languages = [lang for lang in order if lang in human["lang"]]
-    figure.set_size_inches(6.5, 1.0 + 0.2 * len(languages))
+    bars = max(1, len(languages))  # Before anyone has answered, there is none.
+    figure.set_size_inches(6.5, 1.0 + 0.2 * bars)
     figure.set_layout_engine("constrained")
     for axes, dimension in zip(figure.subplots(1, 3, sharey=True), DIMENSIONS, strict=False):
         left = np.zeros(len(languages))
@@ -163,7 +164,7 @@ def _draw_labels(order: list[str], figure: "Figure", result: MetaEvalResult) -> 
             names = [lang.upper() for lang in languages]
             axes.barh(names, widths, left=left, color=colour, label=f"{label:g}")
             left += widths
-        axes.set(xlim=(0, 1), ylim=(len(languages) - 0.5, -0.5), xlabel=_TITLES[dimension])
+        axes.set(xlim=(0, 1), ylim=(bars - 0.5, -0.5), xlabel=_TITLES[dimension])
     legend = figure.axes[0].get_legend_handles_labels()
     figure.legend(*legend, title="Label", loc="outside right center", frameon=False)
 
