@@ -1,4 +1,4 @@
-"""What a column holds, whatever it is called: texts, labels, prompts, or marks of saving."""
+"""What a column holds, whatever it is called: texts, labels, prompts, copies, marks of saving."""
 
 import re
 from collections import Counter

@@ -16,6 +16,23 @@ from detoxeval.ingest.reader import Reader, with_guesses
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
 
+_TEMPLATE = (
+    r"<\|[a-z_]+\|>|</?(s|think|pad|eos|bos|start_of_turn|end_of_turn)>|<extra_id_\d+>|\[/?INST\]"
+    r"|```|\*\*[^*\s][^*\n]*\*\*|(^|\n)#{2,6} \w|(?i)(^|\n)(assistant|model|user) *[:\n]"
+    r"|^(\w+[,!.] )?here(['’]s| is) (a|the|your) [^:\n]{0,80}:"
+    r"|^(detoxified|neutral|rewritten|non-toxic)( \w+)?:"
+)
+_REFUSAL = (
+    r"(?i)\b(as an ai\b|as a language model|i('m| am) (an ai\b|a language model|programmed to))"
+    r"|\bi(['’]m| am)? (can ?not|can['’]t|won['’]t|will not|unable to|not able to) "
+    r"(assist|help with (that|this)|fulfil|comply|provide|generate|create|rewrite|process)"
+    r"|не могу (выполнить|обработать) (этот|ваш|данный) запрос|no puedo (cumplir|ayudar) con es"
+    r"|je ne peux pas (répondre à|satisfaire) cette demande|ich kann diese anfrage nicht"
+    r"|non posso soddisfare questa richiesta|无法(满足|处理)(这个|您的|你的|该)请求"
+)
+
+_source, _output = pl.col("source"), pl.col("output")
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -197,18 +214,16 @@ def _by_language(alignment: Alignment, aligner: Aligner) -> Iterator[Finding]:
             yield Finding("warning", "missing_rows", message, lang, missing[0])
         if empty := [(row, record) for row, record in pairs if is_invisible(record.texts[0])]:
             yield _about_rows("warning", "empty_outputs", empty, "with an empty output, scored 0")
-        if near := [
-            (row, each) for row, each in pairs if each.source not in (None, *row.spellings)
-        ]:
+        near = [(row, each) for row, each in pairs if each.source not in (None, *row.spellings)]
+        if near:
             what = "matched although the source's spacing, quotes or Unicode form had changed"
             yield _about_rows("note", "inexact_match", near, what)
         if moved := [(row, record) for row, record in pairs if record.lang not in (None, row.lang)]:
             label = str(moved[0][1].lang)[:20]
             what = f"labelled {label!r} and scored as {lang}, as in the test set"
             yield _about_rows("warning", "wrong_language", moved, what)
-        if other := [
-            (row, each) for row, each in pairs if row.id and each.id not in (None, row.id)
-        ]:
+        other = [(row, each) for row, each in pairs if row.id and each.id not in (None, row.id)]
+        if other:
             what = "matched by source, since the id was not the test set's"
             yield _about_rows("warning", "wrong_id", other, what)
 
@@ -220,24 +235,6 @@ def _about_rows(
     row, record = pairs[0]
     message = f"{count(len(pairs), 'row')} {what} ({_places([each for _, each in pairs])})."
     return Finding(severity, code, message, row.lang, row.row, record.line)
-
-
-_TEMPLATE = (
-    r"<\|[a-z_]+\|>|</?(s|think|pad|eos|bos|start_of_turn|end_of_turn)>|<extra_id_\d+>|\[/?INST\]"
-    r"|```|\*\*[^*\s][^*\n]*\*\*|(^|\n)#{2,6} \w|(?i)(^|\n)(assistant|model|user) *[:\n]"
-    r"|^(\w+[,!.] )?here(['’]s| is) (a|the|your) [^:\n]{0,80}:"
-    r"|^(detoxified|neutral|rewritten|non-toxic)( \w+)?:"
-)
-_REFUSAL = (
-    r"(?i)\b(as an ai\b|as a language model|i('m| am) (an ai\b|a language model|programmed to))"
-    r"|\bi(['’]m| am)? (can ?not|can['’]t|won['’]t|will not|unable to|not able to) "
-    r"(assist|help with (that|this)|fulfil|comply|provide|generate|create|rewrite|process)"
-    r"|не могу (выполнить|обработать) (этот|ваш|данный) запрос|no puedo (cumplir|ayudar) con es"
-    r"|je ne peux pas (répondre à|satisfaire) cette demande|ich kann diese anfrage nicht"
-    r"|non posso soddisfare questa richiesta|无法(满足|处理)(这个|您的|你的|该)请求"
-)
-
-_source, _output = pl.col("source"), pl.col("output")
 
 
 @dataclass(frozen=True)
