@@ -260,3 +260,22 @@ def test_past_its_limit_a_page_holds_some_rows_and_says_so(visit, campaign, monk
     expect(total(page)).to_have_text("24 outputs for 6 sources")
     titles = page.locator("#compare .example").first.locator("small").all_text_contents()
     assert titles == ["Source", "A: Greek (alpha)", "A: Greek (beta)", "B: gamma"]
+
+
+def test_a_judge_people_and_subsets_each_have_one_section_that_unfolds(visit):
+    page = visit()
+    for section in ("judge-mini", "human-labels"):
+        movement = page.locator(f"#{section} details", has_text="Movement")
+        assert page.locator(f"#{section} > .grid").count() and not movement.locator("table").count()
+        movement.get_by_text("Movement", exact=True).click()
+        expect(movement.locator("table").first).to_contain_text("Moved")
+    news = page.locator("#subsets > details", has_text="domain: news")
+    news.get_by_text("domain: news").press("Enter")
+    expect(news.locator("table").first).to_contain_text("Rank range")
+    news.get_by_text("Who beats whom").click()
+    expect(news.locator("figure").first).to_be_visible()
+    page.reload()
+    expect(news.locator("figure").first).to_be_visible()
+    assert page.locator("details[open]").count() == 4
+    news.get_by_text("domain: news").click()
+    expect(news.locator("table").first).to_be_hidden()
