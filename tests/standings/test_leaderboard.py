@@ -1,6 +1,7 @@
 import polars as pl
 
-from detoxeval.standings.leaderboard import leaderboard, ranks, summarise
+from detoxeval.standings.leaderboard import leaderboard, summarise
+from detoxeval.standings.roster import Roster, places
 
 GROUPS = {"AvgP": ("en", "de", "ru"), "AvgNP": ("it",)}
 
@@ -18,5 +19,5 @@ def test_a_language_left_out_counts_as_zero_and_one_not_tested_does_not_count():
 
 def test_ties_share_a_rank_and_the_references_have_none():
     scores = {"a": 0.5, "b": 0.5, "baseline_c": 0.25, "Human References": 1.0}
-    found = ranks(board([(team, "en", "ok", j) for team, j in scores.items()]), "AvgP")
-    assert found == {"a": 1, "b": 1, "baseline_c": 3}
+    lineup = Roster().lineup(board([(team, "en", "ok", j) for team, j in scores.items()]), "AvgP")
+    assert places(lineup, "AvgP") == {"a": 1, "b": 1, "baseline_c": 3}

@@ -20,7 +20,7 @@ from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
 from detoxeval.ingest.testsets import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
-from detoxeval.report.tables import figures_frame
+from detoxeval.report.files import figures_frame
 from detoxeval.standings.analysis import Comparison, comparisons
 from detoxeval.standings.audit import audit_segments, truncations
 from detoxeval.standings.leaderboard import leaderboard, summarise

@@ -1,12 +1,14 @@
 """The sentences that explain a ranking, the same in a paper and in the report."""
 
 from detoxeval.core.languages import NAMES
-from detoxeval.standings.analysis import Movement
+from detoxeval.standings.analysis import Comparison, Movement
 from detoxeval.standings.ranking import Ranking
+from detoxeval.standings.roster import OTHER_RUN
 from detoxeval.standings.standings import Origin, Standings
 
 RANGES = "A rank range holds the places that significant wins and losses leave open."
 THIN = "°"
+VERDICTS = {"better": "▲", "worse": "▼"}
 _OPTIMISTIC = "on this very test set, so its scores are optimistic"
 
 
@@ -84,6 +86,33 @@ def consensus(ranking: Ranking) -> str:
     elif len(ranking.languages) > 1 and ranking.rivals.height > 1:
         sentences.append("No single language decides the winner.")
     return " ".join(sentences)
+
+
+def comparison(standings: Standings, compared: Comparison) -> list[str]:
+    """Sentences on the marks in a table of methods, and on outputs that are not there."""
+    protocol, ranking = standings.origin.protocol, compared.ranking
+    notes = [] if all(map(protocol.higher_is_better, protocol.scores)) else ["↓ Lower is better."]
+    if compared.baseline:
+        notes.append(
+            f"{' and '.join(VERDICTS.values())} mark what is significantly better and worse than "
+            f"{ranking.by_team[compared.baseline]['name']} ({method(ranking)})."
+        )
+        if not standings.shares_rows:
+            notes.append("Only J is tested.")
+    elif ranking.settings.baseline:
+        notes.append(
+            f"The baseline {ranking.settings.baseline} is not scored here, so nothing is marked."
+        )
+    silent = [
+        line["name"]
+        for team, line in ranking.by_team.items()
+        if line[ranking.column] is not None
+        and line["unranked"] != OTHER_RUN
+        and standings.has_gaps(team, ranking.languages)
+    ]
+    if silent:
+        notes.append(f"Empty or missing outputs count as failures, in {', '.join(silent)}.")
+    return notes
 
 
 def sides(moved: Movement) -> tuple[str, str]:

@@ -4,7 +4,7 @@ Files are named before there is a result, and rendered once there is one. So a r
 file as a target, and a file's name stands in one place only.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -14,8 +14,8 @@ import polars as pl
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.parquet import to_parquet
 from detoxeval.report import latex, plain, tables, text
-from detoxeval.report.tables import NO_TABLE, Table, figures_frame, methods_table
-from detoxeval.standings.analysis import Analysis
+from detoxeval.report.tables import NO_TABLE, Table, methods_table
+from detoxeval.standings.analysis import FIGURES, Analysis, Comparison
 from detoxeval.standings.leaderboard import Groups, ranked_columns
 from detoxeval.standings.ranking import PLACES, Ranking
 from detoxeval.standings.standings import Origin, Standings, intervals_frame
@@ -27,24 +27,14 @@ Files = Mapping[str, Callable[[R], bytes]]
 """By name, the function that renders each file from a result."""
 
 
-def once(make: Callable[[R], Part]) -> Callable[[R], Part]:
-    """`make`, done only once for a result, however many files are rendered from it."""
+def of_part(part: Callable[[R], Part], files: Files[Part]) -> Files[R]:
+    """The `files` of one part of a result, as files of the whole. The part is made only once."""
     made: dict[int, tuple[R, Part]] = {}
 
-    def remembered(result: R) -> Part:
-        if id(result) not in made:
-            made[id(result)] = (result, make(result))  # Holding the result keeps its id its own.
-        return made[id(result)][1]
-
-    return remembered
-
-
-def of_part(part: Callable[[R], Part], files: Files[Part]) -> Files[R]:
-    """The `files` of one part of a result, as files of the whole."""
-    part = once(part)
-
     def render(name: str, result: R) -> bytes:
-        return files[name](part(result))
+        if id(result) not in made:
+            made[id(result)] = (result, part(result))  # Holding the result keeps its id its own.
+        return files[name](made[id(result)][1])
 
     return {name: partial(render, name) for name in files}
 
@@ -212,14 +202,23 @@ def _intervals(analysis: Analysis) -> pl.DataFrame:
 def _places(analysis: Analysis) -> pl.DataFrame:
     headings, rankings = (*_ENTRANT, *PLACES), analysis.standings.rankings
     lines = {column: ranking.lines.select(headings) for column, ranking in rankings.items()}
-    return text.stacked(lines, headings).join(
+    return _stacked(lines, headings).join(
         _intervals(analysis), ["team", "column"], how="left", maintain_order="left"
     )
 
 
 def _pairs(analysis: Analysis) -> pl.DataFrame:
     pairs = {column: ranking.pairs() for column, ranking in analysis.standings.rankings.items()}
-    return text.stacked(pairs, ("team", "other", "difference", "p"))
+    return _stacked(pairs, ("team", "other", "difference", "p"))
+
+
+def figures_frame(compared: Iterable[Comparison]) -> pl.DataFrame:
+    """The numbers in the tables of methods, unrounded."""
+    frames = {
+        each.ranking.column: each.figures.with_columns(baseline=pl.lit(each.baseline, pl.String))
+        for each in compared
+    }
+    return _stacked(frames, FIGURES)
 
 
 def _movements(analysis: Analysis) -> pl.DataFrame:
@@ -227,4 +226,13 @@ def _movements(analysis: Analysis) -> pl.DataFrame:
         column: moved.lines.with_columns(protocol_before=pl.lit(moved.before.label))
         for column, moved in analysis.movements.items()
     }
-    return text.stacked(lines, ("team", "rank_before", "rank", "moved"))
+    return _stacked(lines, ("team", "rank_before", "rank", "moved"))
+
+
+def _stacked(frames: Mapping[str, pl.DataFrame], headings: Iterable[str]) -> pl.DataFrame:
+    """Each ranking's frame, with its name in a first `column`. With none, just the `headings`."""
+    frames = frames or {"": pl.DataFrame(schema=dict.fromkeys(headings, pl.String))}
+    return pl.concat(
+        frame.with_columns(column=pl.lit(column)).select("column", *frame.columns)
+        for column, frame in frames.items()
+    )

@@ -62,8 +62,10 @@ def fit(table: Table, caption: str, page: float) -> tuple[Setting, list[Table]]:
         table = _with_spreads_below(table)
     setting = _setting_for(table, page)
     parts = _pieces(table, caption, setting)
-    if len(parts) > 1 and len(smaller := _pieces(table, caption, _SMALL)) == 1:
-        return _SMALL, smaller
+    if len(parts) > 1:
+        smaller = _pieces(table, caption, _SMALL)
+        if len(smaller) == 1:
+            return _SMALL, smaller
     return setting, parts
 
 
@@ -130,7 +132,8 @@ def _column_width(column: Column) -> float:
 
 def _cell_width(cell: Cell) -> float:
     # The spread is a subscript, and the mark stands above it.
-    trailer = max(_SCRIPT * width(f"+{cell.spread}") * bool(cell.spread), _SCRIPT * bool(cell.mark))
+    spread = width(f"+{cell.spread}") if cell.spread else 0
+    trailer = _SCRIPT * max(spread, 1 if cell.mark else 0)
     return width(cell.text or "") * (1.08 if cell.leading else 1) + trailer
 
 
@@ -156,7 +159,7 @@ def _by_lines(table: Table, setting: Setting, most: float) -> Iterator[list[Line
     room = max(setting.room(table), _LEAST_FOR_NAMES) - 1.5
     heights = [
         setting.line * (math.ceil(width(line.name) / room) if line.team in wrapped else 1)
-        + (_RULE + 2 * setting.rule_gap) * (line.team in ruled)
+        + (_RULE + 2 * setting.rule_gap if line.team in ruled else 0)
         for line in table.lines
     ]
     # Pieces of like length, so that none is a stub of one line.

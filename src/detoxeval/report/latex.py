@@ -164,7 +164,8 @@ def _blocks(table: Table) -> list[str]:
     for title, members in groupby(column.block for column in table.columns):
         span = len(list(members))
         cells.append(rf"\multicolumn{{{span}}}{{c}}{{{latex(title)}}}")
-        rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}" * bool(title)
+        if title:
+            rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}"
         start += span
     return [" & ".join(cells) + r" \\", rules] if rules else []
 
@@ -173,8 +174,9 @@ def _name(line: Line, *, wrap: bool) -> str:
     name = _breakable(line.name, 8) if wrap else latex(line.name)
     # The braces keep a name that begins with '(' from being read as an argument of the rule above.
     name = rf"\textit{{{name}}}" if line.kind == "baseline" else f"{{{name}}}"
-    is_reference = line.kind == "reference" and bool(line.name)
-    return name + _REFERENCE * is_reference + _UNRANKED.get(line.unranked or "", "")
+    if line.kind == "reference" and line.name:
+        name += _REFERENCE
+    return name + _UNRANKED.get(line.unranked or "", "")
 
 
 def _breakable(text: str, run: int = 16) -> str:
@@ -198,10 +200,10 @@ def _cell(cell: Cell) -> str:
         text = rf"\textbf{{{text}}}"
     text = rf"\underline{{{text}}}" if cell.best else text
     if not cell.text:
-        return rf"\raisebox{{0.3ex}}{{$\scriptstyle\pm{cell.spread}$}}" * bool(cell.spread)
-    below = rf"_{{\pm{cell.spread}}}" * bool(cell.spread)
-    above = f"^{{{latex(cell.mark).strip('$')}}}" * bool(cell.mark)
-    return text + f"${below}{above}$" * bool(cell.trailer)
+        return rf"\raisebox{{0.3ex}}{{$\scriptstyle\pm{cell.spread}$}}" if cell.spread else ""
+    below = rf"_{{\pm{cell.spread}}}" if cell.spread else ""
+    above = f"^{{{latex(cell.mark).strip('$')}}}" if cell.mark else ""
+    return f"{text}${below}{above}$" if cell.trailer else text
 
 
 _TOO_LARGE = re.compile(r"^(?:Overfull \\[hv]box|LaTeX Warning: Float too large).*", re.MULTILINE)

@@ -45,7 +45,7 @@ def _with_clusters(table: Table) -> list[Column]:
 
 def _text(table: Table) -> str:
     columns = _with_clusters(table)
-    rows = [[table.subject, *map(_heading, columns)]]
+    rows = [[table.subject, *(column.title for column in columns)]]
     for line in table.lines:
         name = visible(line.name) + "".join(f" ({remark})" for remark in _remarks(line))
         cells = (_plain(column.cell(line.team)) or "-" for column in columns)
@@ -65,7 +65,7 @@ def _plain(cell: Cell) -> str | None:
 
 def _markdown(table: Table) -> str:
     columns = _with_clusters(table)
-    headings = [markdown(_heading(column)) for column in columns]
+    headings = [markdown(column.title) for column in columns]
     rows = [[table.subject, *headings], [":--", *["--:"] * len(headings)]]
     for line in table.lines:
         cells = (_cell(column.cell(line.team)) for column in columns)
@@ -80,10 +80,6 @@ def _markdown(table: Table) -> str:
             "",
         ]
     )
-
-
-def _heading(column: Column) -> str:
-    return f"{column.block} {column.heading}".strip()
 
 
 def _remarks(line: Line) -> list[str]:

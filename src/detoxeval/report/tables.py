@@ -7,15 +7,14 @@ from itertools import pairwise
 import polars as pl
 
 from detoxeval.protocols.base import JOINT
-from detoxeval.report import captions, text
-from detoxeval.standings.analysis import FIGURES, Analysis, Comparison
-from detoxeval.standings.leaderboard import TIE_DECIMALS, Groups, ranked, title_of
+from detoxeval.report import captions
+from detoxeval.standings.analysis import Analysis, Comparison
+from detoxeval.standings.leaderboard import TIE_DECIMALS, Groups, ranked, ranks, title_of, values_in
 from detoxeval.standings.ranking import Ranking
-from detoxeval.standings.roster import OTHER_RUN, places
+from detoxeval.standings.roster import OTHER_RUN, competitors
 from detoxeval.standings.standings import Standings
 
 PODIUM = 3
-BETTER, WORSE = "▲", "▼"
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Cell:
     spread: str = ""
     """The standard deviation between runs, as it is printed."""
     mark: str = ""
-    """A sign that the caption explains, such as `BETTER` or `WORSE` than a baseline."""
+    """A sign that the caption explains, such as a verdict against a baseline."""
 
     @property
     def trailer(self) -> str:
@@ -57,6 +56,11 @@ class Column:
     """A heading that neighbouring columns share."""
     key: str | None = None
     """Its name in a CSV file, which programs read, if that is not the heading."""
+
+    @property
+    def title(self) -> str:
+        """The heading where there is no row of blocks above it."""
+        return f"{self.block} {self.heading}".strip()
 
     def cell(self, team: str) -> Cell:
         return self.cells.get(team, Cell(None))
@@ -159,21 +163,23 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
     if lang not in blocks[0].languages:
         return NO_TABLE
     rankings = blocks[0].rankings.values()
-    lineup = next(ranking for ranking in rankings if lang in ranking.languages).lines
-    entrants = lineup.select("team", "name", "kind", "unranked")
-    columns, order = [], entrants
+    lineup = next(each for each in rankings if lang in each.languages).lines.drop("cluster")
+    columns, keys = [], {}
     for at, block in enumerate(blocks):
-        answered = block.summary.filter(pl.col("lang") == lang, pl.col("missing") < pl.col("rows"))
-        scored = entrants.join(answered, on="team")
-        title = block.origin.title if len(blocks) > 1 else ""
-        columns += row_counts(block, [lang]) + _metric_columns(block, scored, lang, title)
-        order = order.join(scored.select("team", pl.col(JOINT).alias(f"j{at}")), "team", how="left")
-    keys = [f"j{at}" for at in reversed(range(len(blocks)))]
+        columns += row_counts(block, [lang])
+        # The protocol's metrics, last first as in the task's overview, then J and the side metrics.
+        scores, title = block.origin.protocol.scores, block.origin.title if len(blocks) > 1 else ""
+        joint_at = scores.index(JOINT)
+        for score in (*reversed(scores[:joint_at]), *scores[joint_at:]):
+            columns.append(replace(_metric_column(block, lineup, [lang], score), block=title))
+        j = block.means([lang], JOINT)
+        keys[f"j{at}"] = pl.Series(list(map(j.get, lineup["team"])), dtype=pl.Float64)
+    scored = lineup.with_columns(**keys).filter(pl.any_horizontal(pl.col(*keys).is_not_null()))
     protocols = " and ".join(dict.fromkeys(block.origin.label for block in blocks))
     return Table(
         f"Scores in {captions.language(lang)} {captions.basis(blocks[0].origin, protocols)}.",
         " and ".join(dict.fromkeys(block.origin.signature for block in blocks)),
-        lines_of(ranked(order.filter(pl.any_horizontal(pl.col(keys).is_not_null())), keys)),
+        lines_of(ranked(scored, list(reversed(keys)))),
         columns,
         captions.provenance(blocks[0]),
     )
@@ -182,19 +188,17 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
 def movement_table(analysis: Analysis, ranking: Ranking) -> Table:
     """The table of each team's value and rank on two leaderboards, and how far it moved."""
     movement = analysis.movements[ranking.column]
-    lines = movement.lines.with_columns(unranked=pl.lit(None, pl.String))
-    before, after = captions.sides(movement)
+    lines, columns = movement.lines.with_columns(unranked=pl.lit(None, pl.String)), []
+    for side, suffix in zip(captions.sides(movement), ("_before", ""), strict=True):
+        cells = _cells(lines, values_in(lines, f"value{suffix}"))
+        columns.append(Column(movement.heading, cells, side, movement.column))
+        columns.append(replace(_plain("Rank", lines, lines[f"rank{suffix}"]), block=side))
+    moves = [f"{moved:+}" if moved else 0 for moved in lines["moved"]]
     return Table(
         captions.movement(movement),
         f"{movement.before.signature} and {movement.after.signature}",
         lines_of(lines),
-        [
-            Column(movement.heading, _cells(lines, "value_before"), before, movement.column),
-            replace(_plain("Rank", lines, lines["rank_before"].to_list()), block=before),
-            Column(movement.heading, _cells(lines, "value"), after, movement.column),
-            replace(_plain("Rank", lines, lines["rank"].to_list()), block=after),
-            _plain("Moved", lines, [f"{moved:+}" if moved else 0 for moved in lines["moved"]]),
-        ],
+        [*columns, _plain("Moved", lines, moves)],
         list(movement.after.notes),
     )
 
@@ -213,49 +217,42 @@ def average_column(standings: Standings, ranking: Ranking) -> Column:
 def _j_column(standings: Standings, ranking: Ranking, name: str) -> Column:
     languages = ranking.languages if name == ranking.column else [name]
     column = score_column(ranking.lines, name, standings.groups, standings.languages)
-    return _marked(_with_spreads(column, standings.spreads(languages, JOINT)), standings, languages)
+    return _with_trailers(column, standings, languages, JOINT)
 
 
-def metric_column(
+def _metric_column(
     standings: Standings,
-    scored: pl.DataFrame,
+    lineup: pl.DataFrame,
     languages: Sequence[str],
     score: str,
     podium: int = PODIUM,
 ) -> Column:
-    """The column `score` of the lineup `scored`, whose values are means over `languages`."""
-    protocol = standings.origin.protocol
-    decimals = 3 if score == JOINT else protocol.metrics[score].decimals
-    cells = _cells(
-        scored, score, decimals, podium, higher_is_better=protocol.higher_is_better(score)
-    )
-    column = Column(standings.origin.headings[score], cells)
-    if score == JOINT:
-        column = _marked(column, standings, languages)
-    return _with_spreads(column, standings.spreads(languages, score))
+    """The column of a lineup's means of `score` over `languages`."""
+    origin, means = standings.origin, standings.means(languages, score)
+    values = {team: means[team] for team in lineup["team"].to_list() if team in means}
+    decimals, is_up = origin.decimals(score), origin.protocol.higher_is_better(score)
+    cells = _cells(lineup, values, decimals, podium, higher_is_better=is_up)
+    return _with_trailers(Column(origin.headings[score], cells), standings, languages, score)
 
 
 def row_counts(standings: Standings, languages: Sequence[str]) -> list[Column]:
     """The column of each line's number of rows, if lines can differ in that."""
-    cells = {team: Cell(str(rows)) for team, rows in standings.rows(languages).items()}
-    return [] if standings.shares_rows else [Column("Rows", cells)]
+    if standings.shares_rows:
+        return []
+    counts = standings.rows(languages)
+    return [Column("Rows", {team: Cell(str(rows)) for team, rows in counts.items()})]
 
 
-def _marked(column: Column, standings: Standings, languages: Sequence[str]) -> Column:
-    """A column of J over `languages`, with a mark on each score that rests on few rows."""
-    thin = {team for team, lang in standings.thin or () if lang in languages}
-    cells = {
-        team: replace(cell, mark=captions.THIN) if team in thin else cell
-        for team, cell in column.cells.items()
-    }
-    return replace(column, cells=cells)
-
-
-def _with_spreads(column: Column, spreads: Mapping[str, float]) -> Column:
-    cells = dict(column.cells)
-    for team in cells.keys() & spreads:
-        decimals = len(str(cells[team].text).partition(".")[2])
-        cells[team] = replace(cells[team], spread=f"{spreads[team]:.{decimals}f}")
+def _with_trailers(
+    column: Column, standings: Standings, languages: Sequence[str], score: str
+) -> Column:
+    """A column with each method's spread, and a mark on each J that rests on few rows."""
+    spreads, cells = standings.spreads(languages, score), {}
+    thin = {team for team, lang in standings.thin or () if lang in languages and score == JOINT}
+    for team, cell in column.cells.items():
+        decimals = len(str(cell.text).partition(".")[2])
+        spread = f"{spreads[team]:.{decimals}f}" if team in spreads else ""
+        cells[team] = Cell(cell.text, cell.rank, spread, captions.THIN if team in thin else "")
     return replace(column, cells=cells)
 
 
@@ -268,9 +265,10 @@ def score_column(
     lineup: pl.DataFrame, name: str, groups: Groups, languages: Sequence[str]
 ) -> Column:
     """The column of an average or of a language, on a leaderboard that has `languages`."""
+    cells = _cells(lineup, values_in(lineup, name))
     if name in groups:
-        return Column(title_of(name, groups, languages, short=True), _cells(lineup, name), key=name)
-    return Column(name.upper(), _cells(lineup, name))
+        return Column(title_of(name, groups, languages, short=True), cells, key=name)
+    return Column(name.upper(), cells)
 
 
 def interval(standings: Standings, team: str, column: str) -> str | None:
@@ -286,18 +284,6 @@ def rank_range(first: int | None, last: int | None) -> str | None:
     return str(first) if first == last else f"{first}–{last}"
 
 
-def _metric_columns(
-    standings: Standings, scored: pl.DataFrame, lang: str, block: str
-) -> list[Column]:
-    """The protocol's metrics, last first as in the task's overview, then J and the side metrics."""
-    scores = standings.origin.protocol.scores
-    joint_at = scores.index(JOINT)
-    return [
-        replace(metric_column(standings, scored, [lang], score), block=block)
-        for score in (*reversed(scores[:joint_at]), *scores[joint_at:])
-    ]
-
-
 def lines_of(lineup: pl.DataFrame) -> list[Line]:
     """A lineup's lines without the other runs: a paper has one line for such a team."""
     return [
@@ -307,25 +293,25 @@ def lines_of(lineup: pl.DataFrame) -> list[Line]:
     ]
 
 
-def _plain(heading: str, lineup: pl.DataFrame, values: Sequence[object]) -> Column:
+def _plain(heading: str, lineup: pl.DataFrame, values: Iterable[object]) -> Column:
     pairs = zip(lineup["team"], values, strict=True)
     return Column(heading, {team: Cell(str(value)) for team, value in pairs if value is not None})
 
 
 def _cells(
     lineup: pl.DataFrame,
-    column: str,
+    values: Mapping[str, float],
     decimals: int = 3,
     podium: int = PODIUM,
     *,
     higher_is_better: bool = True,
 ) -> dict[str, Cell]:
-    """Each team's value in a column, as a ranked cell.
+    """Each of a lineup's `values`, as a ranked cell.
 
     It has one more decimal for all that would look equal to a leading value and are not.
     """
-    rank = places(lineup if higher_is_better else lineup.with_columns(-pl.col(column)), column)
-    values = dict(lineup.select("team", column).drop_nulls().iter_rows())
+    merits = values if higher_is_better else {team: -value for team, value in values.items()}
+    rank = ranks(merits, competitors(lineup))
     exact = {team: round(values[team], TIE_DECIMALS) for team in rank}
     leading = {value for team, value in exact.items() if rank[team] <= podium}
     crowded = {
@@ -336,81 +322,40 @@ def _cells(
     cells = {}
     for team, value in values.items():
         value = round(value, TIE_DECIMALS)
-        shown = decimals + (f"{value:.{decimals}f}" in crowded)
+        shown = decimals + 1 if f"{value:.{decimals}f}" in crowded else decimals
         cells[team] = Cell(f"{value:.{shown}f}", rank.get(team))
     return cells
 
 
-_MARKS = {"better": BETTER, "worse": WORSE}
-
-
-def figures_frame(compared: Iterable[Comparison]) -> pl.DataFrame:
-    """The tables' numbers, unrounded."""
-    frames = {
-        each.ranking.column: each.figures.with_columns(baseline=pl.lit(each.baseline, pl.String))
-        for each in compared
-    }
-    return text.stacked(frames, FIGURES)
-
-
 def methods_table(standings: Standings, comparison: Comparison) -> Table:
-    origin, ranking, figures = standings.origin, comparison.ranking, comparison.figures
-    lineup = ranking.lines.select("team", "name", "kind", "unranked")
-    columns = row_counts(standings, ranking.languages)
+    """The table of a paper on methods: each method by its metrics, J and the side metrics."""
+    origin, ranking = standings.origin, comparison.ranking
+    lineup, languages = ranking.lines.drop("cluster"), ranking.languages
+    columns = row_counts(standings, languages)
     if len(captions.run_counts(standings)) > 1:
-        runs = {team: Cell(str(len(standings.runs[team]))) for team in lineup["team"]}
-        columns.append(Column("Runs", runs))
-    for score in origin.protocol.scores:
-        of_score = figures.filter(metric=score)
-        scored = lineup.join(of_score.select("team", pl.col("mean").alias(score)), on="team")
-        column = metric_column(standings, scored, ranking.languages, score, podium=1)
-        verdicts = dict(of_score.select("team", "verdict").rows())
+        runs = [len(standings.runs[team]) for team in lineup["team"]]
+        columns.append(_plain("Runs", lineup, runs))
+    entrants = lineup.drop_nulls(ranking.column)
+    verdicts = comparison.figures.select("metric", "team", "verdict").rows()
+    marks = {(score, team): captions.VERDICTS.get(verdict, "") for score, team, verdict in verdicts}
+    for score, heading in origin.short_headings.items():
+        column = _metric_column(standings, entrants, languages, score, podium=1)
         cells = {
-            team: replace(
-                cell, rank=1 if cell.best else None, mark=cell.mark + _MARKS.get(verdicts[team], "")
-            )
+            team: replace(cell, rank=1 if cell.best else None, mark=cell.mark + marks[score, team])
             for team, cell in column.cells.items()
         }
-        columns.append(Column(origin.short_headings[score], cells))
-    scope = _scope(standings.title(ranking.column), ranking.languages)
+        columns.append(Column(heading, cells))
+    if len(languages) == 1:
+        scope = captions.language(languages[0])
+    else:
+        scope = f"{standings.title(ranking.column)}, as means over {', '.join(languages)},"
     signatures = (f"{name}: {value}" for name, value in origin.side_signatures.items() if value)
     return Table(
-        f"Scores {scope} {captions.basis(origin, origin.label)}.",
+        f"Scores in {scope} {captions.basis(origin, origin.label)}.",
         "; ".join([f"{origin.signature}|{ranking.signature}", *signatures]),
         lines_of(lineup),
         columns,
-        [*captions.provenance(standings), *_notes(standings, comparison)],
+        [*captions.provenance(standings), *captions.comparison(standings, comparison)],
         subject="Method",
         podium=1,
     )
-
-
-def _scope(title: str, languages: Sequence[str]) -> str:
-    if len(languages) == 1:
-        return f"in {captions.language(languages[0])}"
-    return f"in {title}, as means over {', '.join(languages)},"
-
-
-def _notes(standings: Standings, comparison: Comparison) -> list[str]:
-    protocol, ranking = standings.origin.protocol, comparison.ranking
-    notes = [] if all(map(protocol.higher_is_better, protocol.scores)) else ["↓ Lower is better."]
-    lines = ranking.lines.drop_nulls(ranking.column).filter(
-        pl.col("unranked").ne_missing(OTHER_RUN)
-    )
-    names = dict(ranking.lines.select("team", "name").rows())
-    if comparison.baseline:
-        notes.append(
-            f"{BETTER} and {WORSE} mark what is significantly better and worse than "
-            f"{names[comparison.baseline]} ({captions.method(ranking)})."
-        )
-        if not standings.shares_rows:
-            notes.append("Only J is tested.")
-    elif ranking.settings.baseline:
-        notes.append(
-            f"The baseline {ranking.settings.baseline} is not scored here, so nothing is marked."
-        )
-    summary = standings.summary.filter(pl.col("lang").is_in(ranking.languages))
-    gaps = summary.filter(pl.col("empty") + pl.col("missing") > 0)["team"]
-    if silent := [names[team] for team in lines["team"] if team in gaps]:
-        notes.append(f"Empty or missing outputs count as failures, in {', '.join(silent)}.")
-    return notes

@@ -17,10 +17,10 @@ from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.report.tables import Cell, Column, score_column, shown_columns
 from detoxeval.report.text import visible
+from detoxeval.standings.analysis import changes
 from detoxeval.standings.difference import OVERALL, Difference, Gate
-from detoxeval.standings.leaderboard import Groups, entrants_only, ranked_columns
-from detoxeval.standings.roster import Roster, places
-from detoxeval.standings.significance import with_enough_trials
+from detoxeval.standings.leaderboard import Groups, entrants_only, ranked_columns, values_in
+from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Origin
 
 _STYLES = {"baseline": "dim", "reference": "green"}
@@ -46,7 +46,7 @@ def console(*, stderr: bool = False) -> Console:
 def show_leaderboard(
     out: Console,
     heading: str,
-    board: pl.DataFrame,
+    leaderboard: pl.DataFrame,
     groups: Groups,
     languages: Sequence[str],
     roster: Roster,
@@ -54,17 +54,18 @@ def show_leaderboard(
 ) -> None:
     """Print a table for each group of languages, with each team's move since `previous`."""
     out.print(Text(f"\n{heading}", "bold"))
-    if board.is_empty():
+    if leaderboard.is_empty():
         out.print("No team was scored.")
     else:
         for group, codes in ranked_columns(groups, languages).items():
-            lineup, moves = roster.lineup(entrants_only(board, groups), group), {}
+            lineup, moves = roster.lineup(entrants_only(leaderboard, groups), group), {}
             if previous is not None and group in previous.columns:
-                moves = _moves(lineup, roster.lineup(entrants_only(previous, groups), group), group)
+                moves = _moves(roster.lineup(entrants_only(previous, groups), group), lineup, group)
             names = shown_columns(group, codes)
             columns = [score_column(lineup, name, groups, languages) for name in names]
             out.print(_render(lineup, columns, moves, out.width))
-    if previous is not None and (gone := sorted(set(previous["team"]) - set(board["team"]))):
+    gone = [] if previous is None else sorted(set(previous["team"]) - set(leaderboard["team"]))
+    if gone:
         out.print(f"No longer listed: {visible(', '.join(gone))}")
 
 
@@ -90,21 +91,13 @@ def _plain(value: object) -> str:
     return "-" if value is None else visible(str(value))
 
 
-def _moves(board: pl.DataFrame, previous: pl.DataFrame, group: str) -> dict[str, str]:
+def _moves(previous: pl.DataFrame, lineup: pl.DataFrame, group: str) -> dict[str, str]:
     """By team, its change in rank and value since `previous`, in words. Unmoved teams have none."""
-    before = dict(previous.select("team", group).drop_nulls().iter_rows())
-    old_ranks, new_ranks = places(previous, group), places(board, group)
-    moves = {}
-    for team, value in board.select("team", group).drop_nulls().iter_rows():
-        if team not in before:
-            moves[team] = "new"
-            continue
-        rise = old_ranks[team] - new_ranks[team] if team in old_ranks.keys() & new_ranks else 0
+    moves = dict.fromkeys(values_in(lineup, group), "new")
+    for team, (rise, gain) in changes(previous, lineup, group).items():
         arrow = f"{'up' if rise > 0 else 'down'} {abs(rise)}" if rise else ""
-        change = f"{value - before[team]:+.4f}" if abs(value - before[team]) >= 5e-5 else ""
-        if arrow or change:
-            moves[team] = f"{arrow} {change}".strip()
-    return moves
+        moves[team] = f"{arrow} {gain:+.4f}".strip() if abs(gain) >= 5e-5 else arrow
+    return {team: words for team, words in moves.items() if words}
 
 
 def _render(
@@ -133,7 +126,8 @@ def _render(
 
 
 def _cell(cell: Cell) -> Text:
-    return Text(cell.text or "-", "bold underline" if cell.best else "bold" * cell.leading)
+    style = "bold" if cell.leading else ""
+    return Text(cell.text or "-", "bold underline" if cell.best else style)
 
 
 _LONGEST_TEXT = 300
@@ -182,7 +176,8 @@ def official_table(protocol: ConfiguredProtocol, summary: pl.DataFrame) -> str:
 def show_text(out: Console, label: str, text: str | None) -> None:
     """One of a row's texts, indented and cut to a few lines."""
     shown = "(missing)" if text is None else visible(text[:_LONGEST_TEXT])
-    shown += "…" * (len(text or "") > _LONGEST_TEXT)
+    if text and len(text) > _LONGEST_TEXT:
+        shown += "…"
     out.print(Text(f"  {label}  ", "dim") + Text(shown), soft_wrap=True)
 
 
@@ -194,7 +189,7 @@ def show_signatures(out: Console, origin: Origin) -> None:
 
 
 def show_gate(out: Console, gate: Gate) -> None:
-    by = f" by more than {gate.margin:g}" * bool(gate.margin)
+    by = f" by more than {gate.margin:g}" if gate.margin else ""
     verdict = "FAILED: A is" if gate.failed else "Passed: A is not"
     style = "bold red" if gate.failed else "bold green"
     out.print(f"{verdict} significantly worse than B{by}.", style=style, soft_wrap=True)
@@ -224,25 +219,21 @@ def show_difference(
     )
     out.print(
         f"{verdict} over all languages (paired permutation test, level {settings.alpha:g}, "
-        f"{with_enough_trials(settings, 1).trials:,} trials, seed {settings.seed})."
+        f"{found.trials:,} trials, seed {settings.seed})."
     )
     if found.rows.is_empty():
         return
-    half = int((found.rows["share"].cum_sum() < 0.5).sum()) + 1
     out.print(
         f"{leader} scores higher in {count(found.rows.height, 'row')}, and half of what it gains "
-        f"there comes from {half:,}."
+        f"there comes from {found.rows_for_half:,}."
     )
     for row in found.rows.head(rows).iter_rows(named=True):
         out.print(
             f"\nRow {row['row']} ({row['lang']}), {row['share']:.1%} of the gain", style="bold"
         )
-        labels = {
-            "source": "Source ",
-            **{f"output_{side}": f"{side.upper()} {row[f'j_{side}']:.3f}" for side in "ab"},
-        }
-        for column, label in labels.items():
-            show_text(out, label, row[column])
+        show_text(out, "Source ", row["source"])
+        show_text(out, f"A {row['j_a']:.3f}", row["output_a"])
+        show_text(out, f"B {row['j_b']:.3f}", row["output_b"])
 
 
 def _difference_cells(line: Mapping[str, Any]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import polars as pl
@@ -110,12 +109,3 @@ def _accented(letter: str) -> str | None:
     if not (base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS):
         return None
     return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
-
-
-def stacked(frames: Mapping[str, pl.DataFrame], headings: Iterable[str]) -> pl.DataFrame:
-    """Each ranking's frame, with its name in a first `column`. With none, just the `headings`."""
-    frames = frames or {"": pl.DataFrame(schema=dict.fromkeys(headings, pl.String))}
-    return pl.concat(
-        frame.with_columns(column=pl.lit(column)).select("column", *frame.columns)
-        for column, frame in frames.items()
-    )

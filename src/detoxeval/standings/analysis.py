@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from detoxeval.core.errors import ConfigError, suggest
 from detoxeval.core.teams import REFERENCES
 from detoxeval.protocols.base import JOINT
-from detoxeval.standings.leaderboard import entrants_only, leaderboard
+from detoxeval.standings.leaderboard import entrants_only, leaderboard, values_in
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.roster import Roster, places
-from detoxeval.standings.significance import pairwise_p, samples_of, testable
+from detoxeval.standings.significance import p_by_score, testable
 from detoxeval.standings.standings import Origin, Standings
 from detoxeval.stats.ranks import holm, kendall_tau
-from detoxeval.stats.resampling import unit_of
 
 FIGURES = pl.Schema(
     {"team": pl.String, "name": pl.String, "metric": pl.String, "runs": pl.Int64}
@@ -62,22 +60,20 @@ def _keys(team: str, roster: Roster) -> list[str]:
 
 def _comparison(standings: Standings, ranking: Ranking, values: pl.DataFrame) -> Comparison:
     protocol, baseline = standings.origin.protocol, _baseline_line(standings, ranking)
-    rivals = [team for team in ranking.rivals["team"] if team != baseline]
-    placed = set(ranking.lines.drop_nulls(ranking.column)["team"])
+    tests = _against(baseline, standings, ranking, values) if baseline else {}
     figures = []
     for score in protocol.scores:
-        every_mean = standings.means(ranking.languages, score)
-        means = {team: value for team, value in every_mean.items() if team in placed}
-        spreads = standings.spreads(ranking.languages, score)
-        p = _against(baseline, rivals, standings, ranking, values, score) if baseline else {}
-        for team, name in ranking.lines.select("team", "name").rows():
-            verdict = None
+        means = standings.means(ranking.languages, score)
+        spreads, p = standings.spreads(ranking.languages, score), tests.get(score, {})
+        for team, line in ranking.by_team.items():
+            value, spread, verdict = None, None, None
+            if line[ranking.column] is not None:
+                value, spread = means.get(team), spreads.get(team)
             if baseline and p.get(team, 1) <= ranking.settings.alpha:
                 is_higher = _lead(team, baseline, means, ranking) > 0
                 verdict = "better" if is_higher == protocol.higher_is_better(score) else "worse"
-            spread = spreads.get(team) if team in means else None
-            numbers = (len(standings.runs[team]), means.get(team), spread, p.get(team))
-            figures.append((team, name, score, *numbers, verdict))
+            runs = len(standings.runs[team])
+            figures.append((team, line["name"], score, runs, value, spread, p.get(team), verdict))
     return Comparison(ranking, baseline, pl.DataFrame(figures, FIGURES, orient="row"))
 
 
@@ -85,7 +81,7 @@ def _lead(team: str, baseline: str, means: dict[str, float], ranking: Ranking) -
     """How far a team is above the baseline, in the rows on which the two were tested."""
     if ranking.tests.differences is None:
         return means[team] - means[baseline]
-    teams = ranking.lines["team"].to_list()
+    teams = list(ranking.by_team)
     return float(ranking.tests.differences[teams.index(team), teams.index(baseline)])
 
 
@@ -99,26 +95,21 @@ def _baseline_line(standings: Standings, ranking: Ranking) -> str | None:
 
 
 def _against(
-    baseline: str,
-    rivals: list[str],
-    standings: Standings,
-    ranking: Ranking,
-    values: pl.DataFrame,
-    score: str,
-) -> dict[str, float]:
-    """Each rival's p-value against the baseline in one metric, after any correction."""
+    baseline: str, standings: Standings, ranking: Ranking, values: pl.DataFrame
+) -> dict[str, dict[str, float]]:
+    """By score, each rival's p-value against the baseline, after any correction."""
+    rivals = [team for team in ranking.rivals["team"] if team != baseline]
     if standings.shares_rows:
         runs = {team: standings.runs[team] for team in (baseline, *rivals)}
-        samples = list(samples_of(values, runs, score).values())
-        unit = 1 if score == JOINT else unit_of([values[score].to_numpy()])
-        p = pairwise_p(samples, ranking.languages, ranking.settings, unit)[0, 1:]
-    elif score == JOINT:  # The ranking's own test, on the rows that both have.
-        teams = ranking.lines["team"].to_list()
-        p = ranking.tests.p[teams.index(baseline), [teams.index(team) for team in rivals]]
-    else:
-        return {}
-    corrected = holm(np.array(p)) if ranking.settings.correction == "holm" else p
-    return dict(zip(rivals, corrected.tolist(), strict=True))
+        scores, columns = standings.origin.protocol.scores, {ranking.column: ranking.languages}
+        tests = p_by_score(values, runs, scores, columns, ranking.settings)
+        by_score = {score: p[ranking.column][0, 1:] for score, p in tests.items()}
+    else:  # Only J has a test: the ranking's own, on the rows that both have.
+        place = list(ranking.by_team).index
+        by_score = {JOINT: ranking.tests.p[place(baseline), list(map(place, rivals))]}
+    if ranking.settings.correction == "holm":
+        by_score = {score: holm(p) for score, p in by_score.items()}
+    return {score: dict(zip(rivals, p.tolist(), strict=True)) for score, p in by_score.items()}
 
 
 @dataclass(frozen=True)
@@ -142,57 +133,57 @@ class Movement:
 
 def movements_between(before: Standings, after: Standings) -> dict[str, Movement]:
     """The movement in each of the later rankings, over the languages that those have."""
-    if after.is_pooled:
+    if after.of_runs:
         summary, roster = before.summary, before.roster
     else:
         summary, roster = before.submissions.summary, after.roster
-    board = leaderboard(summary, after.languages, after.groups, roster.kind)
-    return movements(before.origin, board, roster, after)
+    earlier = leaderboard(summary, after.languages, after.groups, roster.kind)
+    return movements(before.origin, earlier, roster, after)
 
 
 def movements(
-    origin: Origin, board: pl.DataFrame, roster: Roster, after: Standings
+    origin: Origin, earlier: pl.DataFrame, roster: Roster, after: Standings
 ) -> dict[str, Movement]:
-    """The movement from `origin`'s leaderboard and roster to `after`, in each ranking both have."""
-    boards = [
-        (entrants_only(board, after.groups), roster),
-        (entrants_only(after.leaderboard, after.groups), after.roster),
-    ]
-    return {
-        column: Movement(
-            column,
-            after.title(column),
-            after.title(column, short=True),
-            origin,
-            after.origin,
-            _lines(boards, column),
-        )
-        for column in after.rankings
-        if column in board.columns
-    }
-
-
-def _lines(boards: list[tuple[pl.DataFrame, Roster]], column: str) -> pl.DataFrame:
-    """Each team's value and rank in `column` on both leaderboards, and how far it moved.
+    """The movement from `origin`'s leaderboard and roster to `after`, in each ranking both have.
 
     Only those ranked on both sides take part, so that nobody moves by another's absence.
     """
-    sides = []
-    for board, roster in boards:
-        lineup = roster.lineup(board, column)
-        rivals = lineup.filter(pl.col("team").is_in(list(places(lineup, column))))
-        keys = map(roster.identity, rivals["team"])
-        key = pl.Series("key", list(keys), pl.String)
-        sides.append(rivals.select(key, "team", "name", "kind", "unranked", value=column))
-    earlier = sides[0].select("key", value_before="value")
-    both = sides[1].join(earlier, on="key", maintain_order="left")
+    entrants, found = entrants_only(earlier, after.groups), {}
+    for column, ranking in after.rankings.items():
+        if column in earlier.columns:
+            old = _rivals(roster.lineup(entrants, column), roster, column)
+            new = _rivals(ranking.lines, after.roster, column)
+            both = new.join(old.select("key", value_before="value"), "key", maintain_order="left")
+            titles = after.title(column), after.title(column, short=True)
+            found[column] = Movement(column, *titles, origin, after.origin, _with_ranks(both))
+    return found
+
+
+def _rivals(lineup: pl.DataFrame, roster: Roster, column: str) -> pl.DataFrame:
+    """The lines that are ranked in `column`, each with a `key` that any leaderboard gives it."""
+    rivals = lineup.filter(pl.col("team").is_in(list(places(lineup, column))))
+    key = pl.Series("key", list(map(roster.identity, rivals["team"])), pl.String)
+    return rivals.select(key, "team", "name", "kind", "unranked", value=column)
+
+
+def _with_ranks(both: pl.DataFrame) -> pl.DataFrame:
     old, new = (
-        pl.Series([*map(places(both, value).get, both["team"])], dtype=pl.Int64)
+        pl.Series(list(map(places(both, value).get, both["team"])), dtype=pl.Int64)
         for value in ("value_before", "value")
     )
     return both.with_columns(rank_before=old, rank=new, moved=old - new).select(
         "team", "name", "kind", "value_before", "rank_before", "value", "rank", "moved"
     )
+
+
+def changes(
+    previous: pl.DataFrame, lineup: pl.DataFrame, column: str
+) -> dict[str, tuple[int, float]]:
+    """For each team with a value in both lineups, the places that it rose and what it gained."""
+    old, new = values_in(previous, column), values_in(lineup, column)
+    old_ranks, new_ranks = places(previous, column), places(lineup, column)
+    rises = {team: old_ranks[team] - new_ranks[team] for team in old_ranks.keys() & new_ranks}
+    return {team: (rises.get(team, 0), new[team] - old[team]) for team in old.keys() & new}
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,9 @@ import polars as pl
 from detoxeval.config.schema import Statistics
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
-from detoxeval.standings.significance import (
-    pairwise_p_by_column,
-    samples_of,
-    testable,
-    with_enough_trials,
-)
+from detoxeval.standings.significance import p_by_score, testable, with_enough_trials
 from detoxeval.standings.standings import Standings
-from detoxeval.stats.resampling import Matrix, unit_of
+from detoxeval.stats.resampling import Matrix
 
 MOST_SYSTEMS = 60
 """Every pair is tested beforehand, which takes time and room by the square of their number."""
@@ -75,22 +70,13 @@ def pair_tests(standings: Standings, segments: pl.DataFrame) -> PairTests | None
     """The tests of the first `MOST_SYSTEMS`, or None if there are fewer than two."""
     if standings.leaderboard.height < 2:
         return None
-    protocol, first = standings.origin.protocol, next(iter(standings.rankings.values()))
+    protocol, first = standings.origin.protocol, standings.first_ranking
     lineup = first.lines.sort(pl.col("rank").is_null(), maintain_order=True).head(MOST_SYSTEMS)
     runs = {team: standings.runs[team] for team in lineup["team"]}
-    averages = {
-        name: ranking.languages
-        for name, ranking in standings.rankings.items()
-        if [name] != ranking.languages
-    }
-    scopes = averages | {lang: [lang] for lang in standings.languages}
-    values, settings = testable(segments, protocol), with_enough_trials(first.settings, 1)
-    samples = [list(samples_of(values, runs, score).values()) for score in protocol.scores]
-    units = [
-        1 if score == JOINT else unit_of([values[score].to_numpy()]) for score in protocol.scores
-    ]
-    tests = pairwise_p_by_column(samples, units, scopes, settings)
-    return PairTests(lineup, scopes, dict(zip(protocol.scores, tests, strict=True)), settings)
+    scopes = standings.averages | {lang: [lang] for lang in standings.languages}
+    settings = with_enough_trials(first.settings, 1)
+    p = p_by_score(testable(segments, protocol), runs, protocol.scores, scopes, settings)
+    return PairTests(lineup, scopes, p, settings)
 
 
 def costs(segments: pl.DataFrame, protocol: ConfiguredProtocol) -> pl.DataFrame:

@@ -36,6 +36,13 @@ class Difference:
     """
     metrics: pl.DataFrame
     """`metric`, the columns of `means`, and `better`: 'a', 'b', or null if not significantly."""
+    trials: int
+    """How many each permutation test made."""
+
+    @property
+    def rows_for_half(self) -> int:
+        """How many of the first `rows` make up half of what the leader gains."""
+        return int((self.rows["share"].cum_sum() < 0.5).sum()) + 1
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,8 @@ def difference(
         frames.append(means.select(pl.lit(score).alias("metric"), pl.all(), better=better))
     metrics = with_titles(pl.concat(frames), groups, a["lang"].unique().to_list())
     joint = metrics.filter(metric=JOINT).select(*_MEANS, "title")
-    return Difference(joint, _deciding_rows(a, b, a_leads=joint["difference"][0] >= 0), metrics)
+    rows = _deciding_rows(a, b, a_leads=joint["difference"][0] >= 0)
+    return Difference(joint, rows, metrics, settings.trials)
 
 
 def gate(a: pl.DataFrame, b: pl.DataFrame, margin: float, settings: Statistics) -> Gate:

@@ -1,8 +1,10 @@
 """Segments to means per language, and those to a leaderboard."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from detoxeval.core.teams import kind
@@ -12,8 +14,6 @@ TIE_DECIMALS = 12
 """Means that differ only beyond this differ by rounding, and are a true tie."""
 
 Groups = Mapping[str, Sequence[str]]
-
-_IS_REFERENCE = pl.col("kind") == "reference"
 
 
 def order_languages(present: Sequence[str], groups: Groups) -> list[str]:
@@ -112,56 +112,57 @@ def leaderboard(
     """
     members = groups_present(groups, languages)
     rows = []
-    for (team,), team_summary in summary.group_by("team"):
-        answered = team_summary.filter(pl.col("missing") < pl.col("rows"))
-        j = dict(answered.select("lang", "j").iter_rows())
-        averages = [
-            mean([j.get(lang, 0.0) for lang in codes]) if codes else None
-            for codes in members.values()
-        ]
+    for team, lines in summary.rows_by_key("team", named=True).items():
+        j = {line["lang"]: line["j"] for line in lines if line["missing"] < line["rows"]}
+        averages = []
+        for codes in members.values():
+            has_mean = codes and (kind_of(team) != "reference" or j.keys() >= set(codes))
+            averages.append(mean([j.get(lang, 0.0) for lang in codes]) if has_mean else None)
         rows.append((team, kind_of(team), *averages, *(j.get(lang) for lang in languages)))
     schema = pl.Schema(
         dict.fromkeys(("team", "kind"), pl.String)
         | dict.fromkeys((*groups, *languages), pl.Float64)
     )
-    board = pl.DataFrame(rows, schema, orient="row").with_columns(
-        pl.when(~_IS_REFERENCE | has_entered(codes)).then(name) for name, codes in members.items()
-    )
-    return ranked(board, [*groups, *languages])
+    return ranked(pl.DataFrame(rows, schema, orient="row"), [*groups, *languages])
 
 
-def has_entered(languages: Sequence[str]) -> pl.Expr:
+def has_entered(line: Mapping[str, Any], languages: Sequence[str]) -> bool:
     """Whether a leaderboard's line takes part in a mean over `languages`.
 
     A team does with any one of them. The references need all: they did not fail where they lack.
     """
-    answered = pl.sum_horizontal(0, *(pl.col(lang).is_not_null() for lang in languages))
-    return pl.when(_IS_REFERENCE).then(answered == len(languages)).otherwise(answered > 0)
+    answered = [line.get(lang) is not None for lang in languages]
+    return all(answered) if line["kind"] == "reference" else any(answered)
 
 
-def entrants_only(board: pl.DataFrame, groups: Groups) -> pl.DataFrame:
+def entrants_only(table: pl.DataFrame, groups: Groups) -> pl.DataFrame:
     """A leaderboard as it is ranked and shown: a line has no mean where it did not enter."""
-    return board.with_columns(
-        pl.when(has_entered(codes)).then(name)
-        for name, codes in groups_present(groups, board.columns).items()
-        if name in board.columns
-    )
+    lines = table.rows(named=True)
+    for name, codes in groups_present(groups, table.columns).items():
+        for line in lines:
+            if name in line and not has_entered(line, codes):
+                line[name] = None
+    return pl.DataFrame(lines, table.schema)
 
 
-def ranked(board: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """`board` sorted by the columns `by`, highest first. True ties are in the order of `team`."""
+def ranked(table: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """`table` sorted by the columns `by`, highest first. True ties are in the order of `team`."""
     keys = [*(pl.col(column).round(TIE_DECIMALS) for column in by), pl.col("team")]
-    return board.sort(keys, descending=[*[True] * len(by), False], nulls_last=True)
+    return table.sort(keys, descending=[*[True] * len(by), False], nulls_last=True)
 
 
-def ranks(board: pl.DataFrame, column: str) -> dict[str, int]:
-    """Each team's rank in `column`. Ties share one, as in 1, 2, 2, 4.
+def values_in(table: pl.DataFrame, column: str) -> dict[str, float]:
+    """By team, its value in a column, if it has one."""
+    pairs = zip(table["team"].to_list(), table[column].to_list(), strict=True)
+    return {team: value for team, value in pairs if value is not None}
 
-    The references do not compete, and nor does a team with no value.
-    """
-    rivals = board.filter(~_IS_REFERENCE, pl.col(column).is_not_null())
-    place = pl.col(column).round(TIE_DECIMALS).rank("min", descending=True)
-    return dict(rivals.select("team", place).iter_rows())
+
+def ranks(values: Mapping[str, float], rivals: Collection[str]) -> dict[str, int]:
+    """The rank of each rival that has a value, highest first. Ties share one, as in 1, 2, 2, 4."""
+    teams = [team for team in values if team in rivals]
+    exact = np.round([values[team] for team in teams], TIE_DECIMALS)
+    above = (exact > exact[:, None]).sum(axis=1)
+    return dict(zip(teams, (above + 1).tolist(), strict=True))
 
 
 def mean(values: Sequence[float]) -> float:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from detoxeval.config.schema import Statistics
-from detoxeval.standings.leaderboard import TIE_DECIMALS, mean
+from detoxeval.standings.leaderboard import TIE_DECIMALS, mean, ranks
 from detoxeval.standings.roster import places
 from detoxeval.standings.significance import with_enough_trials
 from detoxeval.stats.ranks import Beats, clusters, holm, kemeny, rank_ranges
@@ -51,7 +53,12 @@ class Ranking:
     settings: Statistics
     """The tests' settings, with the number of trials that were really made."""
 
-    @property
+    @cached_property
+    def by_team(self) -> dict[str, dict[str, Any]]:
+        """The `lines`, in their order."""
+        return {line["team"]: line for line in self.lines.iter_rows(named=True)}
+
+    @cached_property
     def rivals(self) -> pl.DataFrame:
         """The lines that compete for a rank."""
         return self.lines.filter(pl.col("rank").is_not_null())
@@ -87,16 +94,17 @@ class Ranking:
 
     def upsets(self) -> dict[str, list[str]]:
         """The languages without which the winner would lose, and who would then be first."""
-        rivals = self.rivals
-        if len(self.languages) < 2 or rivals.is_empty():
+        rivals = self.rivals.rows(named=True)
+        if len(self.languages) < 2 or not rivals:
             return {}
         new_leaders = {}
         for lang in self.languages:
-            others = rivals.select(other for other in self.languages if other != lang)
-            means_without = pl.Series(map(mean, others.fill_null(0.0).rows())).round(TIE_DECIMALS)
-            leaders = rivals.filter(means_without == means_without.max())
-            if 1 not in leaders["rank"]:
-                new_leaders[lang] = leaders["name"].to_list()
+            others = [other for other in self.languages if other != lang]
+            means = {line["team"]: mean([line[each] or 0.0 for each in others]) for line in rivals}
+            places_without = ranks(means, means)
+            leaders = [line for line in rivals if places_without[line["team"]] == 1]
+            if all(line["rank"] != 1 for line in leaders):
+                new_leaders[lang] = [line["name"] for line in leaders]
         return new_leaders
 
 
@@ -108,14 +116,13 @@ def rank(
     settings: Statistics,
 ) -> Ranking:
     """Rank a lineup by `column`, the mean over `languages`, and test every pair of its teams."""
-    ranks = places(lineup, column)
-    competing = np.flatnonzero([team in ranks for team in lineup["team"]])
+    placed = places(lineup, column)
+    competing = np.flatnonzero([team in placed for team in lineup["team"]])
     rivals, upper = lineup[competing], np.triu_indices(len(competing), 1)
-    corrected = settings.correction == "holm"
     settings = with_enough_trials(settings, len(upper[0]))
     tests = test(lineup["team"].to_list(), settings)
     adjusted = tests.p[np.ix_(competing, competing)]
-    if corrected:
+    if settings.correction == "holm":
         adjusted[upper] = adjusted.T[upper] = holm(adjusted[upper])
     values = rivals[column].to_numpy()
     leads = values[:, None] > values
@@ -124,7 +131,7 @@ def rank(
     beats = (adjusted <= settings.alpha) & leads
     votes = rivals.select(languages).fill_null(0.0).to_numpy().round(TIE_DECIMALS)
     place_columns: tuple[Iterable[int | None], ...] = (
-        [ranks[team] for team in rivals["team"]],
+        [placed[team] for team in rivals["team"]],
         *rank_ranges(beats),
         clusters(beats),
         kemeny(votes, settings.consensus_seconds),

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from detoxeval.config.schema import RankRuns
 from detoxeval.core.errors import ConfigError, Finding, some
 from detoxeval.core.teams import Run, kind
-from detoxeval.standings.leaderboard import TIE_DECIMALS, mean, ranked, ranks
+from detoxeval.standings.leaderboard import TIE_DECIMALS, mean, ranked, ranks, values_in
 
 OTHER_RUN = "other_run"
 REPEAT = "repeat"
@@ -85,12 +85,12 @@ class Roster(BaseModel, frozen=True):
         """`frame` with a column of each team's `kind`."""
         return frame.with_columns(pl.Series("kind", list(map(self.kind, frame["team"])), pl.String))
 
-    def lineup(self, board: pl.DataFrame, column: str) -> pl.DataFrame:
-        """`board` in the order of `column`, with `name`, and `unranked`: a reason, or null."""
-        board, owners = ranked(self.with_kinds(board), [column]), self.owners
+    def lineup(self, leaderboard: pl.DataFrame, column: str) -> pl.DataFrame:
+        """The lines in the order of `column`, with `name`, and `unranked`: a reason, or null."""
+        lines, owners = ranked(self.with_kinds(leaderboard), [column]), self.owners
         represented: set[str] = set()
         names, reasons = [], []
-        for team in board["team"]:
+        for team in lines["team"]:
             entrant, owner, name = self._entrant(team), self.owner(team), self.name(team)
             reason = OTHER_RUN if self.is_passed_over(team) else self.status(team)
             if self.rank_runs == "mean":
@@ -105,7 +105,7 @@ class Roster(BaseModel, frozen=True):
                     reason = OTHER_RUN
             names.append(name)
             reasons.append(reason)
-        return board.with_columns(
+        return lines.with_columns(
             pl.Series("name", names, pl.String), pl.Series("unranked", reasons, pl.String)
         )
 
@@ -156,9 +156,15 @@ class Roster(BaseModel, frozen=True):
         return self.choice is not None and team in self.choice.passed_over
 
 
+def competitors(lineup: pl.DataFrame) -> set[str]:
+    """The lines that compete for a rank, which the references never do."""
+    lines = lineup.iter_rows(named=True)
+    return {line["team"] for line in lines if line["kind"] != "reference" and not line["unranked"]}
+
+
 def places(lineup: pl.DataFrame, column: str) -> dict[str, int]:
     """The rank in `column` of each line that competes."""
-    return ranks(lineup.filter(pl.col("unranked").is_null()), column)
+    return ranks(values_in(lineup, column), competitors(lineup))
 
 
 _CHOICES = pl.Schema(
@@ -189,10 +195,11 @@ def require_one_checkpoint(runs: Mapping[str, Run]) -> None:
 def require_seeds_throughout(runs: Mapping[str, Run]) -> None:
     """Refuse to take a file without a seed for one more seed of a method that has some."""
     seeded = {run.method for run in runs.values() if run.seed}
-    for team in (team for team, run in runs.items() if run.method in seeded and not run.seed):
+    unseeded = [team for team, run in runs.items() if run.method in seeded and not run.seed]
+    if unseeded:
         raise ConfigError(
-            f"The submission {team} has no seed, and others of its method have. Rename it, or move "
-            "it among them."
+            f"The submission {unseeded[0]} has no seed, and others of its method have. Rename it, "
+            "or move it among them."
         )
 
 

@@ -9,9 +9,10 @@ import polars as pl
 from detoxeval.config.schema import Statistics
 from detoxeval.protocols.base import JOINT, Corpus
 from detoxeval.protocols.registry import ConfiguredProtocol
+from detoxeval.standings.leaderboard import Groups
 from detoxeval.stats.ranks import trials_needed
 from detoxeval.stats.repeats import Sample, estimate, varies
-from detoxeval.stats.resampling import Matrix, permutation_p_by_column
+from detoxeval.stats.resampling import Matrix, permutation_p_by_column, unit_of
 
 
 def strata(segments: pl.DataFrame, teams: Sequence[str], score: str = JOINT) -> dict[str, Matrix]:
@@ -63,23 +64,36 @@ def _pseudo_values(segments: pl.DataFrame, corpus: Corpus) -> Matrix:
     return np.asarray(whole + (len(counts) - 1) * (without.mean() - without))
 
 
-def pairwise_p(
-    samples: Sequence[Sample], languages: Sequence[str], settings: Statistics, unit: float = 1
-) -> Matrix:
-    """The two-sided p-value of every pair, on the mean over `languages` of scores up to `unit`.
+def pairwise_p(samples: Sequence[Sample], languages: Sequence[str], settings: Statistics) -> Matrix:
+    """The two-sided p-value of every pair, on the mean J over `languages`.
 
     Where no runs vary, only the rows are uncertain, and the permutation test is exact.
     """
-    return pairwise_p_by_column([samples], [unit], {"": languages}, settings)[0][""]
+    return _p_values([samples], [1], {"": languages}, settings)[0][""]
 
 
-def pairwise_p_by_column(
+def p_by_score(
+    segments: pl.DataFrame,
+    runs: Mapping[str, Sequence[str]],
+    scores: Sequence[str],
+    columns: Groups,
+    settings: Statistics,
+) -> dict[str, dict[str, Matrix]]:
+    """`pairwise_p` by score, and by each column's mean over its languages.
+
+    `segments` must be `testable`.
+    """
+    samples = [list(samples_of(segments, runs, score).values()) for score in scores]
+    units = [1 if score == JOINT else unit_of([segments[score].to_numpy()]) for score in scores]
+    return dict(zip(scores, _p_values(samples, units, columns, settings), strict=True))
+
+
+def _p_values(
     scores: Sequence[Sequence[Sample]],
     units: Sequence[float],
-    columns: Mapping[str, Sequence[str]],
+    columns: Groups,
     settings: Statistics,
 ) -> list[dict[str, Matrix]]:
-    """`pairwise_p` for each of several scores, on each column's mean over its languages."""
     languages = list({lang for codes in columns.values() for lang in codes})
     strata = [
         {lang: matrix / unit for lang, matrix in mean_strata(samples, languages).items()}

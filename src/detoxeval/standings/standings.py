@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from statistics import stdev
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from detoxeval.config.schema import Statistics
-from detoxeval.protocols.base import LOWER_IS_BETTER
+from detoxeval.protocols.base import JOINT, LOWER_IS_BETTER
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.standings.leaderboard import (
     Groups,
@@ -67,6 +68,10 @@ class Origin:
         """`headings` for a narrow column, with an arrow where lower is better."""
         return {score: text.replace(LOWER_IS_BETTER, " ↓") for score, text in self.headings.items()}
 
+    def decimals(self, score: str) -> int:
+        """How many of a score's are shown."""
+        return 3 if score == JOINT else self.protocol.metrics[score].decimals
+
 
 @dataclass(frozen=True)
 class Standings:
@@ -90,8 +95,21 @@ class Standings:
     """If teams have different rows, as in people's labels: each team and language with few."""
 
     @property
-    def is_pooled(self) -> bool:
-        return self.of_runs is not None
+    def first_ranking(self) -> Ranking:
+        """The one whose order stands for the whole leaderboard."""
+        return next(iter(self.rankings.values()))
+
+    @property
+    def averages(self) -> dict[str, list[str]]:
+        """The languages of each ranking that is not just one language under its own name."""
+        rankings = self.rankings.items()
+        return {name: each.languages for name, each in rankings if each.languages != [name]}
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """The lines of `summary`, by team and language."""
+        by_team = self.summary.rows_by_key("team", named=True)
+        return {team: {line["lang"]: line for line in lines} for team, lines in by_team.items()}
 
     @property
     def shares_rows(self) -> bool:
@@ -114,29 +132,32 @@ class Standings:
 
     def means(self, languages: Sequence[str], score: str) -> dict[str, float]:
         """Each entrant's mean of a score over languages. One that it left out counts as worst."""
-        means = self._all_means(languages, score)
-        return {
-            team: means[team] for team in self.leaderboard.filter(has_entered(languages))["team"]
-        }
+        lines = self.leaderboard.iter_rows(named=True)
+        entrants = [line["team"] for line in lines if has_entered(line, languages)]
+        return {team: self._mean(team, languages, score) for team in entrants}
 
-    def _all_means(self, languages: Sequence[str], score: str) -> dict[str, float]:
-        lines = self.summary.filter(pl.col("lang").is_in(languages)).group_by("team").agg(score)
+    def _mean(self, team: str, languages: Sequence[str], score: str) -> float:
+        lines = self.summaries[team]
         # People's labels have no line for a language that a team left out.
-        return {
-            team: mean(values + [0.0] * (len(languages) - len(values)))
-            for team, values in lines.rows()
-        }
+        return mean([lines[lang][score] if lang in lines else 0.0 for lang in languages])
 
     def rows(self, languages: Sequence[str]) -> dict[str, int]:
         """How many rows each line has in some languages."""
         lines = self.summary.filter(pl.col("lang").is_in(languages))
         return dict(lines.group_by("team").agg(pl.col("rows").sum()).iter_rows())
 
+    def has_gaps(self, team: str, languages: Sequence[str]) -> bool:
+        """Whether a line has empty or missing outputs in some languages."""
+        lines = self.summaries[team].values()
+        return any(line["empty"] or line["missing"] for line in lines if line["lang"] in languages)
+
     def spreads(self, languages: Sequence[str], score: str) -> dict[str, float]:
         """The sample standard deviation of those means between the runs of each repeated method."""
-        repeated = {method: teams for method, teams in self.runs.items() if len(teams) > 1}
-        means = self.submissions._all_means(languages, score) if repeated else {}
-        return {method: stdev(map(means.__getitem__, teams)) for method, teams in repeated.items()}
+        return {
+            method: stdev(self.submissions._mean(team, languages, score) for team in teams)
+            for method, teams in self.runs.items()
+            if len(teams) > 1
+        }
 
     def metric_means(self, column: str) -> pl.DataFrame:
         """A ranking's lines with each metric's mean over the languages that a team answered."""
@@ -160,8 +181,8 @@ def standings_of(
     """Summarise, rank and test a table of segments."""
 
     def of_lines(summary: pl.DataFrame, roster: Roster, runs: dict[str, list[str]]) -> Standings:
-        board = leaderboard(summary, languages, groups, roster.kind)
-        entrants, samples = entrants_only(board, groups), samples_of(segments, runs)
+        table = leaderboard(summary, languages, groups, roster.kind)
+        entrants, samples = entrants_only(table, groups), samples_of(segments, runs)
         rankings = {
             column: rank(
                 roster.lineup(entrants, column),
@@ -174,7 +195,7 @@ def standings_of(
         }
         intervals = intervals_of(entrants, samples, languages, groups, settings)
         return Standings(
-            origin, list(languages), groups, roster, summary, board, intervals, rankings, runs
+            origin, list(languages), groups, roster, summary, table, intervals, rankings, runs
         )
 
     summary = summarise(segments, languages, origin.protocol.scores, origin.protocol.metrics)
@@ -198,7 +219,7 @@ def _tests(
 
 
 def intervals_of(
-    board: pl.DataFrame,
+    table: pl.DataFrame,
     samples: Mapping[str, Sample],
     languages: Sequence[str],
     groups: Groups,
@@ -206,7 +227,7 @@ def intervals_of(
 ) -> dict[tuple[str, str], Interval]:
     """The interval of each filled cell of a leaderboard, from each team's sample."""
     columns = ranked_columns(groups, languages) | {lang: [lang] for lang in languages}
-    in_order = [samples[team] for team in board["team"]]
+    in_order = [samples[team] for team in table["team"]]
     bounds = bootstrap_bounds(mean_strata(in_order, languages), columns, settings)
 
     def interval(at: int, column: str, value: float) -> Interval:
@@ -217,17 +238,17 @@ def intervals_of(
 
     return {
         (team, column): interval(at, column, value)
-        for at, team in enumerate(board["team"])
+        for at, team in enumerate(table["team"])
         for column in columns
-        if (value := board[column][at]) is not None
+        if (value := table[column][at]) is not None
     }
 
 
 def intervals_frame(
-    board: pl.DataFrame, intervals: Mapping[tuple[str, str], Interval]
+    table: pl.DataFrame, intervals: Mapping[tuple[str, str], Interval]
 ) -> pl.DataFrame:
     """A leaderboard's intervals as a table of `team, column, value, low, high`."""
-    lines = {line["team"]: line for line in board.iter_rows(named=True)}
+    lines = {line["team"]: line for line in table.iter_rows(named=True)}
     rows = [(team, name, lines[team][name], *ends) for (team, name), ends in intervals.items()]
     schema = dict.fromkeys(("team", "column"), pl.String) | dict.fromkeys(
         ("value", "low", "high"), pl.Float64
@@ -239,10 +260,10 @@ def system_intervals(segments: pl.DataFrame, groups: Groups, settings: Statistic
     """`column, value, low, high, title` for one system, as a campaign has them on these rows."""
     segments = segments.with_columns(team=pl.lit(""))
     languages = order_languages(segments["lang"].unique().to_list(), groups)
-    board = leaderboard(summarise(segments, languages, ["j"]), languages, groups)
-    board = entrants_only(board, groups)
-    intervals = intervals_of(board, samples_of(segments, {"": [""]}), languages, groups, settings)
-    return with_titles(intervals_frame(board, intervals).drop("team"), groups, languages)
+    table = leaderboard(summarise(segments, languages, ["j"]), languages, groups)
+    table = entrants_only(table, groups)
+    intervals = intervals_of(table, samples_of(segments, {"": [""]}), languages, groups, settings)
+    return with_titles(intervals_frame(table, intervals).drop("team"), groups, languages)
 
 
 def bootstrap_bounds(

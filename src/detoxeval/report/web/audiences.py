@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
@@ -14,19 +14,8 @@ from detoxeval.protocols.base import JOINT
 from detoxeval.report.text import visible
 from detoxeval.report.web import rows
 from detoxeval.report.web.charts import comparison
-from detoxeval.report.web.dossiers import TeamTables, findings_grid, left_words
-from detoxeval.report.web.parts import (
-    Compare,
-    Dossier,
-    Dossiers,
-    Grid,
-    LeftWords,
-    Rows,
-    Section,
-    Value,
-    Who,
-    page,
-)
+from detoxeval.report.web.dossiers import Dossier, dossiers_of, findings_grid, left_words
+from detoxeval.report.web.parts import Grid, Section, Value, Who, page
 from detoxeval.report.web.sections import legend_section
 from detoxeval.standings.details import FAILED, Details
 from detoxeval.standings.roster import Roster
@@ -73,12 +62,12 @@ class Report:
     """The findings on the test set and the teams sheet."""
 
     def pages(self) -> Pages:
-        entrants, tests = self._tables.entrants, self.details.pair_tests
-        teams = {team: who for team, who in entrants.items() if team in self.findings}
+        tests = self.details.pair_tests
+        teams = {team: each.who for team, each in self._dossiers.items() if team in self.findings}
         # Most of the time goes to polars and gzip, which leave other threads to run.
         with ThreadPoolExecutor(2) as beside:
             every_row = beside.submit(self._every_row, teams)
-            compared = comparison(self.standings, tests) if tests else None
+            compared = [comparison(self.standings, tests)] if tests else []
             feedback = dict(self._for_teams(beside))
             organisers = self._for_organisers(compared, *every_row.result())
         return Pages(organisers, self._for_the_public(compared), feedback)
@@ -97,33 +86,34 @@ class Report:
                 f" In {count(len(hard), 'source')}, every system's J is under {FAILED}. That is "
                 "often the test set's fault, and the filter Sources finds them."
             )
-        return Section("Rows", [Rows(note)] if teams else []), packed
+        return Section("Rows", [{"part": "Rows", "note": note}] if teams else []), packed
 
     def _for_organisers(
-        self, compared: Compare | None, every_row: Section, packed: dict[str, str]
+        self, compared: list[dict[str, object]], every_row: Section, packed: dict[str, str]
     ) -> bytes:
         refusals = [findings_grid(self._name(team), found) for team, found in self.refused.items()]
         sections = [
             *self.sections,
             *self.private,
-            Section("Compare", [compared] if compared else []),
+            Section("Compare", compared),
             every_row,
-            self._teams("Teams", self._tables.entrants, self.findings, self._left_words),
+            self._teams("Teams", self._dossiers, self.findings, self._left_words),
             Section("Refused", refusals),
             Section("Remarks", [findings_grid("", self.remarks)] if self.remarks else []),
         ]
         audience = "For the organisers: this page holds references and every team's outputs."
         return self._page(audience, sections, packed, self.refused)
 
-    def _for_the_public(self, compared: Compare | None) -> bytes:
+    def _for_the_public(self, compared: list[dict[str, object]]) -> bytes:
         # A finding's message may quote a file, so only its code is published.
         lines = [
             [Value(self._name(team)), Value(_codes(found))] for team, found in self.refused.items()
         ]
         sections = [
             *self.sections,
-            Section("Compare", [replace(compared, runs=None)] if compared else []),
-            self._teams("Teams", self._tables.entrants, {}, {}),
+            # With no runs to look up, the comparison asks for no rows.
+            Section("Compare", [part | {"runs": None} for part in compared]),
+            self._teams("Teams", self._dossiers, {}, {}),
             Section("Refused", [Grid("", ["Team", "Reason"], lines)] if lines else []),
         ]
         return self._page("Public results.", sections, {}, self.refused)
@@ -137,18 +127,18 @@ class Report:
         by_team = self.segments.partition_by("team", as_dict=True)
         no_references = pl.col("references").list.head(0)
         open_rows = self._scored_rows.select(SCHEMA.names()).with_columns(no_references)
-        entrants = self._tables.entrants
+        systems = [team for team in self.findings if gets_feedback(team, self._roster)]
 
         def pack(team: str) -> tuple[pl.DataFrame, str]:
             own = by_team.get((team,), self.segments.clear())
             shown = rows.rows_that_fit(open_rows, own)
-            return shown, rows.pack_answers(shown, {team: entrants[team]}, own, layers)
+            return shown, rows.pack_answers(shown, {team: self._dossiers[team].who}, own, layers)
 
-        packs = beside.map(pack, self._systems)
+        packs = beside.map(pack, systems)
         # The words are counted from the scores of single rows.
         words = self._left_words if hidden.is_empty() else {}
         sources: dict[int, str] = {}
-        for team, (shown, answers) in zip(self._systems, packs, strict=True):
+        for team, (shown, answers) in zip(systems, packs, strict=True):
             if shown.height not in sources:
                 sources[shown.height] = rows.pack_test_rows(shown, None)
             told = {team: [each for each in self.findings[team] if each.code not in withheld]}
@@ -156,7 +146,7 @@ class Report:
             note = f"{_NO_ROW_SCORES} {extent}".strip() if len(hidden) else extent
             sections = [
                 self._teams("Results", [team], told, words),
-                Section("Rows", [Rows(note)]),
+                Section("Rows", [{"part": "Rows", "note": note}]),
             ]
             yield self._feedback(
                 team, sections, {"test-rows": sources[shown.height], "answers": answers}
@@ -188,17 +178,19 @@ class Report:
         title: str,
         teams: Iterable[str],
         findings: Mapping[str, Sequence[Finding]],
-        words: Mapping[str, LeftWords],
+        words: Mapping[str, object],
     ) -> Section:
         """The details of `teams`. Those in `findings` are the ones whose rows the page holds."""
         dossiers = []
         for team in teams:
-            grids = self._tables.grids[team]
+            dossier = self._dossiers[team]
+            grids = dossier.grids
             if findings.get(team):
                 grids = [*grids, findings_grid("Findings", findings[team])]
-            who = self._tables.entrants[team]
-            dossiers.append(Dossier(who, grids, team in findings, words.get(team)))
-        return Section(title, [Dossiers(dossiers)] if dossiers else [], id="teams")
+            of_rows = {"has_rows": team in findings, "left_words": words.get(team)}
+            dossiers.append({"who": dossier.who, "parts": grids, **of_rows})
+        parts = [{"part": "Dossiers", "teams": dossiers}] if dossiers else []
+        return Section(title, parts, id="teams")
 
     def _extent(self, shown: pl.DataFrame) -> str:
         """A sentence on whether the page holds every row."""
@@ -215,16 +207,12 @@ class Report:
         return visible(self._roster.name(team))
 
     @property
-    def _systems(self) -> list[str]:
-        return [team for team in self.findings if gets_feedback(team, self._roster)]
-
-    @property
     def _roster(self) -> Roster:
         return self.standings.submissions.roster
 
     @cached_property
-    def _tables(self) -> TeamTables:
-        return TeamTables(self.standings, self.details)
+    def _dossiers(self) -> dict[str, Dossier]:
+        return dossiers_of(self.standings, self.details)
 
     @cached_property
     def _layers(self) -> list[rows.Layer]:
@@ -238,7 +226,7 @@ class Report:
         return self.test_rows.filter(~pl.col("excluded"))
 
     @cached_property
-    def _left_words(self) -> dict[str, LeftWords]:
+    def _left_words(self) -> dict[str, object]:
         return left_words(self.details, self.standings)
 
 

@@ -13,16 +13,7 @@ from detoxeval.core.teams import slug
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 from detoxeval.report.text import visible
-from detoxeval.report.web.parts import (
-    Compare,
-    ComparedMetric,
-    Duels,
-    Grid,
-    Point,
-    Scatter,
-    Value,
-    Who,
-)
+from detoxeval.report.web.parts import Duels, Grid, Point, Scatter, Value, Who
 from detoxeval.standings.details import MOST_SYSTEMS, PairTests
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
@@ -56,7 +47,7 @@ def shading(standings: Standings) -> Callable[[float | None], float | None]:
 
 def heat_map(standings: Standings) -> Grid:
     """The grid of each team's J in each language, shaded by its size."""
-    lines, languages = next(iter(standings.rankings.values())).lines, standings.languages
+    lines, languages = standings.first_ranking.lines, standings.languages
     shade = shading(standings)
 
     def cell(j: float | None) -> Value:
@@ -116,28 +107,9 @@ def duels(standings: Standings, ranking: Ranking, *, comparable: bool = False) -
     )
 
 
-def comparison(standings: Standings, tests: PairTests) -> Compare:
+def comparison(standings: Standings, tests: PairTests) -> dict[str, object]:
     """The part in which a reader compares any two systems, by every metric."""
-    protocol, teams = standings.origin.protocol, tests.lineup["team"].to_list()
-    metrics = []
-    for score, by_scope in tests.p.items():
-        means = [standings.means(languages, score) for languages in tests.scopes.values()]
-        metrics.append(
-            ComparedMetric(
-                standings.origin.short_headings[score],
-                protocol.higher_is_better(score),
-                3 if score == JOINT else protocol.metrics[score].decimals,
-                [
-                    [round(by_team[team], 9) if team in by_team else None for team in teams]
-                    for by_team in means
-                ],
-                [
-                    [list(map(_rounded_up, row[:at])) for at, row in enumerate(p.tolist())]
-                    for p in by_scope.values()
-                ],
-            )
-        )
-    first = next(iter(standings.rankings.values()))
+    first, teams = standings.first_ranking, tests.lineup["team"].to_list()
     note = (
         f"Each difference has its p-value ({first.tests.name}), and is bold if that is at most "
         f"{tests.settings.alpha:g}. They are not corrected for their number, so among many a few "
@@ -145,18 +117,35 @@ def comparison(standings: Standings, tests: PairTests) -> Compare:
     )
     if len(teams) < first.lines.height:
         note += f" Only the first {MOST_SYSTEMS} systems are offered."
-    return Compare(
-        note,
-        [who(line) for line in tests.lineup.iter_rows(named=True)],
-        [
+    return {
+        "part": "Compare",
+        "note": note,
+        "teams": [who(first.by_team[team]) for team in teams],
+        "scopes": [
             {"key": key, "title": NAMES.get(key) or standings.title(key), "languages": codes}
             for key, codes in tests.scopes.items()
         ],
-        len(tests.scopes) - len(standings.languages),
-        metrics,
-        tests.settings.alpha,
-        [list(map(slug, standings.runs[team])) for team in teams],
-    )
+        "averages": len(tests.scopes) - len(standings.languages),
+        "metrics": [_compared_metric(standings, tests, score) for score in tests.p],
+        "alpha": tests.settings.alpha,
+        "runs": [list(map(slug, standings.runs[team])) for team in teams],
+    }
+
+
+def _compared_metric(standings: Standings, tests: PairTests, score: str) -> dict[str, object]:
+    """By scope, each team's mean if it entered, and its p-value against each team before it."""
+    origin, teams, means, p = standings.origin, tests.lineup["team"].to_list(), [], []
+    for scope, languages in tests.scopes.items():
+        by_team, matrix = standings.means(languages, score), tests.p[score][scope].tolist()
+        means.append([round(by_team[team], 9) if team in by_team else None for team in teams])
+        p.append([list(map(_rounded_up, row[:at])) for at, row in enumerate(matrix)])
+    return {
+        "heading": origin.short_headings[score],
+        "higher_is_better": origin.protocol.higher_is_better(score),
+        "decimals": origin.decimals(score),
+        "means": means,
+        "p": p,
+    }
 
 
 def _rounded_up(p: float) -> float:

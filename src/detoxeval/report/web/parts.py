@@ -47,13 +47,6 @@ class Prose:
 
 
 @dataclass(frozen=True)
-class Terms:
-    """Words, each with its meaning."""
-
-    meanings: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Grid:
     """A table that the reader can sort by any column."""
 
@@ -109,68 +102,6 @@ class Duels:
 
 
 @dataclass(frozen=True)
-class ComparedMetric:
-    """One metric of a `Compare`."""
-
-    heading: str
-    higher_is_better: bool
-    decimals: int
-    means: Sequence[Sequence[float | None]]
-    """By scope, each team's. None where it did not enter."""
-    p: Sequence[Sequence[Sequence[float]]]
-    """By scope, each team's p-value against each team before it."""
-
-
-@dataclass(frozen=True)
-class Compare:
-    """Any two teams' difference in each metric, with its test."""
-
-    note: str
-    teams: Sequence[Who]
-    scopes: Sequence[Mapping[str, object]]
-    """The `key`, `title` and `languages` of each average, and then of each language."""
-    averages: int
-    metrics: Sequence[ComparedMetric]
-    alpha: float
-    runs: Sequence[Sequence[str]] | None
-    """For each team, the slugs of its submissions. None on a page that holds no rows."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The browser of the rows, which the page holds apart from its sections."""
-
-    note: str
-
-
-@dataclass(frozen=True)
-class LeftWords:
-    """Words of the task's texts, which stay hidden until they are asked for."""
-
-    title: str
-    note: str
-    languages: Sequence[Mapping[str, object]]
-    """Each one's `lang`, `name`, and `words`: pairs of a word and a number of rows."""
-
-
-@dataclass(frozen=True)
-class Dossier:
-    """One team's details."""
-
-    who: Who
-    parts: Sequence[Grid]
-    has_rows: bool
-    left_words: LeftWords | None
-
-
-@dataclass(frozen=True)
-class Dossiers:
-    """Teams' details, one at a time."""
-
-    teams: Sequence[Dossier]
-
-
-@dataclass(frozen=True)
 class Folded:
     """Parts that are drawn when the reader opens them."""
 
@@ -178,7 +109,9 @@ class Folded:
     parts: Sequence["Part"]
 
 
-Part = Prose | Terms | Grid | Scatter | Duels | Compare | Rows | Dossiers | Folded
+_PartClass = Prose | Grid | Scatter | Duels | Folded
+Part = _PartClass | Mapping[str, object]
+"""A part that only one place makes is plain data, whose key `part` names its function."""
 
 
 @dataclass(frozen=True)
@@ -230,7 +163,9 @@ def page(
 def _with_ids(sections: Sequence[Section]) -> Iterator[Section]:
     """Those that have parts, each with an id of its own."""
     taken = set()
-    for section in (section for section in sections if section.parts):
+    for section in sections:
+        if not section.parts:
+            continue
         name = section.id or re.sub(r"\W+", "-", section.title.lower())
         while name in taken:  # Two judges may differ only in punctuation.
             name += "-"
@@ -245,4 +180,4 @@ def _asset(name: str) -> str:
 
 def _fields(part: object) -> dict[str, object]:
     fields = {key: value for key, value in vars(part).items() if value is not None}
-    return fields | {"part": type(part).__name__} if isinstance(part, Part) else fields
+    return fields | {"part": type(part).__name__} if isinstance(part, _PartClass) else fields

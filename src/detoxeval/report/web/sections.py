@@ -7,7 +7,6 @@ from typing import Any, cast
 import polars as pl
 
 from detoxeval.core.errors import count
-from detoxeval.core.languages import NAMES
 from detoxeval.report import captions
 from detoxeval.report.tables import (
     Cell,
@@ -15,13 +14,14 @@ from detoxeval.report.tables import (
     interval,
     leaderboard_columns,
     methods_table,
+    movement_table,
     rank_range,
     row_counts,
 )
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
-from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Section, Terms, Value, Who
-from detoxeval.standings.analysis import Analysis, Movement
+from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Section, Value, Who
+from detoxeval.standings.analysis import Analysis
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
@@ -36,6 +36,7 @@ def standings_sections(analysis: Analysis, *, comparable: bool = False) -> list[
     if standings.leaderboard.is_empty() or not rankings:
         return [Section("Leaderboards", [Prose("No team was scored.")])]
     by_metric = [methods_table(standings, each) for each in analysis.comparisons.values()]
+    moved = [movement_table(analysis, standings.rankings[column]) for column in analysis.movements]
     contested = [ranking for ranking in rankings if ranking.rivals.height > 1]
     duels = [charts.duels(standings, ranking, comparable=comparable) for ranking in contested]
     return [
@@ -45,7 +46,7 @@ def standings_sections(analysis: Analysis, *, comparable: bool = False) -> list[
             "Trade-off", [charts.trade_off(standings, column) for column in standings.rankings]
         ),
         Section("Who beats whom", duels),
-        Section("Movement", [_movement(movement) for movement in analysis.movements.values()]),
+        Section("Movement", list(map(table_grid, moved))),
     ]
 
 
@@ -68,26 +69,10 @@ def table_grid(table: Table) -> Grid:
         [charts.who(asdict(line)), *(value(each.cell(line.team)) for each in table.columns)]
         for line in table.lines
     ]
-    headings = [table.subject, *(visible(column.heading) for column in table.columns)]
+    headings = [table.subject, *(visible(column.title) for column in table.columns)]
     return Grid(
         visible(table.caption), headings, rows, visible(" ".join([*table.legend, *table.notes]))
     )
-
-
-def _movement(movement: Movement) -> Grid:
-    """One ranking's movement between two leaderboards."""
-    rows: list[list[Value | Who]] = [
-        [
-            charts.who(line | {"unranked": None}),
-            *(score(line["value_before"]), whole(line["rank_before"])),
-            *(score(line["value"]), whole(line["rank"])),
-            Value(f"{line['moved']:+}" if line["moved"] else "0", line["moved"]),
-        ]
-        for line in movement.lines.iter_rows(named=True)
-    ]
-    before, after = map(visible, captions.sides(movement))
-    headings = ["Team", before, "Rank there", after, "Rank here", "Moved"]
-    return Grid(movement.title, headings, rows, visible(captions.movement(movement)))
 
 
 def facts(title: str, values: Mapping[str, object]) -> Grid:
@@ -100,8 +85,10 @@ def frame_grid(title: str, frame: pl.DataFrame, note: str) -> Grid:
     """A frame as a table, with its columns' names as headings."""
 
     def value(cell: object) -> Value:
-        if isinstance(cell, bool | str):
-            return Value(visible(cell) if isinstance(cell, str) else "yes" if cell else "no")
+        if isinstance(cell, bool):
+            return Value("yes" if cell else "no")
+        if isinstance(cell, str):
+            return Value(visible(cell))
         return whole(cell) if isinstance(cell, int) else score(cast(float | None, cell))
 
     headings = [name.replace("_", " ").capitalize() for name in frame.columns]
@@ -116,7 +103,9 @@ def score(value: float | None) -> Value:
 def range_of_ranks(line: Mapping[str, Any]) -> Value:
     """A ranking's line's range as a cell, which sorts by its middle and then by its start."""
     first, last = line["rank_from"], line["rank_to"]
-    return Value(rank_range(first, last), first and first + last + first / (first + last))
+    if first is None:
+        return Value(None)
+    return Value(rank_range(first, last), first + last + first / (first + last))
 
 
 def whole(value: int | None) -> Value:
@@ -161,14 +150,14 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
         title += f": the mean J over {count(len(ranking.languages), 'language')}"
     headings = ["Rank", "Team", average, "95% interval", "Rank range", "Consensus"]
     headings += [*(each.heading for each in counts), *languages]
-    notes = [*captions.provenance(standings), MARKS]
+    notes = [*captions.provenance(standings), _MARKS]
     if cluster > 1:
         notes.append("Lines separate clusters.")
     notes += [captions.significance(ranking), captions.RANGES, captions.consensus(ranking)]
     return Grid(title, headings, rows, visible(" ".join(notes)), ruled)
 
 
-MARKS = (
+_MARKS = (
     "The best three of a column are bold, and the best is underlined. A language's cell is the "
     "deeper blue, the higher its J."
 )
@@ -189,9 +178,10 @@ def legend_section(standings: Standings) -> Section:
     joined = origin.protocol.definition.metrics
     for metric in origin.protocol.metrics.values():
         meaning = metric.meaning and f"{metric.meaning[0].upper()}{metric.meaning[1:]}."
-        is_usual = metric.name in ("sta", "sim", "fl") and metric.aspect
+        if metric.aspect and metric.name in ("sta", "sim", "fl"):
+            meaning = _ASPECTS[metric.aspect]
         words = [
-            _ASPECTS[metric.aspect] if is_usual and metric.aspect else meaning,
+            meaning,
             "Higher is better." if metric.higher_is_better else "Lower is better.",
             "" if metric in joined else "It is no part of J.",
         ]
@@ -202,17 +192,14 @@ def legend_section(standings: Standings) -> Section:
         f"The joint score, by which teams are ranked. In each row it is {formula}, and a "
         "language's J is the mean over its rows. An empty or missing output scores 0."
     )
-    for column, ranking in standings.rankings.items():
-        if [column] != ranking.languages:
-            names = ", ".join(
-                f"{NAMES.get(lang, lang)} ({lang.upper()})" for lang in ranking.languages
-            )
-            title = standings.title(column)
-            text = _GROUPS.get(title, "The mean J over {}.").format(names)
-            meanings[title] = (
-                f"{text} A language that a team left out counts as 0, and a team that entered "
-                "none is not ranked."
-            )
+    for column, languages in standings.averages.items():
+        names = ", ".join(f"{captions.language(lang)} ({lang.upper()})" for lang in languages)
+        title = standings.title(column)
+        text = _GROUPS.get(title, "The mean J over {}.").format(names)
+        meanings[title] = (
+            f"{text} A language that a team left out counts as 0, and a team that entered none is "
+            "not ranked."
+        )
     meanings["95% interval"] = "How far a score could move with another choice of test rows."
     meanings["Rank range"] = "The places that significant wins and losses leave open."
-    return Section("What the numbers mean", [Terms(meanings)], id="legend")
+    return Section("What the numbers mean", [{"part": "Terms", "meanings": meanings}], id="legend")

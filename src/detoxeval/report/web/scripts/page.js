@@ -20,7 +20,7 @@ function Grid(grid, id, level = "h3") {
 
   function sortBy(column) {
     const was = heads[column].getAttribute("aria-sort");
-    const lowFirst = kinds[column] !== "number" || /^(Rank|Consensus)|↓|lower is better/.test(grid.headings[column]);
+    const lowFirst = kinds[column] !== "number" || /^(Rank|Consensus)| Rank$|↓|lower is better/.test(grid.headings[column]);
     const ascending = was ? was === "descending" : lowFirst;
     changeFrom(table, { [key]: `${ascending ? "up" : "down"}.${grid.headings[column]}` });
   }
@@ -226,7 +226,7 @@ function leftWords(part, rowsLink) {
   return [heading(part, "h4"), html("div", { class: "controls" }, textsToggle("words")), list];
 }
 
-// Draws each section's parts. parts.py has a class for each of these functions.
+// Draws each section's parts. Each names its function in `part`.
 
 const PARTS = { Prose, Terms, Grid, Scatter, Duels, Compare, Rows, Dossiers, Folded };
 
