@@ -39,7 +39,8 @@ def test_geminis_verdicts_are_asked_for_again(scored, monkeypatch):
             scored.update("judge")
         asked, earlier = len(server.requests), parts_in(scored.root / "kept")
         scored.update()
-        assert scored.table("judge/g/leaderboard.csv").is_empty()
+        assert not (scored.results / "judge").exists()
+        assert list(scored.root.glob("retired/*/judge/g/leaderboard.csv"))
         scored.update("judge")
     assert len(server.requests) == 2 * asked > 0
     assert earlier.items() < parts_in(scored.root / "kept").items()

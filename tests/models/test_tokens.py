@@ -110,6 +110,7 @@ def test_xlm_r_from_its_sentencepiece_model_and_as_a_fine_tuned_model_saves_it(x
     assert assert_official(tmp_path / "saved", AWKWARD)
 
 
+@pytest.mark.slow
 def test_a_model_converted_as_mdebertas_is_on_every_real_text(real_texts, tmp_path):
     save_sentencepiece(tmp_path / "spm.model", real_texts[::40], 6_000)
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "deberta-v2"}))
@@ -118,6 +119,7 @@ def test_a_model_converted_as_mdebertas_is_on_every_real_text(real_texts, tmp_pa
     assert assert_official(tmp_path, real_texts)
 
 
+@pytest.mark.slow
 def test_the_fluency_model_reads_with_the_official_tokenizer(shared):
     folder = shared / "golden/xcomet_standin"
     model = load_model("xcomet-lite", {"weights": folder}, "cpu")

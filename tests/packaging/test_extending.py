@@ -14,7 +14,7 @@ import yaml
 from support.campaigns import DETOXEVAL
 from support.tables import HEADER, answers, make_rows, tsv
 
-pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("extending")]
+pytestmark = [pytest.mark.slow, pytest.mark.workflow, pytest.mark.xdist_group("extending")]
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 BLOCKS = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
@@ -41,12 +41,8 @@ def extended(campaign, site):
 
 
 def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, site):
-    labels = [("alpha", *row, at % 2, 1, 1) for at, row in enumerate(answers(ROWS, "alpha"))]
-    header = ("team", *HEADER, "content_score", "toxic_pairwise_score", "fluency_score")
-    extended.write("labels.tsv", tsv(labels, header))
-    extended.configure(human_labels="labels.tsv")
     extended.submit("silent", [(ROWS[0][0], "", "en"), *answers(ROWS[1:], "alpha")])
-    extended.run("figures", "meta_eval")
+    extended.run("figures")
     assert (extended.results / "summary.csv").read_text().startswith(BLOCKS["text"])
     segments = extended.table("segments.parquet")
     first = (
@@ -59,10 +55,7 @@ def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, s
     for name in ("tables/appendix.tex", "report.html", "feedback/alpha.html", "public/report.html"):
         text = (extended.results / name).read_text()
         assert all(word in text for word in ("wordcheck", "CLEAN", "KEPT")), name
-        # The meta-evaluation is headed by people's labels, which have those names.
-        assert not re.search(r"\b(STA|SIM|FL)\b", text.replace('"Metric","STA","SIM","FL"', "")), (
-            name
-        )
+        assert not re.search(r"\b(STA|SIM|FL)\b", text), name
     assert "LENGTH (lower is better)" in (extended.results / "tables/appendix.tex").read_text()
 
     score = (
@@ -75,9 +68,14 @@ def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, s
         0, named=True
     )
 
+    labels = [("alpha", *row, at % 2, 1, 1) for at, row in enumerate(answers(ROWS, "alpha"))]
+    header = ("team", *HEADER, "content_score", "toxic_pairwise_score", "fluency_score")
+    extended.write("labels.tsv", tsv(labels, header))
+    extended.configure(human_labels="labels.tsv")
     source = site / "wordcheck.py"
     source.write_text(source.read_text().replace('pl.col("overlap")', 'pl.col("overlap") / 2'))
-    extended.run()
+    extended.run("meta_eval")
+    assert "kept" in (extended.results / "meta_eval/correlations.csv").read_text()
     assert extended.table("segments.parquet")["kept"].equals(
         segments.select(pl.col("kept") / 2)["kept"]
     )

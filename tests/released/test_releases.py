@@ -133,7 +133,8 @@ def test_every_file_column_and_number_is_published_again(release, stored, upgrad
         old, new = table(name, before[name]), table(name, after[name])
         if "tuned" in name or "meta_eval" in name:
             # That judge's signature has changed, and missing verdicts cost a baseline its place.
-            assert set(old["columns"]) <= set(new["columns"]), name
+            # AvgNP has one language here, and a table no longer shows that column twice.
+            assert set(old["columns"]) - {"AvgNP"} <= set(new["columns"]), name
             if release != "51f60e9" and name.endswith(("segments.parquet", "correlations.csv")):
                 assert_kept(old, new, name, tolerance=1e-9)
         elif "tables/csv/" in name and "AvgNP" in name:
