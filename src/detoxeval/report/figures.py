@@ -17,7 +17,7 @@ import numpy as np
 from detoxeval.report.files import Files, R, of_part
 from detoxeval.report.text import romanised
 from detoxeval.report.web import charts
-from detoxeval.report.web.parts import Value, Who
+from detoxeval.report.web.parts import Who
 from detoxeval.standings.standings import Standings
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def figure_files(name: str, draw: Callable[[Figure, R], None], protocol: str) ->
 
         forms = {}
         with _ONE_AT_A_TIME, rc_context(_STYLE):  # type: ignore[arg-type]
-            draw(figure := Figure(), result)
+            figure = Figure()
+            draw(figure, result)
             footer = f"Protocol {protocol}"
             figure.axes[0].set_title(footer, loc="right", fontsize=6, color="#555555")
             for form, metadata in _UNDATED.items():
@@ -77,18 +78,19 @@ def standings_figures(columns: Iterable[str], protocol: str) -> Files[Standings]
 
 
 def _heat_map(figure: Figure, standings: Standings) -> None:
-    grid = charts.heat_map(standings)
-    names = [_name(cell) for row in grid.rows for cell in row if isinstance(cell, Who)]
-    cells = [[cell for cell in row if isinstance(cell, Value)] for row in grid.rows]
-    shades = np.array([[cell.shade for cell in row] for row in cells], float)
+    """Each team's J in each language, shaded by its size."""
+    lines, shade_of = standings.first_ranking.lines, charts.shading(standings)
+    names = [_name(charts.who(line)) for line in lines.iter_rows(named=True)]
+    scores = lines.select(standings.languages).rows()
+    shades = np.array([list(map(shade_of, row)) for row in scores], float)
     figure.set_size_inches(0.36 * shades.shape[1], _LINE_INCHES * len(names))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.1)
     for (y, x), shade in np.ndenumerate(shades):
         colour = "white" if shade > 0.68 else "black"
-        text = cells[y][x].text or "–"
+        text = "–" if scores[y][x] is None else f"{scores[y][x]:.3f}"
         axes.text(x + 0.5, y + 0.55, text, ha="center", va="center", size=6.5, color=colour)
-    axes.set_xticks(np.arange(shades.shape[1]) + 0.5, grid.headings[1:])
+    axes.set_xticks(np.arange(shades.shape[1]) + 0.5, list(map(str.upper, standings.languages)))
     axes.set_yticks(np.arange(len(names)) + 0.5, names)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.invert_yaxis()

@@ -229,19 +229,16 @@ def intervals_of(
     columns = ranked_columns(groups, languages) | {lang: [lang] for lang in languages}
     in_order = [samples[team] for team in table["team"]]
     bounds = bootstrap_bounds(mean_strata(in_order, languages), columns, settings)
-
-    def interval(at: int, column: str, value: float) -> Interval:
-        sample = {lang: in_order[at][lang] for lang in columns[column]}
-        if varies(sample):
-            return estimate(sample).interval
-        return value + float(bounds[column][0, at]), value + float(bounds[column][1, at])
-
-    return {
-        (team, column): interval(at, column, value)
-        for at, team in enumerate(table["team"])
-        for column in columns
-        if (value := table[column][at]) is not None
-    }
+    intervals = {}
+    for at, line in enumerate(table.iter_rows(named=True)):
+        for column, codes in columns.items():
+            if line[column] is None:
+                continue
+            sample = {lang: in_order[at][lang] for lang in codes}
+            low, high = (line[column] + bounds[column][:, at]).tolist()
+            ends = estimate(sample).interval if varies(sample) else (low, high)
+            intervals[line["team"], column] = ends
+    return intervals
 
 
 def intervals_frame(

@@ -96,8 +96,10 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
 def _noise(sample: Sample) -> float:
     """What the variance of a method's mean owes to neither rows nor runs, but to their meeting."""
     total = 0.0
-    for scores in (scores for scores in sample.values() if len(scores) > 1):
+    for scores in sample.values():
         rows, runs = scores.shape
+        if rows < 2:
+            continue
         residuals = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
         total += (residuals**2).sum() / ((rows - 1) * (runs - 1)) / scores.size
     return total / len(sample) ** 2

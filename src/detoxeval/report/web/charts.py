@@ -1,4 +1,4 @@
-"""The three figures as data, for the page and for the PDF and SVG files alike."""
+"""The charts as data, for the page and for the PDF and SVG files alike."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,7 @@ from detoxeval.core.teams import slug
 from detoxeval.protocols.base import JOINT
 from detoxeval.report import captions
 from detoxeval.report.text import visible
-from detoxeval.report.web.parts import Duels, Grid, Point, Scatter, Value, Who
+from detoxeval.report.web.parts import Duels, Point, Scatter, Who
 from detoxeval.standings.details import MOST_SYSTEMS, PairTests
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
@@ -43,21 +43,6 @@ def shading(standings: Standings) -> Callable[[float | None], float | None]:
         return round(max(0.0, float((j - low) / (high - low))), 2) if high > low else 1.0
 
     return shade
-
-
-def heat_map(standings: Standings) -> Grid:
-    """The grid of each team's J in each language, shaded by its size."""
-    lines, languages = standings.first_ranking.lines, standings.languages
-    shade = shading(standings)
-
-    def cell(j: float | None) -> Value:
-        return Value(None) if j is None else Value(f"{j:.3f}", j, shade=shade(j))
-
-    rows: list[list[Value | Who]] = [
-        [who(line), *(cell(line[lang]) for lang in languages)]
-        for line in lines.iter_rows(named=True)
-    ]
-    return Grid("Team × language", ["Team", *map(str.upper, languages)], rows)
 
 
 def trade_off(standings: Standings, column: str) -> Scatter:
