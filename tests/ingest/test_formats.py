@@ -144,3 +144,14 @@ def test_labels_go_through_the_same_reader():
 
 def test_a_damaged_file_is_read_or_refused_and_never_crashes():
     assert {attempt(seed) for seed in range(300)} == {True, False}
+
+
+def test_a_space_after_only_some_separators_is_kept_with_a_warning():
+    data = b'lang, toxic_sentence\nen,"so, so rude"\nen, very rude\n'
+    read = read_test_set([File("test.csv", data)], Reading())
+    assert read.rows["source"].to_list() == ["so, so rude", " very rude"]
+    (finding,) = read.findings
+    assert finding.code == "padded_cells" and "line 3" in finding.message
+    assert not read_test_set(
+        [File("test.csv", data.replace(b" very", b"very"))], Reading()
+    ).findings

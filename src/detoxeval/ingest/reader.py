@@ -176,10 +176,20 @@ class Reader:
             self._report("note", "skipped_lines", message)
         if not rows:
             self._report("warning", "no_rows", f"{grid.name} has a header and no rows.")
-        if rows and all(map(_is_padded, (header, *rows))):
+        return self._unpadded(grid, rows) if _is_padded(header) else rows
+
+    def _unpadded(self, grid: CellGrid, rows: list[Row]) -> list[Row]:
+        """The rows below a header that has a space after each separator, less theirs if all do."""
+        if rows and all(map(_is_padded, rows)):
             message = f"{grid.name} has a space after every separator, which was not read as text."
             self._report("warning", "padded_cells", message)
             return [Row(at, [first, *(cell[1:] for cell in rest)]) for at, (first, *rest) in rows]
+        if spaced := [at for at, cells in rows if any(cell.startswith(" ") for cell in cells[1:])]:
+            message = (
+                f"{grid.name} has a space after only some separators ({grid.unit} {some(spaced)}), "
+                "which was read as text. If it is no part of the texts, save the file without it."
+            )
+            self._report("warning", "padded_cells", message)
         return rows
 
     def _check_titles(
