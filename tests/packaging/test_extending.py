@@ -17,7 +17,8 @@ from support.tables import HEADER, answers, make_rows, tsv
 pytestmark = [pytest.mark.slow, pytest.mark.workflow, pytest.mark.xdist_group("extending")]
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
-BLOCKS = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
+FENCED = re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+BLOCKS = dict(reversed(FENCED))  # The first of each language.
 ROWS = make_rows()
 
 
