@@ -76,7 +76,7 @@ def test_its_protocol_reaches_the_tables_the_report_and_the_commands(extended, s
     source = site / "wordcheck.py"
     source.write_text(source.read_text().replace('pl.col("overlap")', 'pl.col("overlap") / 2'))
     extended.run("meta_eval")
-    assert "kept" in (extended.results / "meta_eval/correlations.csv").read_text()
+    assert "sim" in (extended.results / "meta_eval/correlations.csv").read_text()
     assert extended.table("segments.parquet")["kept"].equals(
         segments.select(pl.col("kept") / 2)["kept"]
     )
