@@ -66,3 +66,17 @@ def test_one_line_in_the_table_of_kinds_lets_protocols_and_relations_choose_a_ki
     assert config.configured("pan2025").models["similarity"].kind == "static"
     with pytest.raises(ConfigError, match="layer' plays no part in a static model"):
         validate_config(MINIMAL | {"models": {"similarity": {"kind": "static", "layer": 2}}})
+
+
+@pytest.mark.parametrize(
+    ("submissions", "rank_runs", "is_study"),
+    [
+        (["simple", "out/{method}/{seed}.txt"], "mean", True),
+        ("out/<method>.txt", "mean", True),
+        ("uploads", "mean", False),
+        ("uploads/{method}/{seed}.zip", "best", False),
+    ],
+)
+def test_a_study_averages_the_runs_that_a_pattern_finds(submissions, rank_runs, is_study):
+    keys = {"protocol": "lite2", "test_set": "a", "submissions": submissions}
+    assert validate_config(keys | {"rank_runs": rank_runs}).is_study is is_study

@@ -360,6 +360,15 @@ class Config(Reading, Publishing, Judging, Labelled):
         """Whether the config uses `test_sets` or `protocols`, even with one entry."""
         return self.test_sets is not None or self.protocols is not None
 
+    @property
+    def is_study(self) -> bool:
+        """Whether it compares the user's own methods: a pattern names them, and runs are averaged.
+
+        An organiser may average runs too, but a sheet then says whose they are.
+        """
+        locations = (location for phase in self.phases.values() for location in phase.submissions)
+        return self.rank_runs == "mean" and any(map(placeholders_in, locations))
+
     def reading(self, phase: Phase) -> Reading:
         """How a phase's files are read. Its own names for columns add to the campaign's."""
         columns = phase.columns.model_dump(exclude_none=True) if phase.columns else {}
