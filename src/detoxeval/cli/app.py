@@ -11,7 +11,7 @@ from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.process import collect_garbage_less
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "One system": [score.score, score.validate, gates.compare, gates.check],
+    "One system": [score.score, score.validate, score.pack, gates.compare, gates.check],
     "A campaign": [
         campaign.init,
         campaign.run,

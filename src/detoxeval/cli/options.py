@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -98,14 +98,24 @@ def session(
     return Session(load_settings(config, overrides, test_set))
 
 
-def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
+def _has_signature(path: Path) -> bool:
+    from detoxeval.core.parquet import read_note
+
+    return "signature" in read_note(path)
+
+
+def check_output(
+    output: Path | None,
+    suffix: str,
+    *inputs: Path | str,
+    is_ours: Callable[[Path], bool] = _has_signature,
+) -> None:
     """Refuse an --output that is an input or a file of the user's, before any work is wasted.
 
-    `inputs` are files, folders or patterns.
+    `inputs` are files, folders or patterns. `is_ours` knows an earlier output.
     """
     if output is None:
         return
-    from detoxeval.core.parquet import read_note
     from detoxeval.workspace.layout import RUN_RECORD
     from detoxeval.workspace.records import read_record
 
@@ -117,7 +127,7 @@ def check_output(output: Path | None, suffix: str, *inputs: Path | str) -> None:
     if lies_in(output, [path.resolve() for path in read]):
         raise DetoxevalError(f"--output would write {output}, which is an input or lies in one.")
     is_a_result = any(read_record(folder / RUN_RECORD) for folder in output.resolve().parents)
-    require_replaceable(output, lambda path: "signature" in read_note(path) and not is_a_result)
+    require_replaceable(output, lambda path: is_ours(path) and not is_a_result)
 
 
 def write_rows(output: Path | None, rows: "pl.DataFrame", **note: str) -> None:

@@ -1,4 +1,4 @@
-"""The commands on a system's file: `score` and `validate`."""
+"""The commands on a system's file: `score`, `validate` and `pack`."""
 
 import json
 from dataclasses import asdict, replace
@@ -9,7 +9,7 @@ import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError, Finding, count
-from detoxeval.core.files import RESULTS_FORMAT
+from detoxeval.core.files import RESULTS_FORMAT, write_bytes
 
 if TYPE_CHECKING:
     from detoxeval.api.evaluation import Evaluation
@@ -167,6 +167,35 @@ def validate(
     raise typer.Exit(0 if accepted else 1)
 
 
+@options.verdict_needed()
+def pack(
+    submission: Annotated[Path, typer.Argument(help="A file, an archive or a folder.")],
+    test_set: options.TestSet,
+    output: Annotated[Path, typer.Option(help="The zip to write.")],
+    language: options.Language = None,
+    column: options.Column = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Write the zip that the task's own scorer accepts. Exit 1: it would refuse some rows."""
+    from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
+    from detoxeval.ingest.named_files import NamedFiles
+    from detoxeval.ingest.packing import is_packed, official_findings, official_zip
+
+    options.check_output(output, ".zip", submission, test_set, is_ours=is_packed)
+    keys = {"protocol": DEFAULT_PROTOCOL, **options.reading_keys(language, column)}
+    settings = load_settings(config, keys, test_set)
+    # That scorer wants every released row, so each one that is missing is to be named.
+    reading = settings.config.model_copy(update={"exclude": None, "min_coverage": 0})
+    named = NamedFiles(reading, settings.typed_columns)
+    rows, (checked,) = named.read(test_set, submissions=[submission])
+    findings = [*official_findings(rows, checked), *named.findings]
+    if checked.outputs is None or any(finding.severity == "error" for finding in findings):
+        _show_verdict(findings, f"Did not write {output}")
+        raise typer.Exit(1)
+    write_bytes(output, official_zip(rows, checked.outputs))
+    _show_verdict(findings, f"Wrote {count(rows.height, 'row')} to {output}")
+
+
 def _show_verdict(findings: list[Finding], verdict: str) -> None:
     from detoxeval.report.terminal import console, show_findings
 
@@ -176,4 +205,4 @@ def _show_verdict(findings: list[Finding], verdict: str) -> None:
     show_findings(out, sorted(findings, key=lambda finding: order.index(finding.severity)))
     warnings = sum(finding.severity == "warning" for finding in findings)
     remark = f", with {count(warnings, 'warning')}" if warnings else ""
-    out.print(f"{verdict}{remark}.", style="bold")
+    out.print(f"{verdict}{remark}.", style="bold", soft_wrap=True)

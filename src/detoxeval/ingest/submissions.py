@@ -40,6 +40,8 @@ class Submission:
     """One for each scored test row, and null where a row is missing. None if it is refused."""
     findings: list[Finding]
     headings: set[str] = field(default_factory=set)
+    records: Mapping[int, Record] = field(default_factory=dict)
+    """By test row, the record that answers it."""
 
 
 def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Submission:
@@ -55,7 +57,7 @@ def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Su
     records = (found.matched.get(row.row) for row in aligner.scored)
     outputs = pl.Series("output", [record and record.texts[0] for record in records], pl.String)
     findings = [*reader.findings, *findings, *_audit(found.matched, aligner)]
-    return Submission(outputs, findings, reader.headings_met)
+    return Submission(outputs, findings, reader.headings_met, found.matched)
 
 
 def refusal(error: InputError) -> Finding:
