@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from detoxeval.assessments.base import Drawing, Result
 from detoxeval.assessments.checkpoints import published_roster
+from detoxeval.assessments.paper import PAPER_FOLDER
 from detoxeval.core.errors import Finding, some
 from detoxeval.report import figures
 from detoxeval.report.files import Files, of_part, under
@@ -34,10 +35,15 @@ class Pdf(Drawing[CompiledTables]):
         by_venue, findings = {}, []
         for name, venue in VENUES.items():
             folder = board.folder / "tables" / venue.folder
-            compiled = compile_tables([path for path in published if path.parent == folder], venue)
+            paper = board.folder / PAPER_FOLDER / venue.folder
+            documents = [path for path in published if path.parent == folder]
+            documents += [
+                path for path in published if path.parent == paper and path.match("examples_*")
+            ]
+            compiled = compile_tables(documents, venue)
             by_venue[name] = compiled.pdf
             if compiled.overflows:
-                message = f"A table in {folder} does not fit its page: {some(compiled.overflows)}"
+                message = f"A table does not fit the page of {name}: {some(compiled.overflows)}"
                 findings.append((None, Finding("warning", "overflow", message)))
         return CompiledTables(by_venue, findings=findings)
 

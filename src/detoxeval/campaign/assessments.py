@@ -9,6 +9,7 @@ from detoxeval.assessments.base import Assessment, Drawing, NeededResults, Resul
 from detoxeval.assessments.checkpoints import Checkpoints
 from detoxeval.assessments.drawings import Figures, Pdf
 from detoxeval.assessments.overview import Overview
+from detoxeval.assessments.paper import Paper
 from detoxeval.assessments.subsets import Subsets
 from detoxeval.config.schema import Config, Phase
 from detoxeval.human.assessment import Human
@@ -24,6 +25,7 @@ ASSESSMENTS: list[type[Assessment[Any]]] = [
     Human,
     MetaEval,
     Relations,
+    Paper,
     Overview,
     Pdf,
     Figures,

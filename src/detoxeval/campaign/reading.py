@@ -77,7 +77,7 @@ class Campaign:
                 choices=config.model_choices(protocol.name),
                 side_metrics=side_metrics,
                 models=workspace.resolver.resolve_all(protocol.models),
-                roster=sheet.roster_in(phase.name),
+                roster=sheet.roster_in(phase.name).model_copy(update={"is_study": config.is_study}),
                 teams_sheet=sheet.digest,
                 remarks=[*phase.findings, *sheet.findings, *config.unused_settings()],
             )

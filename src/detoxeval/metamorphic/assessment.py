@@ -184,7 +184,7 @@ class Relations(Assessment[MetamorphicResult]):
     def show(self, out: Console, board: Board) -> None:
         counts = text.read_csv((board.folder / self.key / _COUNTS).read_bytes())
         out.print("Metamorphic violations", style="bold")
-        show_frame(out, relations.totals(counts))
+        show_frame(out, relations.totals(counts).rename({"team": board.roster.subject.lower()}))
 
     def _overlaps(
         self, board: Board, rows: pl.DataFrame, segments: pl.DataFrame

@@ -52,7 +52,7 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     lines = [Line(team, roster.name(team), roster.kind(team)) for team in teams]
     caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
     total = Line(_TOTAL, "Total", "total")
-    return Table(caption, signature, [*lines, total], columns, notes)
+    return Table(caption, signature, [*lines, total], columns, notes, roster.subject)
 
 
 def _values_in_words(row: Mapping[str, Any]) -> str:

@@ -71,7 +71,7 @@ def significance(ranking: Ranking) -> str:
 
 
 def consensus(ranking: Ranking) -> str:
-    """Sentences on the consensus ranking, and on whether one language decides the winner."""
+    """Sentences on the consensus ranking, and on whether one language decides which is first."""
     sentences = ["Consensus is the Kemeny ranking over languages."]
     if ranking.rivals["consensus"].has_nulls():
         sentences.append("Places that were not proved within the time limit are left empty.")
@@ -80,11 +80,12 @@ def consensus(ranking: Ranking) -> str:
         for lang, leaders in upsets.items():
             languages.setdefault(" and ".join(leaders), []).append(language(lang))
         cases = (
-            f"without {' or '.join(names)}, {who} would lead" for who, names in languages.items()
+            f"without {' or '.join(names)}, {who} would be first"
+            for who, names in languages.items()
         )
-        sentences.append(f"The winner depends on one language: {'; '.join(cases)}.")
+        sentences.append(f"Which is first depends on one language: {'; '.join(cases)}.")
     elif len(ranking.languages) > 1 and ranking.rivals.height > 1:
-        sentences.append("No single language decides the winner.")
+        sentences.append("No single language decides which is first.")
     return " ".join(sentences)
 
 

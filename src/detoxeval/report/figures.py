@@ -14,13 +14,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from detoxeval.report import captions
 from detoxeval.report.files import Files, R, of_part
 from detoxeval.report.text import romanised
 from detoxeval.report.web import charts
 from detoxeval.report.web.parts import Who
+from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _STYLE = {
@@ -161,6 +164,53 @@ def _duels(column: str, figure: Figure, standings: Standings) -> None:
         fontsize=7,
         ncols=3,
     )
+
+
+def draw_methods(figure: Figure, standings: Standings) -> None:
+    """For each ranking, a row of panels: each method's J and the metrics that it is made of."""
+    protocol, headings = standings.origin.protocol, standings.origin.short_headings
+    scores = protocol.scores[: len(protocol.definition.metrics) + 1]
+    rankings = [ranking for ranking in standings.rankings.values() if ranking.rivals.height]
+    # The protocol's name goes above the first axes, so these span the figure.
+    frame = figure.add_axes((0, 0, 1, 1))
+    frame.set_axis_off()
+    if not rankings:
+        return
+    lines = [ranking.rivals.height for ranking in rankings]
+    gap = 0.55  # In inches, for the labels under a row.
+    figure.set_size_inches(5, 1.3 * _LINE_INCHES * sum(lines) + gap * (len(lines) - 1))
+    spacing = {"wspace": 0.15, "hspace": gap / (1.3 * _LINE_INCHES * np.mean(lines))}
+    grid = figure.add_gridspec(
+        len(lines), len(scores), left=0, right=1, top=1, bottom=0, height_ratios=lines, **spacing
+    )
+    for ranking, panels in zip(rankings, grid.subplots(sharey="row", squeeze=False), strict=True):
+        scope = standings.title(ranking.column, short=True)
+        for score, axes in zip(scores, panels, strict=True):
+            _methods_panel(axes, standings, ranking, score)
+            axes.set_xlabel(headings[score] + (f", {scope}" if len(rankings) > 1 else ""))
+        names = [_name(charts.who(line)) for line in ranking.rivals.iter_rows(named=True)]
+        panels[0].set_yticks(range(len(names)), names)
+        panels[0].set_ylim(len(names) - 0.5, -0.5)
+    if captions.run_counts(standings):
+        legend = "●  mean     —  ± standard deviation over runs     |  one run"
+        frame.annotate(legend, (0.5, 0), (0, -42), "axes fraction", "offset points", ha="center")
+
+
+def _methods_panel(axes: Axes, standings: Standings, ranking: Ranking, score: str) -> None:
+    means = standings.means(ranking.languages, score)
+    spreads = standings.spreads(ranking.languages, score)
+    of_runs = standings.submissions.means(ranking.languages, score)
+    for y, (method, kind) in enumerate(ranking.rivals.select("team", "kind").rows()):
+        colour = _MARKS[kind][1]
+        axes.errorbar(means[method], y, xerr=spreads.get(method), fmt="o", color=colour, ms=3.5)
+        if method in spreads:
+            values = [of_runs[run] for run in standings.runs[method] if run in of_runs]
+            axes.plot(values, [y] * len(values), "|", color="black", ms=7, mew=0.6, zorder=3)
+    axes.locator_params("x", nbins=3)
+    axes.margins(x=0.1)
+    axes.tick_params("y", length=0)
+    axes.set_axisbelow(True)
+    axes.grid(color="#e6e6e6")
 
 
 def _name(who: Who) -> str:

@@ -46,7 +46,7 @@ VENUES = {
 }
 PACKAGES = r"\usepackage{booktabs,xcolor,colortbl}"
 
-_NEEDS = f"% Made by detoxeval. Needs {PACKAGES}."
+NEEDS = f"% Made by detoxeval. Needs {PACKAGES}."
 _SHADES = {"baseline": r"\rowcolor{gray!15}", "reference": r"\rowcolor{green!15}"}
 _UNRANKED = {"late": r"$^\dagger$", "disqualified": r"$^\ddagger$"}
 _REFERENCE = r"$^\ast$"
@@ -59,7 +59,7 @@ def bare(table: Table) -> bytes:
     """A table as a tabular alone, with its caption and signature in comments."""
     about = [f"% {visible(table.caption)}", f"% Signature: {table.signature}"]
     tabular = _tabular(table, fitting.cluster_starts(table.lines), wrapped=())
-    return "\n".join([_NEEDS, *about, *tabular, ""]).encode()
+    return "\n".join([NEEDS, *about, *tabular, ""]).encode()
 
 
 def floats(tables: Mapping[str, Table], venue: Venue, scope: str) -> bytes:
@@ -74,7 +74,7 @@ def floats(tables: Mapping[str, Table], venue: Venue, scope: str) -> bytes:
     for at in reversed(range(_FLOATS_IN_WAITING, len(made), _FLOATS_IN_WAITING)):
         made.insert(at, r"\clearpage")
     body = made or ["% There are no scores in any language of this table."]
-    return "\n".join([_NEEDS, *body, ""]).encode()
+    return "\n".join([NEEDS, *body, ""]).encode()
 
 
 def _fits_a_column(table: Table) -> bool:
@@ -84,28 +84,35 @@ def _fits_a_column(table: Table) -> bool:
 
 def _floats(table: Table, venue: Venue, environment: str, label: str) -> list[str]:
     ruled = fitting.cluster_starts(table.lines)
-    sentences = [_breakable(table.caption), *_legend(table), *map(_breakable, table.notes)]
-    signature = rf"\textbar{_BREAK}".join(map(_field, table.signature.split("|")))
-    first = f"{' '.join(sentences)} Signature:{_BREAK} {signature}."
+    sentences = [breakable(table.caption), *_legend(table), *map(breakable, table.notes)]
+    first = " ".join([*sentences, signed(table.signature)])
     page = fitting.COLUMN_WIDTH if environment == "table" else fitting.PAGE_WIDTH
     setting, pieces = fitting.fit(table, re.sub(r"\\[a-z]+|[{}]", "", first), page)
     opening = (
         rf"{{{setting.size}\tabcolsep={setting.gap}pt "
         rf"\aboverulesep={setting.rule_gap}pt \belowrulesep={setting.rule_gap}pt"
     )
+    tabulars = [[opening, *_tabular(piece, ruled, setting.wrapped(piece)), "}"] for piece in pieces]
+    return captioned(tabulars, first, label, venue, environment)
+
+
+def captioned(
+    tabulars: Sequence[list[str]], first: str, label: str, venue: Venue, environment: str
+) -> list[str]:
+    """A float for the lines of each piece of one table. `first` is the first one's caption."""
     made = []
-    for at, piece in enumerate(pieces):
+    for at, tabular in enumerate(tabulars):
         caption = _CONTINUED if at else rf"\caption{{{first}}}\label{{{label}}}"
-        tabular = [opening, *_tabular(piece, ruled, setting.wrapped(piece)), "}"]
         body = [caption, *tabular] if venue.caption_above else [*tabular, caption]
         begin = rf"\begin{{{environment}}}[{'tp' if venue.two_columns else '!htbp'}]"
         made.append("\n".join([begin, r"\centering", *body, rf"\end{{{environment}}}"]))
     return made
 
 
-def _field(text: str) -> str:
-    """One field of a signature. Only a long one, such as a model's name, may break."""
-    return _breakable(text, 40)
+def signed(signature: str) -> str:
+    """The sentence that gives a signature. Only a long field, such as a model's name, may break."""
+    fields = rf"\textbar{_BREAK}".join(breakable(field, 40) for field in signature.split("|"))
+    return f"Signature:{_BREAK} {fields}."
 
 
 def _legend(table: Table) -> list[str]:
@@ -171,7 +178,7 @@ def _blocks(table: Table) -> list[str]:
 
 
 def _name(line: Line, *, wrap: bool) -> str:
-    name = _breakable(line.name, 8) if wrap else latex(line.name)
+    name = breakable(line.name, 8) if wrap else latex(line.name)
     # The braces keep a name that begins with '(' from being read as an argument of the rule above.
     name = rf"\textit{{{name}}}" if line.kind == "baseline" else f"{{{name}}}"
     if line.kind == "reference" and line.name:
@@ -179,14 +186,14 @@ def _name(line: Line, *, wrap: bool) -> str:
     return name + _UNRANKED.get(line.unranked or "", "")
 
 
-def _breakable(text: str, run: int = 16) -> str:
-    """Escape a text, letting a long word break after `_`, `.` or `-`, or `run` characters."""
+def breakable(text: str, run: int = 16) -> str:
+    """Escape a text, letting a long word break after any of `_./-`, or `run` characters."""
 
     def word(letters: str) -> str:
         if len(letters) <= run:
             return latex(letters)
-        parts = re.findall(rf"[^_.-]{{1,{run}}}[_.-]?|[_.-]", letters)
-        joints = [r"\allowbreak{}" if part[-1] in "_.-" else r"\penalty900{}" for part in parts]
+        parts = re.findall(rf"[^_./-]{{1,{run}}}[_./-]?|[_./-]", letters)
+        joints = [r"\allowbreak{}" if part[-1] in "_./-" else r"\penalty900{}" for part in parts]
         return "".join(map(str.__add__, map(latex, parts), [*joints[:-1], ""]))
 
     return " ".join(map(word, romanised(text).split(" ")))

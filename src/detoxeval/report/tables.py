@@ -123,6 +123,7 @@ def leaderboard_table(analysis: Analysis, ranking: Ranking) -> Table:
         lines_of(ranking.lines),
         [*row_counts(standings, ranking.languages), *columns.values()],
         [*captions.provenance(standings), captions.significance(ranking)],
+        standings.roster.subject,
     )
 
 
@@ -151,6 +152,7 @@ def ranking_table(analysis: Analysis, ranking: Ranking) -> Table:
             captions.RANGES,
             captions.consensus(ranking),
         ],
+        standings.roster.subject,
     )
 
 
@@ -182,6 +184,7 @@ def appendix_table(blocks: Sequence[Standings], lang: str) -> Table:
         lines_of(ranked(scored, list(reversed(keys)))),
         columns,
         captions.provenance(blocks[0]),
+        blocks[0].roster.subject,
     )
 
 
@@ -200,6 +203,7 @@ def movement_table(analysis: Analysis, ranking: Ranking) -> Table:
         lines_of(lines),
         [*columns, _plain("Moved", lines, moves)],
         list(movement.after.notes),
+        analysis.standings.roster.subject,
     )
 
 

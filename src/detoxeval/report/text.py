@@ -22,6 +22,8 @@ _LATEX = {
     '"': r'\texttt{"}',
     "`": r"\`{}",
     **{
+        "¿": r"\textquestiondown{}",
+        "¡": r"\textexclamdown{}",
         "±": r"$\pm$",
         "°": r"$\circ$",
         "↓": r"$\downarrow$",
@@ -61,10 +63,13 @@ def romanised(text: str) -> str:
 @lru_cache(maxsize=4096)  # The same names and headings stand in every table.
 def latex(text: str) -> str:
     """A text romanised and escaped for LaTeX."""
-    escaped = "".join(
-        _LATEX.get(letter) or _accented(letter) or letter for letter in romanised(text)
-    )
-    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped).replace("–", "{--}")  # No ligatures.
+    return escaped(romanised(text))
+
+
+def escaped(text: str) -> str:
+    """A `visible` text escaped for LaTeX, in whatever script it is."""
+    letters = "".join(_LATEX.get(letter) or _accented(letter) or letter for letter in text)
+    return re.sub(r"([-',])(?=\1)", r"\1{}", letters).replace("–", "{--}")  # No ligatures.
 
 
 def markdown(text: str) -> str:

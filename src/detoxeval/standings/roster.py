@@ -48,6 +48,13 @@ class Roster(BaseModel, frozen=True):
     runs: dict[str, Run] = {}
     """By submission, what its path says, if a pattern found it."""
     choice: Choice | None = None
+    is_study: bool = False
+    """The config's: whether the entrants are one's own methods."""
+
+    @property
+    def subject(self) -> str:
+        """The heading of the entrants' names."""
+        return "Method" if self.is_study else "Team"
 
     def kind(self, team: str) -> str:
         """'team', 'baseline' or 'reference': as the sheet says, or else as the name implies."""
@@ -142,7 +149,7 @@ class Roster(BaseModel, frozen=True):
                     "status": self.status(runs[0]),
                 }
             )
-        return Roster(entrants=entrants)
+        return Roster(entrants=entrants, is_study=self.is_study)
 
     def _entrant(self, team: str) -> Entrant:
         return self.entrants.get(team, _UNLISTED)
