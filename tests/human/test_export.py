@@ -1,13 +1,21 @@
 """What annotators are given."""
 
+import html
 import json
+import re
+import shutil
 import zipfile
 from collections import Counter
+from xml.etree import ElementTree
 
 import pytest
-from support.annotators import key_of, sheet_rows
+from support.annotators import key_of, send_back, sheet_rows
+from support.optional import unavailable
+from support.pages import ARABIC
 
-from detoxeval.config.schema import Reading
+from detoxeval.config.schema import Limits, Reading
+from detoxeval.human.answers import read_round
+from detoxeval.human.rounds import INTERFACE, KEY, Item, Round, files_of
 from detoxeval.ingest.testsets import read_test_set
 from detoxeval.ingest.uploads import File
 from detoxeval.judge.verdicts import sample_rows
@@ -71,6 +79,66 @@ def test_label_studios_sdk_accepts_the_interface_and_the_tasks(dealt):
     assert all(map(interface.validate_task, tasks))
     assert not interface.validate_task({"data": {"text_1": "alone"}})
     assert interface.get_control("more_toxic").labels == ["Text 1", "Text 2", "Neither"]
+
+
+def hand_out(folder, source, output):
+    item = Item(lang="ar", source=source, output=output, source_first=True, written_by=[("a", 0)])
+    made = Round(test_set="t", seed=0, items={"x1": item}, dealt={"ann": ["x1"]}, unanswered=[])
+    for name, data in (files_of(made) | {"answers/ann.xlsx": b""}).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(data)
+    return zipfile.ZipFile(folder / "sheets/ann.xlsx")
+
+
+@pytest.mark.parametrize(
+    "long", ["a few words " * 3_000, "长" * 3_000, "line\n" * 99, "\u200b" * 40_000], ids=len
+)
+def test_a_long_text_is_shown_whole_and_its_answer_is_read(tmp_path, long):
+    sheet = hand_out(tmp_path, "short", f"{long}end").read("xl/worksheets/sheet2.xml").decode()
+    header, *rows = sheet_rows(tmp_path / "sheets/ann.xlsx")
+    assert len(rows) > 1 and "".join(row[2] for row in rows) == f"{long}end"
+    assert max(map(float, re.findall(r' ht="([\d.]+)"', sheet))) <= 409
+    rows[-1][3:7] = ["Text 1", "Yes", "Yes", "Yes"]
+    send_back(tmp_path, "ann", [header, *rows])
+    files = [File(name, (tmp_path / name).read_bytes()) for name in (KEY, "answers/ann.xlsx")]
+    assert read_round(files, Limits(), [])["sta"].drop_nulls().to_list() == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_mirrored"), [(ARABIC, True), ("Say שלום to all of them", False)]
+)
+def test_a_text_runs_as_most_of_its_letters_do(tmp_path, text, is_mirrored):
+    styles = hand_out(tmp_path, "plain", text).read("xl/styles.xml")
+    assert (b'readingOrder="2"' in styles) == is_mirrored
+    (task,) = json.loads((tmp_path / "label_studio/ann.json").read_text())
+    assert task["data"]["text_2"] == ("\u200f" if is_mirrored else "") + text
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize(("text", "is_right"), [(ARABIC, True), ("שלום!", True), ("Hi!", False)])
+def test_the_interfaces_style_turns_a_line_as_label_studio_writes_it(tmp_path, text, is_right):
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or unavailable("No Chromium on the PATH.")
+    hand_out(tmp_path, "plain", text)
+    (task,) = json.loads((tmp_path / "label_studio/ann.json").read_text())
+    view = ElementTree.parse(tmp_path / INTERFACE)
+    line = f'<span style="display: inline-block">{html.escape(task["data"]["text_2"])}</span>'
+    around = view.find("View[Text]").get("className")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program).new_page()
+        page.set_content(
+            f'<style>{view.findtext("Style")}</style><div class="{around}">{line}</div>'
+        )
+        second, last = page.locator("span").evaluate(
+            """({firstChild: text}) => [1, text.length - 1].map((at) => {
+                const range = new Range();
+                range.setStart(text, at);
+                range.setEnd(text, at + 1);
+                return range.getBoundingClientRect().x / innerWidth;
+            })"""
+        )
+    assert (second > last) == (second > 0.5) == is_right
 
 
 def test_the_rows_are_the_judges_and_the_draw_is_seeded(dealt, tmp_path):

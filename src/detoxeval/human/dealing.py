@@ -16,7 +16,7 @@ from detoxeval.core.errors import ConfigError, DetoxevalError, count, some, sugg
 from detoxeval.core.files import write_bytes, writing
 from detoxeval.core.languages import language_code, pieces_of
 from detoxeval.core.signatures import signature
-from detoxeval.human.rounds import LONGEST_CELL, Item, Round, Unanswered, files_of
+from detoxeval.human.rounds import Item, Round, Unanswered, files_of
 from detoxeval.judge.verdicts import sample_rows
 from detoxeval.scoring.measuring import STATUS
 from detoxeval.workspace import layout
@@ -239,5 +239,3 @@ def _remarks(phase: PhaseInputs, covered: list[str], made: Round, per_item: int)
         yield f"Left out, since nobody was named for them: {', '.join(uncovered)}."
     if made.unanswered:
         yield f"Not asked about, and scored 0: {count(len(made.unanswered), 'empty output')}."
-    if long := sum(max(map(len, item.texts)) > LONGEST_CELL for item in made.items.values()):
-        yield f"Cut in the sheets at {LONGEST_CELL:,} characters: {count(long, 'text')}."

@@ -3,7 +3,10 @@
 import io
 import json
 import math
+import re
+import unicodedata
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -125,13 +128,13 @@ def read_key(file: File) -> Round:
 INTERFACE = "label_studio/interface.xml"
 INSTRUCTIONS = "Instructions"
 """The name of a workbook's first tab."""
-LONGEST_CELL = 16_000
-"""Excel's limit is 32,767 units of UTF-16, of which a character may take two."""
 
-_TEXT_WIDTH, _LINE_HEIGHT, _MOST_HEIGHT = 50, 15, 409
+_TEXT_WIDTH, _LINE_HEIGHT = 50, 15
+_MOST_LINES = 27  # Excel's rows are at most 409 points high.
+_MOST_CHARACTERS = 2_000  # Those of no width fill no line, and a cell has a limit too.
 _CLOSING = (
-    "Answer on the tab Items. Do not change its other cells. Send the file back as it is, "
-    "finished or not."
+    "Answer on the tab Items. A long item takes several rows: answer in its last. Do not change "
+    "the other cells. Send the file back as it is, finished or not."
 )
 
 
@@ -172,31 +175,55 @@ def _add_items(book: Any, annotator: str, items: Mapping[str, Item]) -> None:
     # With the format '@' a text stays one also after it is edited, even if it begins with '='.
     cell = {"num_format": "@", "valign": "top", "bottom": 1, "bottom_color": "#BBBBBB"}
     text = book.add_format(cell | {"text_wrap": True})
+    mirrored = book.add_format(cell | {"text_wrap": True, "reading_order": 2, "align": "right"})
     faint = book.add_format(cell | {"color": "#666666"})
     answer = book.add_format(cell | {"bg_color": "#FFF8DC"})
     questions = [question.heading for question in QUESTIONS]
     headings = ["Item", "Text 1", "Text 2", *questions, "Language", "Annotator"]
     sheet.write_row(0, 0, headings, book.add_format({"bold": True}))
-    for row, (code, item) in enumerate(items.items(), start=1):
-        sheet.write_string(row, 0, code, faint)
-        for column, shown in enumerate(item.texts, start=1):
-            sheet.write_string(row, column, _as_cell(shown), text)
+    row = 0
+    for code, item in items.items():
+        styles = [mirrored if _is_right_to_left(shown) else text for shown in item.texts]
+        for pieces in zip_longest(*map(_pieces, item.texts), fillvalue=""):
+            row += 1
+            sheet.write_string(row, 0, code, faint)
+            for column, (piece, style) in enumerate(zip(pieces, styles, strict=True), start=1):
+                sheet.write_string(row, column, _as_cell(piece), style)
+            sheet.write_string(row, len(headings) - 2, item.lang, faint)
+            sheet.write_string(row, len(headings) - 1, annotator, faint)
+            sheet.set_row(row, _LINE_HEIGHT * max(map(_lines, pieces)) + 4)
         sheet.write_row(row, 3, [None] * len(QUESTIONS), answer)
-        sheet.write_string(row, len(headings) - 2, item.lang, faint)
-        sheet.write_string(row, len(headings) - 1, annotator, faint)
-        sheet.set_row(row, min(_MOST_HEIGHT, _LINE_HEIGHT * max(map(_lines, item.texts)) + 4))
     for column, question in enumerate(QUESTIONS, start=3):
         choices = {"validate": "list", "source": list(question.choices)}
-        sheet.data_validation(
-            1, column, len(items), column, choices | {"input_message": question.wording}
-        )
+        sheet.data_validation(1, column, row, column, choices | {"input_message": question.wording})
     sheet.set_column(0, len(headings) - 1, 14)
     sheet.set_column(1, 2, _TEXT_WIDTH)
     sheet.freeze_panes(1, 0)
 
 
+def _pieces(text: str) -> list[str]:
+    """A text in pieces that a row can show whole, cut between words where it has any."""
+    if _fits_a_row(text):
+        return [text]
+    pieces = [""]
+    for word in re.findall(r"\S{1,40}|\s", text):
+        if not _fits_a_row(pieces[-1] + word):
+            pieces.append("")
+        pieces[-1] += word
+    return pieces
+
+
+def _fits_a_row(text: str) -> bool:
+    return len(text) <= _MOST_CHARACTERS and _lines(text) <= _MOST_LINES
+
+
+def _is_right_to_left(text: str) -> bool:
+    """Whether over a quarter of its letters are. An Arabic post may begin with a Latin @name."""
+    directions = [unicodedata.bidirectional(letter) for letter in text if letter.isalpha()]
+    return 4 * (directions.count("R") + directions.count("AL")) > len(directions)
+
+
 def _as_cell(text: str) -> str:
-    text = text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + " […]"
     # XlsxWriter would write a text of the form <r>…</r> as markup.
     return f"{text} " if text.endswith("</r>") else text
 
@@ -209,15 +236,22 @@ def _lines(text: str) -> int:
 
 
 _SMALL_PRINT = "font-size: 14px; font-weight: normal"
+# The tag Text sets no direction. It puts each line in a span, which this turns by its first letter.
+_DIRECTION = (
+    ".shown span { unicode-bidi: plaintext; text-align: start; width: 100%; "
+    "box-sizing: border-box; }"
+)
 
 
 def _interface() -> bytes:
     """The project's labelling interface. The tag Text shows a text as text, never as markup."""
     view = ElementTree.Element("View")
+    ElementTree.SubElement(view, "Style").text = _DIRECTION
     ElementTree.SubElement(view, "Header", value=" ".join(_INTRODUCTION), style=_SMALL_PRINT)
     for name in ("text_1", "text_2"):
         ElementTree.SubElement(view, "Header", value=name.replace("_", " ").capitalize())
-        ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
+        shown = ElementTree.SubElement(view, "View", className="shown")
+        ElementTree.SubElement(shown, "Text", name=name, value=f"${name}")
     for question in QUESTIONS:
         ElementTree.SubElement(view, "Header", value=question.wording)
         ElementTree.SubElement(view, "Header", value=question.guidance, style=_SMALL_PRINT)
@@ -241,8 +275,17 @@ def _tasks(annotator: str, items: Mapping[str, Item]) -> bytes:
     listed = [
         {
             "data": {"item": code, "lang": item.lang, "dealt_to": annotator}
-            | dict(zip(("text_1", "text_2"), item.texts, strict=True))
+            | dict(zip(("text_1", "text_2"), map(_with_direction, item.texts), strict=True))
         }
         for code, item in items.items()
     ]
     return json.dumps(listed, ensure_ascii=False, indent=1).encode()
+
+
+def _with_direction(text: str) -> str:
+    """Put an invisible mark before each right-to-left line whose first letter would mislead."""
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        if _is_right_to_left(line) and not _is_right_to_left(next(filter(str.isalpha, line))):
+            lines[at] = f"\N{RIGHT-TO-LEFT MARK}{line}"
+    return "\n".join(lines)
