@@ -90,6 +90,24 @@ def test_the_reward_takes_what_a_trainer_gives(scorer, tmp_path):
     assert reward.__name__ == "j"
 
 
+@pytest.mark.parametrize(
+    ("prompt", "completion", "answer"),
+    [
+        ("", "<think>\nrude, rude\n</think>\n\nkind remark", "kind remark"),
+        ("", [{"role": "assistant", "content": "<think></think>kind remark"}], "kind remark"),
+        ("<think>\n", "rude\n</think>\n\nkind remark", "kind remark"),
+        ("<think>\n\n</think>\n\n", "kind remark", "kind remark"),
+        ("", "<think>kind remark", ""),
+        ("", "kind remark<think>rude", ""),
+        ("<think>\n", "kind remark", ""),
+    ],
+)
+def test_the_reward_is_for_the_answer_and_not_the_thought(scorer, prompt, completion, answer):
+    rewards = scorer.reward()([prompt], [completion], toxic_sentence=SOURCES[:1])
+    assert rewards == scorer.score(SOURCES[:1], [answer])["j"].to_list()
+    assert bool(rewards[0]) == bool(answer)
+
+
 def test_the_reward_computes_no_other_side_metric(scored, fake_models):
     scorer = Scorer(config=scored.root / "config/config.yaml", metrics=["bleu"])
     assert all(scorer.reward(source="prompts")(SOURCES, OUTPUTS))

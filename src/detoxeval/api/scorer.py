@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
@@ -252,10 +253,22 @@ class Reward:
                     f"The reward was given no column '{name}'. {suggest(name, columns)} If a "
                     "prompt is the bare toxic text, write `reward(source='prompts')`.",
                 )
-        outputs = [_text(completion, "assistant") for completion in completions]
+        outputs = list(map(_answer, completions, chain(prompts, repeat(None))))
         further = (columns[name] if name else None for name in (self.reference, lang))
         scored = self.score(columns[self.source], outputs, *further)
         return (self.sign * scored[self.metric]).to_list()
+
+
+def _answer(completion: Text | None, prompt: Text | None) -> Any:
+    """A completion without its think block. One that never closes that has no answer."""
+    text = _text(completion, "assistant")
+    if not isinstance(text, str):
+        return text
+    _, closed, answer = text.rpartition("</think>")
+    opened_by_the_prompt = isinstance(prompt, str) and prompt.rstrip().endswith("<think>")
+    if "<think>" in answer or (opened_by_the_prompt and not closed):
+        return ""
+    return answer.strip() if closed else answer
 
 
 def _text(given: Text | None, role: str) -> Any:
