@@ -131,3 +131,15 @@ def test_the_rows_that_are_tested_vary_as_the_corpus_score_does(campaign, fake_m
     )
     reach = sacrebleu.BLEU().corpus_score(outputs, [references], n_bootstrap=1000)._ci
     assert (line["high"] - line["low"]) / 2 == pytest.approx(reach, rel=0.15)
+
+
+def test_korean_bleu_says_what_to_install_before_any_model_runs(tmp_path, fake_models, monkeypatch):
+    monkeypatch.setattr("detoxeval.protocols.side_metrics.find_spec", lambda _: None)
+    monkeypatch.delattr("detoxeval.models.resolved.ResolvedModel.load")
+    source, polite = "이 망할 기차가 또 늦는다", "기차가 또 늦는다"
+    campaign = Campaign.create(tmp_path / "korean", [(source, polite, "ko")])
+    campaign.configure(metrics=["bleu"])
+    assert "pip install 'sacrebleu[ko]'" in campaign.update(code=1).text
+    scorer = Scorer(config=campaign.root / "config/config.yaml")
+    with pytest.raises(DetoxevalError, match=r"sacrebleu\[ko\]"):
+        scorer.score([source], [polite], [polite], "ko-kr")

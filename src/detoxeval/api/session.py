@@ -33,6 +33,7 @@ from detoxeval.scoring.bound_protocol import (
     referenced_languages,
     refuse_winning_silence,
     require_references,
+    require_tokenizers,
 )
 from detoxeval.scoring.inference import Demand, fill_cache
 from detoxeval.standings.audit import truncations
@@ -104,6 +105,7 @@ class Session:
         require_references(
             self.protocol, "the test set", referenced_languages(rows, languages), languages
         )
+        require_tokenizers(self.protocol, languages)
         rows, scoring = rows.select(SCORED_COLUMNS), self.scoring
         self.findings += [
             new for new in scoring.language_warnings(languages) if new not in self.findings

@@ -38,6 +38,7 @@ from detoxeval.scoring.bound_protocol import (
     reference_counts,
     referenced_languages,
     require_references,
+    require_tokenizers,
 )
 from detoxeval.scoring.inference import Demand
 from detoxeval.standings.leaderboard import order_languages
@@ -60,6 +61,7 @@ class Campaign:
         for phase in phases:
             for protocol in protocols:
                 require_references(protocol, phase.test_set, phase.referenced, phase.languages)
+                require_tokenizers(protocol, phase.languages)
         teams = sorted({entry.team for phase in phases for entry in phase.entries.values()})
         runs = {team: run for phase in phases for team, run in phase.runs.items()}
         sheet = load_roster(config, workspace.root, teams, runs)

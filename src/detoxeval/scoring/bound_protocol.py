@@ -195,6 +195,13 @@ def referenced_languages(rows: pl.DataFrame, languages: Sequence[str]) -> list[s
     return [lang for lang in languages if lang in present]
 
 
+def require_tokenizers(protocol: ConfiguredProtocol, languages: Sequence[str]) -> None:
+    """Refuse a language that a corpus score cannot split into words, before any model runs."""
+    for corpus in (metric.corpus for metric in protocol.metrics.values() if metric.corpus):
+        for lang in languages:
+            corpus.signature(lang, None)  # It names the tokenizer, and so has to load it.
+
+
 def require_references(
     protocol: ConfiguredProtocol, test_set: str, referenced: Sequence[str], languages: Sequence[str]
 ) -> None:
