@@ -46,6 +46,7 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
     from detoxeval.api.settings import DEFAULT_PROTOCOL, load_settings
     from detoxeval.core.signatures import versions
     from detoxeval.models.hub import describe_model
+    from detoxeval.models.kinds import KINDS
     from detoxeval.models.runtime import describe_device
     from detoxeval.protocols.registry import PROTOCOLS
 
@@ -67,7 +68,8 @@ def _facts(config: Path | None) -> Iterator[tuple[str, str]]:
             for model, revision in parts:
                 if model and (model, revision) not in described:
                     described.add((model, revision))
-                    state = describe_model(model, revision, settings.root)
+                    weights = KINDS[spec.kind].weights if model == spec.name else ()
+                    state = describe_model(model, revision, settings.root, weights)
                     yield " ".join(dict.fromkeys((protocol, role))), f"{model}: {state}"
 
 

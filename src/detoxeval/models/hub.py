@@ -1,31 +1,33 @@
 """The Hugging Face hub: names to commits, the campaign's lock on those, and commits to folders."""
 
+import glob
 import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from textwrap import shorten
 from typing import Any
 
 import yaml
 
-from detoxeval.core.errors import ConfigError, ModelError
+from detoxeval.core.errors import ConfigError, ModelError, some
 from detoxeval.core.files import check_format, files_under, write_bytes
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.kinds import LITE_ENCODER
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "hparams.yaml"]
+_MAIN_SETTINGS = ("config.json", "modules.json", "adapter_config.json", "hparams.yaml")
 _OTHER_RUNTIMES = [
     "onnx/*",
     "openvino/*",
     "coreml/*",
     "checkpoint-*/*",
     "original/*",
-    "training_args.bin",
+    "*training_args.bin",
 ]
 _USUAL_SETTINGS = (
     "config.json tokenizer_config.json special_tokens_map.json added_tokens.json "
@@ -53,12 +55,58 @@ def resolve(name: str, revision: str | None) -> str:
 
 
 def fetch(name: str, commit: str, weights: Sequence[str] = ()) -> Path:
-    """Download what loading needs and no more: the settings, and one of the `weights` patterns."""
+    """Download what loading needs and no more: the settings, and files of the `weights`."""
     with _fetching(name):
-        for pattern in weights[:-1]:
-            if any((folder := _snapshot(name, commit, [*_SETTINGS, pattern])).glob(pattern)):
-                return folder
-        return _snapshot(name, commit, [*_SETTINGS, *weights[-1:]])
+        root, listed = _snapshot(name, commit, _SETTINGS), _listing(name, commit)
+        if listed is None:
+            for pattern in weights:
+                if any(_snapshot(name, commit, [*_SETTINGS, pattern]).glob(pattern)):
+                    break
+    folder, needed = _choose(name, listed or list(files_under(root)), weights)
+    if listed and weights:
+        with _fetching(name):
+            _listed_files(name, commit, list(map(glob.escape, needed)))
+    return root / folder
+
+
+def _listing(name: str, commit: str) -> list[str] | None:
+    """The hub's list of a repository's files, which a download has stored. A mirror may lack it."""
+    from huggingface_hub import errors, get_cached_repo_tree
+
+    try:
+        return [file.path for file in get_cached_repo_tree(name, revision=commit)]
+    except errors.CachedRepoTreeNotFoundError:
+        return None
+
+
+def _choose(name: str, files: list[str], weights: Sequence[str]) -> tuple[PurePosixPath, list[str]]:
+    """The folder that holds a repository's model, and its files of weights, or else of settings.
+
+    Each part of the model, such as `2_Dense`, takes the first of the patterns that it has.
+    """
+    paths = [PurePosixPath(file) for file in files if not _matches(file, _OTHER_RUNTIMES)]
+    homes = {path.parent for path in paths if path.name in _MAIN_SETTINGS}
+    homes = homes or {path.parent for path in paths if _matches(path.name, weights)}
+    outermost = [home for home in homes if homes.isdisjoint(home.parents)]
+    home = outermost[0] if len(outermost) == 1 else PurePosixPath()
+    parts = {home} | {part for part in homes if part.parent == home and part.name[:1].isdigit()}
+    needed = [] if weights else [str(path) for path in paths if _matches(str(path), _SETTINGS)]
+    for part in sorted(parts):
+        for wanted in (part / pattern for pattern in weights):
+            alike = (path for path in paths if path.parent == wanted.parent)
+            if found := [str(path) for path in alike if fnmatch(path.name, wanted.name)]:
+                needed += found
+                break
+    if not needed:
+        raise ModelError(
+            f"The hub gives no {' or '.join(weights) or 'settings'} for the model '{name}'. Its "
+            f"files are: {some(files) or 'none'}. Is it a model of this kind, for PyTorch?"
+        )
+    return home, needed
+
+
+def _matches(file: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch(file, pattern) for pattern in patterns)
 
 
 def verify(folder: Path, digests: FolderDigests) -> None:
@@ -90,18 +138,14 @@ def _git_hash(path: Path) -> str:
 
 def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:
     """The folder with a repository's files that match, whether or not the hub can list them."""
-    from huggingface_hub import errors, get_cached_repo_tree, is_offline_mode
+    from huggingface_hub import errors, is_offline_mode
 
-    try:
+    with suppress(errors.LocalEntryNotFoundError):  # If it stays so, the last line raises it.
         folder = _listed_files(name, commit, patterns)
-        if not is_offline_mode():
-            # Without a listing, the client hands out whatever an earlier download has left.
-            get_cached_repo_tree(name, revision=commit)
-    except (errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
-        if by_name := _usual_files(name, commit, patterns):
-            return by_name
-        return _listed_files(name, commit, patterns)  # What is left on disk, or the cause.
-    return folder
+        # Without a listing, the client hands out whatever an earlier download has left.
+        if is_offline_mode() or _listing(name, commit):
+            return folder
+    return _usual_files(name, commit, patterns) or _listed_files(name, commit, patterns)
 
 
 def _usual_files(name: str, commit: str, patterns: list[str]) -> Path | None:
@@ -113,7 +157,7 @@ def _usual_files(name: str, commit: str, patterns: list[str]) -> Path | None:
 
     folder = None
     for file in (files := [*_USUAL_SETTINGS.split(), *_USUAL_WEIGHTS.split()]):
-        if any(fnmatch(file, pattern) for pattern in patterns):
+        if _matches(file, patterns):
             try:
                 path = Path(hf_hub_download(name, file, revision=commit))
             except errors.RemoteEntryNotFoundError:
@@ -223,20 +267,26 @@ def _entry(name: str, revision: str | None) -> str:
     return f"{name}@{revision or 'main'}"
 
 
-def describe_model(name: str, revision: str | None, root: Path) -> str:
-    """Say whether a model is local, downloaded and sound, or reachable.
+def describe_model(name: str, revision: str | None, root: Path, weights: Sequence[str] = ()) -> str:
+    """Say whether a model is local, downloaded and sound, or reachable with its `weights`.
 
     Only its small files are fetched: a hub may know a name and not serve its files.
     """
     if (root / Path(name).expanduser()).is_dir():
         return "a local folder"
     try:
-        folder = fetch(name, resolve(name, revision))
+        commit = resolve(name, revision)
+        with _fetching(name):
+            folder, listed = _snapshot(name, commit, _SETTINGS), _listing(name, commit)
     except ModelError as error:
         return f"NOT reachable ({shorten(str(error.__cause__ or error), 56, placeholder=' …')})"
+    present = files_under(folder)
+    try:
+        _, needed = _choose(name, listed or list(present), weights)
+    except ModelError as error:
+        return f"NOT usable. {error}" if listed else "reachable"
     try:
         verify(folder, FolderDigests())
     except ModelError as error:
         return f"DAMAGED. {error}"
-    weights = any(path.suffix in (".safetensors", ".bin") for path in folder.iterdir())
-    return "downloaded" if weights else "reachable"
+    return "downloaded" if set(needed) <= set(present) else "reachable"
