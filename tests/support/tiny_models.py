@@ -44,7 +44,9 @@ MDEBERTA = {
 TEXTS = ["a", "you are wrong", "so very wrong indeed", "", "[PAD] ü", "word " * 300, "the end"]
 SINGLES = [(text,) for text in TEXTS]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="No CUDA device.")
-DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
+NO_MPS = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="No MPS device.")
+GPUS = [pytest.param("cuda", marks=NO_GPU), pytest.param("mps", marks=NO_MPS)]
+DEVICES = ["cpu", *GPUS]
 
 
 def save_tokenizer(folder):

@@ -11,6 +11,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from transformers.cache_utils import (
+    DummyLayer,
+    DynamicCache,
+    DynamicLayer,
+    DynamicSlidingWindowLayer,
+)
 
 from detoxeval.core.errors import ModelError
 from detoxeval.judge.questions import STATES, UNPARSABLE, Prompter
@@ -20,6 +26,8 @@ from detoxeval.models.kinds import JUDGE_ON_A_CPU
 from detoxeval.models.linear import speed_up
 from detoxeval.models.loading import load_language_model, load_tokenizer, require_weights
 from detoxeval.models.runtime import Runtime, as_chats, pad
+
+_SHAREABLE_LAYERS = {DynamicLayer, DynamicSlidingWindowLayer, DummyLayer}
 
 
 class Options:
@@ -57,11 +65,17 @@ class Options:
         return [np.array([*ids, *self._stem], np.int32) for ids in encoded]
 
     def read_prefix(self, network: Any) -> Any:
-        """The network's memory of what all prompts begin with."""
+        """The network's memory of what all prompts begin with, if they can share it.
+
+        A hybrid model's layers also keep a state, which they change in place.
+        """
         if not len(self._prefix):
             return None
         ids = torch.from_numpy(self._prefix.astype(np.int64))[None].to(network.device)
-        return network(ids, use_cache=True, logits_to_keep=1).cache
+        memory = network(ids, use_cache=True, logits_to_keep=1).get("cache")
+        if type(memory) is DynamicCache and set(map(type, memory.layers)) <= _SHAREABLE_LAYERS:
+            return memory
+        return None
 
     def log_probabilities(self, network: Any, prompts: Sequence[Ids], memory: Any) -> Tensor:
         """Each answer's log-probability out of the whole vocabulary: prompts × answers.
