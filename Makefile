@@ -35,7 +35,7 @@ bench: $(INSTALLED)
 # It needs no network, once installed. For the whole campaign: make gpu-check SHARE=1
 SHARE ?= 0.25
 gpu-check: $(INSTALLED)
-	HF_HUB_OFFLINE=1 $(BIN)/pytest -q -k cuda -m 'not hub' tests/models
+	HF_HUB_OFFLINE=1 $(BIN)/pytest -q -k 'cuda or mps' -m 'not hub' tests/models tests/judge
 	HF_HUB_OFFLINE=1 $(BIN)/python -m benchmarks.gpu --share $(SHARE)
 
 lint: $(INSTALLED)

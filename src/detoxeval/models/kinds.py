@@ -5,7 +5,9 @@ model imports that file, and with it torch.
 """
 
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from detoxeval.core.extensions import Registry
 from detoxeval.core.signatures import file_digest
 from detoxeval.models.base import Model
 from detoxeval.models.comet import WEIGHTS, encoder_name
+from detoxeval.models.device_check import require_same_values
 from detoxeval.models.folders import may_think, rebuilt_family
 from detoxeval.models.lite import heads
 from detoxeval.models.lite2 import weights as critic
@@ -28,6 +31,9 @@ EXACT, ON_A_CPU, ON_A_GPU = "exact", "calibrated-int8", "float16"
 
 JUDGE_ON_A_CPU, JUDGE_ON_A_GPU = "float32", "as saved"
 """A local judge's arithmetics."""
+
+BRIEF_REQUEST: dict[str, Any] = {"temperature": 0, "max_tokens": 16}
+"""What an API judge tries first by default. Earlier releases tried nothing else."""
 
 LABEL_KEYS = ("label", "neutral_label", "multi_label")
 """The keys that say how a classifier's labels are read."""
@@ -101,7 +107,7 @@ class ModelKind:
     has_fast: bool = False
     """Whether `precision: fast` applies to it."""
     weights: tuple[str, ...] = ("*.safetensors", "*.bin")
-    """The files to download. The first pattern that matches any is the only one taken."""
+    """The files to download. In each folder, only the first pattern that matches is taken."""
     find_encoder: Callable[[Path], str] | None = None
     """Given the weights' folder, the name of the encoder to use if the config names none."""
     remote: bool = False
@@ -112,6 +118,8 @@ class ModelKind:
     """The weights or other data that come with its package."""
     was_misread: Callable[[Path], object] | None = None
     """Given its tokenizer's folder, whether format 1 gave such a model the wrong tokens."""
+    texts: int = 0
+    """How many texts an input has. If it is given, values on a GPU are held to the CPU's."""
 
     @cached_property
     def identity(self) -> str:
@@ -122,6 +130,7 @@ _BUILT_IN = {
     "classifier": ModelKind(
         "detoxeval.models.encoders.classifier:Classifier",
         "probabilities|fp32|max:512|v1",
+        texts=1,
         keys=("tokenizer", *LABEL_KEYS),
         has_fast=True,
         was_misread=rebuilt_family,
@@ -129,6 +138,7 @@ _BUILT_IN = {
     "embedder": ModelKind(
         "detoxeval.models.encoders.embedder:Embedder",
         "embedding|fp32|max:own|v1",
+        texts=1,
         keys=(),
         gives="embedding",
         has_fast=True,
@@ -136,32 +146,38 @@ _BUILT_IN = {
     "pooler": ModelKind(
         "detoxeval.models.encoders.plain:Pooler",
         "pooler output|fp32|max:512|v1",
+        texts=1,
         keys=("tokenizer",),
         gives="embedding",
     ),
     "pair-classifier": ModelKind(
         "detoxeval.models.encoders.plain:PairClassifier",
         "probabilities|fp32|max:512|v1",
+        texts=2,
         keys=("tokenizer",),
     ),
     "entailment": ModelKind(
         "detoxeval.models.encoders.plain:Entailment",
         "probability|fp32|max:512|v1",
+        texts=2,
         keys=("tokenizer",),
     ),
     "bertscore": ModelKind(
         "detoxeval.models.encoders.plain:BertScore",
         "f1|fp32|max:512|v1",
+        texts=2,
         keys=("tokenizer", "layer"),
     ),
     "language-model": ModelKind(
         "detoxeval.models.encoders.plain:LanguageModel",
         "mean loss|fp32|max:512|v1",
+        texts=1,
         keys=("tokenizer",),
     ),
     "xcomet-lite": ModelKind(
         "detoxeval.models.encoders.xcomet:XCometLite",
         "fluency|fp32|max:508,510|v1",
+        texts=3,
         keys=("encoder",),
         gives="fluency",
         has_fast=True,
@@ -170,6 +186,7 @@ _BUILT_IN = {
     "lite": ModelKind(
         "detoxeval.models.lite.model:Lite",
         "estimates|fp32|v1",
+        texts=3,
         keys=(),
         has_fast=True,
         shipped=(heads.SHIPPED,),
@@ -177,6 +194,7 @@ _BUILT_IN = {
     "lite2": ModelKind(
         "detoxeval.models.lite2.model:Lite2",
         "estimates and reasons|fp32|v1",
+        texts=3,
         keys=(),
         has_fast=True,
         shipped=(heads.SHIPPED, critic.SHIPPED),
@@ -184,6 +202,7 @@ _BUILT_IN = {
     "comet": ModelKind(
         "detoxeval.models.comet:Comet",
         "unbabel-comet|fp32|v1",
+        texts=3,
         keys=("encoder",),
         gives="fluency",
         weights=(WEIGHTS,),
@@ -224,5 +243,13 @@ KINDS = Registry("detoxeval.model_kinds", ModelKind, _BUILT_IN)
 def load_model(
     kind: str, folders: Mapping[str, Path], device: str, fast: bool = False, **options: object
 ) -> Model:
-    model: Model = pkgutil.resolve_name(KINDS[kind].factory)(folders, device, fast, **options)
+    factory, texts = pkgutil.resolve_name(KINDS[kind].factory), KINDS[kind].texts
+    with ExitStack() as stack:
+        if "torch" in sys.modules:  # Otherwise there are no settings, and no need of the import.
+            from detoxeval.models.torch_settings import own_settings
+
+            stack.enter_context(own_settings())  # Some weights are computed as they load.
+        model: Model = factory(folders, device, fast, **options)
+        if texts and model.device != "cpu":
+            require_same_values(model, factory(folders, "cpu", False, **options), texts, fast)
     return model

@@ -1,7 +1,7 @@
 """Strict loading. The libraries fill in what a checkpoint lacks; here that is an error."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 from transformers import AutoTokenizer
 
 from detoxeval.core.errors import ModelError, some
 from detoxeval.models.base import Ids
+from detoxeval.models.device_check import wrong_values
 from detoxeval.models.folders import DEBERTA, XLM_R, rebuilt_family
+from detoxeval.models.torch_settings import own_settings
 
 MAX_TOKENS = 512
 """The most that a classifier or a plain model reads."""
@@ -39,20 +43,86 @@ def load_language_model(folder: Path, device: str, *, four_bit: bool = False) ->
         BitsAndBytesConfig,
     )
 
-    settings: dict[str, Any] = {"dtype": torch.float32 if device == "cpu" else "auto"}
+    config = AutoConfig.from_pretrained(folder, local_files_only=True)
+    half = _half_type(device)
+    as_saved = half if config.dtype == torch.bfloat16 else "auto"
+    settings: dict[str, Any] = {"dtype": torch.float32 if device == "cpu" else as_saved}
     if four_bit:
         if not device.startswith("cuda") or not find_spec("bitsandbytes"):
             raise ModelError("`four_bit` needs CUDA, and `pip install 'detoxeval[four-bit]'`.")
         settings["quantization_config"] = BitsAndBytesConfig(
-            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=torch.bfloat16
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=half
         )
-    both_sides = AutoConfig.from_pretrained(folder, local_files_only=True).is_encoder_decoder
-    architecture: Any = AutoModelForSeq2SeqLM if both_sides else AutoModelForCausalLM
+    architecture: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     network, report = architecture.from_pretrained(
         folder, device_map=device, local_files_only=True, output_loading_info=True, **settings
     )
     require_weights(folder, report["missing_keys"])
+    if device != "cpu":
+        require_same_operations(network, device)
     return network
+
+
+def _half_type(device: str) -> torch.dtype:
+    """bfloat16, but for a GPU that only emulates it, as a T4 does."""
+    if device.startswith("cuda"):
+        with torch.cuda.device(device):
+            if not torch.cuda.is_bf16_supported(including_emulation=False):
+                return torch.float16
+    return torch.bfloat16
+
+
+_TRIAL_LENGTHS = (6, 40)
+_SHARE_OF_THE_LARGEST = 0.05  # bfloat16 errs by up to 0.004 of it in one rounding.
+
+
+def require_same_operations(network: Any, device: str) -> None:
+    """Run a language model on fixed tokens, and hold its products and attention to the CPU's.
+
+    The whole of it would not fit in the CPU's memory.
+    """
+    for length in _TRIAL_LENGTHS:
+        ids = torch.arange(4, 4 + length, device=network.device)
+        inputs = {"input_ids": torch.stack([ids, ids.flip(0)])}
+        if network.config.is_encoder_decoder:
+            inputs["decoder_input_ids"] = inputs["input_ids"]
+        with own_settings(device), torch.no_grad(), _RepeatOnTheCpu(device):
+            logits = network(**inputs, use_cache=False).logits
+        if logits.isnan().any():
+            raise ModelError(
+                f"it gives no numbers in {network.dtype} on {device}. Use a GPU that has bfloat16, "
+                "or `device: cpu`."
+            )
+
+
+class _RepeatOnTheCpu(TorchFunctionMode):
+    """Repeats the first product and the first attention of each shape, and compares them."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._device, self._seen = device, set[tuple[object, ...]]()
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        result = func(*args, **kwargs)
+        if func in (functional.linear, functional.scaled_dot_product_attention):
+            shapes = (func, *(tensor.shape for tensor in args[:2]))
+            if shapes not in self._seen:
+                self._seen.add(shapes)
+                named = {name: _on_the_cpu(value) for name, value in kwargs.items()}
+                expected = func(*map(_on_the_cpu, args), **named)
+                difference = float((_on_the_cpu(result) - expected).abs().max())
+                if difference > _SHARE_OF_THE_LARGEST * expected.abs().max():
+                    raise wrong_values(self._device, difference)
+        return result
+
+
+def _on_the_cpu(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return value.cpu().float() if value.is_floating_point() else value.cpu()
 
 
 def require_weights(folder: Path, missing: Iterable[str]) -> None:

@@ -20,6 +20,7 @@ from detoxeval.core.process import find_gpus, was_given_a_gpu
 from detoxeval.models.base import Ids, Input, batches
 from detoxeval.models.encoders.packed import PackedLayer, UnsupportedError
 from detoxeval.models.linear import ROUNDING, HalfLinear, convert_to_int8, speed_up
+from detoxeval.models.torch_settings import own_settings
 
 _Tuned = TypeVar("_Tuned")
 _Plain = TypeVar("_Plain")
@@ -114,8 +115,6 @@ class Runtime:
         self._must_not_pad, self.roundings = False, 1
         self._cores = torch.get_num_threads()
         self.workers = min(self._cores, most_workers) if self.device == "cpu" else 1
-        if self.device.startswith("cuda"):
-            torch.set_float32_matmul_precision("highest")  # TF32 moves scores by about 1e-3.
 
     def place(self, network: nn.Module) -> int:
         """Make `network` ready in 32 bits, and return its token budget."""
@@ -189,7 +188,7 @@ class Runtime:
         torch.set_num_threads(self._cores // self.workers)
         before = ROUNDING.set(rounding)
         try:
-            with torch.inference_mode():
+            with own_settings(self.device), torch.inference_mode():
                 yield
         except RuntimeError as error:
             if is_out_of_memory(error):

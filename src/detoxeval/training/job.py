@@ -154,6 +154,7 @@ def train(order: TrainingOrder, folder: Path, target: Path) -> None:
     import torch
 
     from detoxeval.models.runtime import Runtime
+    from detoxeval.models.torch_settings import own_settings
     from detoxeval.training import learners
 
     recipe, base = order.recipe, order.folders["weights"]
@@ -169,8 +170,10 @@ def train(order: TrainingOrder, folder: Path, target: Path) -> None:
         (learner.encode([tuple(texts) for texts in split["texts"]]), split["label"].to_numpy())
         for split in (examples.filter(~pl.col("held_out")), examples.filter("held_out"))
     )
-    before = learners.evaluate(learner, *held_out)
-    steps = learners.fit(learner, recipe, *training, folder / "checkpoint.pt")
+    with own_settings(device):
+        before = learners.evaluate(learner, *held_out)
+        steps = learners.fit(learner, recipe, *training, folder / "checkpoint.pt")
+        after = learners.evaluate(learner, *held_out)
     record = {
         "format": FORMAT,
         "stamp": order.stamp,
@@ -181,7 +184,7 @@ def train(order: TrainingOrder, folder: Path, target: Path) -> None:
         "rows": {"training": len(training[1]), "held_out": len(held_out[1])},
         "steps": steps,
         "before": before,
-        "after": learners.evaluate(learner, *held_out),
+        "after": after,
         "device": device,
         "versions": {name: version(name) for name in ("torch", "transformers")},
     }
