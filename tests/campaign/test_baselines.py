@@ -18,7 +18,7 @@ def test_a_served_model_resumes_and_its_refusal_is_an_empty_row(campaign):
     with chat_server(flaky) as server:
         campaign.write("shots.tsv", tsv([("so bad", "not good", "en")]))
         llm = {"base_url": server.url, "retries": 0, "concurrency": 1, "examples": "shots.tsv"}
-        campaign.configure(baselines={"llm": llm})
+        campaign.configure(baselines={"llm": llm | {"name": "m"}})
         assert "The answers so far are kept" in campaign.update(code=1).text
         assert not (campaign.results / "leaderboard.csv").exists()
         server.script, server.requests = answer, []
@@ -30,6 +30,21 @@ def test_a_served_model_resumes_and_its_refusal_is_an_empty_row(campaign):
     ] == ["calm de remark 0", ""]
     found = campaign.table("findings.csv").filter(code="generation_failed")
     assert found.select("team", "lang", "row").rows() == [("baseline_llm", "de", 5)]
+
+
+def test_without_a_name_an_api_is_not_asked_and_the_earlier_defaults_outputs_serve(campaign):
+    with chat_server(lambda _: completion("calm")) as server:
+        unnamed = {"base_url": server.url}
+        campaign.configure(baselines={"llm": unnamed})
+        assert "'baselines.llm' needs the `name`" in campaign.update(code=1).text
+        assert not server.requests
+        campaign.configure(baselines={"llm": unnamed | {"name": "gpt-4o-2024-08-06"}})
+        campaign.update()
+        campaign.configure(baselines={"llm": unnamed})
+        campaign.update()
+    assert (
+        len(server.requests) == 12 and "baseline_llm" in campaign.table("leaderboard.csv")["team"]
+    )
 
 
 def test_a_baseline_cannot_take_a_files_name(campaign):

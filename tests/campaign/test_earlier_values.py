@@ -46,6 +46,34 @@ def test_geminis_verdicts_are_asked_for_again(scored, monkeypatch):
     assert earlier.items() < parts_in(scored.root / "kept").items()
 
 
+@pytest.mark.parametrize(("spoilt", "asked_again"), [(0, 0), (1, 0), (5, 5)])
+def test_of_the_earlier_default_request_only_what_it_spoilt_is_asked_again(
+    scored, spoilt, asked_again
+):
+    def answer(prompt):
+        return completion("none" if "more toxic" in prompt else "yes")
+
+    def cut_off_at_first(prompt):
+        asked = sum("more toxic" in each["messages"][0]["content"] for each in server.requests)
+        is_spoilt = "more toxic" in prompt and asked <= spoilt
+        return completion("", "length") if is_spoilt else answer(prompt)
+
+    with chat_server(cut_off_at_first) as server:
+        judge = {"name": "m", "base_url": server.url, "concurrency": 1}
+        released = {"request": {"temperature": 0, "max_tokens": 16}}
+        scored.configure(judges={"m": judge | released}, judge_rows=3)
+        scored.update("judge")
+        server.script, server.requests = answer, []
+        scored.configure(judges={"m": judge})
+        scored.update()
+        assert not server.requests
+        plan = draft(scored.root, "judge").plan
+        assert sum(work.pending for work in plan.workloads.values()) == asked_again
+        scored.update("judge")
+    assert len(server.requests) == asked_again
+    assert scored.table("judge/m/refusals.csv")["unparsable"].sum() == spoilt - asked_again
+
+
 @pytest.mark.parametrize("error", [0, 0.01])
 def test_a_local_judges_verdicts_are_taken_over_only_if_it_gives_them_again(scored, llama, error):
     scored.configure(judges={"own": {"name": "llama", "chat": False, **PROMPTS}}, judge_rows=1)

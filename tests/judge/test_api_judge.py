@@ -16,12 +16,14 @@ from detoxeval.scoring.inference import fill
 
 TEMPLATE = QUESTIONS["content"].template()
 KEY = "sk-very-secret"
+FLAGGED = 'm requires moderation on OpenAI. Your input was flagged for "harassment".'
+BLOCKED = {"code": 403, "message": "no", "metadata": {"error_type": "content_policy_violation"}}
 
 
 def judge(server, **access):
     options = {"template": TEMPLATE, "answers": ["yes", "no"], "model": "m", "base_url": server.url}
     access = {"key_variable": "TEST_KEY", "concurrency": 1, "retries": 2, "timeout": 30} | access
-    return load_model("api-judge", {}, "auto", request={"temperature": 0}, **options, **access)
+    return load_model("api-judge", {}, "auto", **{"request": {"temperature": 0}} | options | access)
 
 
 def outcome(model):
@@ -38,6 +40,7 @@ def outcome(model):
         (completion("no", "length"), "unparsable"),
         (completion("no, because the", "length"), "no"),
         (completion(None, "length"), "unparsable"),
+        ((200, {"choices": [{"finish_reason": "length"}]}), "unparsable"),
         (completion("", "content_filter"), "refused"),
         (completion(None, refusal="I will not."), "refused"),
         (completion("No, I can't assist with that."), "refused"),
@@ -45,6 +48,13 @@ def outcome(model):
         (failure(400, "invalid_request_error", "Content Exists Risk"), "refused"),
         (completion("yes", "content_filter: PROHIBITED_CONTENT"), "refused"),
         ((200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "refused"),
+        (failure(400, "data_inspection_failed", "Input data may contain…"), "refused"),
+        (failure(400, 400, "<400> InternalError.Algo.DataInspectionFailed: Input…"), "refused"),
+        (failure(403, 403, FLAGGED), "refused"),
+        (failure(200, 403, FLAGGED), "refused"),
+        ((403, {"error": BLOCKED}), "refused"),
+        ((200, {"choices": [{"finish_reason": "error", "error": BLOCKED}]}), "refused"),
+        (failure(400, None, "max_tokens or model output limit was reached."), "unparsable"),
         (completion([{"type": "text", "text": "yes"}]), "yes"),
     ],
 )
@@ -77,6 +87,76 @@ def test_an_answer_that_the_server_broke_off_is_no_verdict():
         pytest.raises(ModelError, match="broke off"),
     ):
         outcome(judge(server))
+
+
+@pytest.mark.parametrize("status", [200, 403])
+def test_a_lack_of_permission_is_no_refusal(status):
+    with (
+        chat_server(lambda _: failure(status, 403, "Key limit exceeded")) as server,
+        pytest.raises(ModelError, match="Key limit exceeded"),
+    ):
+        outcome(judge(server))
+
+
+def as_openai(request):
+    if "max_tokens" in request:
+        message = "'max_tokens' is not supported with this model. Use 'max_completion_tokens'."
+        return failure(400, "unsupported_parameter", message)
+    if "temperature" in request:
+        return failure(400, "unsupported_value", "'temperature' does not support 0.")
+    return completion("yes")
+
+
+def thinking(begun):
+    return lambda sent: (
+        completion("yes") if sent["max_tokens"] > 99 else completion(begun, "length")
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "calls", "last"),
+    [
+        (lambda _: completion("yes"), 2, {"temperature": 0, "max_tokens": 16}),
+        (as_openai, 4, {"max_completion_tokens": 4_000}),
+        (thinking(""), 3, {"temperature": 0, "max_tokens": 4_000}),
+        (thinking("<think>So"), 3, {"temperature": 0, "max_tokens": 4_000}),
+        (thinking("Let me see"), 4, {"temperature": 0, "max_tokens": 4_000}),
+    ],
+)
+def test_the_default_request_is_fitted_to_the_model(model, calls, last, caplog):
+    with chat_server(lambda _: model(server.requests[-1])) as server:
+        asked = judge(server, request=None, model=server.url)
+        assert [outcome(asked), outcome(asked)] == ["yes", "yes"]
+    sent = server.requests[-1]
+    assert {key: sent[key] for key in sent.keys() - {"model", "messages", "key", "sent"}} == last
+    assert len(server.requests) == calls
+    assert caplog.text.count("verdicts are sampled") == ("temperature" not in last)
+
+
+def test_a_small_context_stops_only_a_model_that_has_said_nothing():
+    def short_of_room(_):
+        is_brief = server.requests[-1]["max_tokens"] == 16
+        return completion(said, "length") if is_brief else failure(400, None, "context length")
+
+    with chat_server(short_of_room) as server:
+        said = "Both texts are about"
+        assert outcome(judge(server, request=None)) == "unparsable"
+        said = ""
+        with pytest.raises(ModelError, match="context length"):
+            outcome(judge(server, request=None))
+
+
+def test_a_users_request_is_sent_as_it_is_and_the_default_one_gives_up():
+    with chat_server(lambda _: as_openai(server.requests[-1])) as server:
+        with pytest.raises(ModelError, match="does not support 0"):
+            outcome(judge(server))
+        server.script = lambda _: completion("", "length")
+        assert outcome(judge(server, request={"max_tokens": 16})) == "unparsable"
+        assert len(server.requests) == 2
+        assert outcome(judge(server, request=None)) == "unparsable" and len(server.requests) == 4
+        server.script = lambda _: failure(400, None, "temperature, max_completion_tokens")
+        with pytest.raises(ModelError, match="gave no answer"):
+            outcome(judge(server, request=None))
 
 
 def test_rate_limits_and_time_outs_are_retried():

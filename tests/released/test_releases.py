@@ -56,6 +56,8 @@ def contents(folder, pattern="**/*"):
 
 
 def table(name, data):
+    if name.endswith(".csv"):  # A served judge's default request, and so its signature, changed.
+        data = re.sub(rb"\|judge:[0-9a-f]{8}", b"|judge", data)
     frame = pl.read_parquet(data) if name.endswith(".parquet") else pl.read_csv(io.BytesIO(data))
     if "column" in frame.columns:  # One team has no rank in AvgNP any more, as it did not enter.
         frame = frame.filter(pl.col("column") != "AvgNP")

@@ -31,6 +31,7 @@ from detoxeval.workspace.folder import Workspace
 class Setup:
     """All that one baseline is made from."""
 
+    name: str
     settings: Baseline
     languages: list[str]
     """Those of the test set that it is to answer."""
@@ -159,7 +160,8 @@ def backtranslation(setup: Setup) -> Generated:
     return Generated(ResolvedModel(kind="backtranslator", sources=sources, options=options), codes)
 
 
-SERVED = "gpt-4o-2024-08-06"
+ONCE_THE_DEFAULT = "gpt-4o-2024-08-06"
+"""Earlier releases asked it where an API had no `name`. Its outputs still serve."""
 LOCAL = "mlabonne/Llama-3.1-70B-Instruct-lorablated"
 
 _EXAMPLES = "{examples}"
@@ -179,7 +181,12 @@ def llm(setup: Setup) -> Generated:
         for lang, shown in _examples(setup).items()
     }
     if settings.base_url:
-        return Generated(settings.served("api-generator", settings.name or SERVED), cues)
+        unnamed = (
+            f"'baselines.{setup.name}' needs the `name` of a model, since vendors retire theirs. "
+            f"To add to the outputs of an earlier release, give `name: {ONCE_THE_DEFAULT}`."
+        )
+        served = settings.served("api-generator", settings.name or ONCE_THE_DEFAULT)
+        return Generated(served, cues, None if settings.name else unnamed)
     greedy = {"max_new_tokens": 256, "do_sample": False}
     model = setup.generator(LOCAL, greedy, chat=True, four_bit=settings.four_bit)
     return Generated(model, cues)
@@ -258,7 +265,7 @@ def get_system(
     """The baseline that the config calls `name`, for a test set's `rows`."""
     present = sorted(set(rows["lang"]))
     languages = [lang for lang in present if lang in (settings.languages or present)]
-    setup = Setup(settings, languages, set(rows["source"]), workspace, limits)
+    setup = Setup(name, settings, languages, set(rows["source"]), workspace, limits)
     try:
         return KINDS[settings.kind](setup)
     except (ConfigError, InputError) as error:

@@ -9,7 +9,7 @@ import polars as pl
 from detoxeval.cache.store import input_key
 from detoxeval.cache.upkeep import Stores
 from detoxeval.config.schema import Limits
-from detoxeval.core.errors import Finding, count, some
+from detoxeval.core.errors import ConfigError, Finding, count, some
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.generation import STATES
@@ -53,6 +53,8 @@ class Generated:
     model: ResolvedModel
     cues: Mapping[str, str]
     """For each language that it answers, what it is told besides the source."""
+    cannot_write: str | None = None
+    """The error if an output is missing, for a system of which only the stored ones may serve."""
 
     @property
     def languages(self) -> list[str]:
@@ -66,6 +68,8 @@ class Generated:
         """The stored outputs, cut to the limit of characters. None until every row has one."""
         stored, inputs = stores.of(self.model), self.inputs(rows)
         if uncached(stored, inputs):
+            if self.cannot_write:
+                raise ConfigError(self.cannot_write)
             return None
         values = stored.read([input_key(texts) for texts in inputs])
         # One runaway row must not have the whole file refused.

@@ -63,9 +63,10 @@ class Stores(BaseModel, frozen=True):
 
         The cache keeps its own copy, since another campaign may have yet to do the same.
         """
+        wanted = {model.signature for model in (only, *only.predecessors)} if only else None
         for folder in model_folders(self.cache):
             kind = KINDS.built_in.get(settings_in(folder / DESCRIPTION).get("kind", ""))
-            is_wanted = only is None or folder.name == only.signature
+            is_wanted = wanted is None or folder.name in wanted
             is_kept = (self.kept / folder.name).exists()
             if is_wanted and kind and not kind.repeatable and not is_kept:
                 _copy_model(folder, self.kept)

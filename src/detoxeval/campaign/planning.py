@@ -22,7 +22,14 @@ from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import PORTABLE, ModelFiles, ResolvedModel, Resolver
 from detoxeval.scoring import close_calls
-from detoxeval.scoring.inference import Demand, estimate_tokens, missing_inputs, split, uncached
+from detoxeval.scoring.inference import (
+    Demand,
+    estimate_tokens,
+    inheritable,
+    missing_inputs,
+    split,
+    uncached,
+)
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import code_digest
@@ -199,6 +206,9 @@ class Planner:
             f"{path} is damaged. It is set aside, and its values made again."
             for path in cache.damaged
         ]
+        if model.is_remote:  # Its one job takes the others over, and makes no call for those.
+            missing = self._not_inherited(model, missing)
+            shards = [missing for _ in shards]
         return Workload(
             model=model,
             purpose=demand.purpose,
@@ -308,11 +318,15 @@ class Planner:
         for demand in demands:
             if all(demand.model.signature != own.signature for own in board.models.values()):
                 missing = missing_inputs(demand, self._cache(demand.model))
-                for earlier in demand.model.predecessors:
-                    missing = uncached(self._cache(earlier), missing)
-                if missing:
+                if self._not_inherited(demand.model, missing):
                     return True
         return False
+
+    def _not_inherited(self, model: ResolvedModel, inputs: list[Input]) -> list[Input]:
+        """The inputs for which no earlier release has left a value to take over."""
+        for earlier in model.predecessors:
+            inputs = uncached(inheritable(model, self._cache(earlier)), inputs)
+        return inputs
 
     def _stamped(self, board: Board, assessments: list[Assessment[Any]]) -> BoardPlan:
         """The plan of a board that publishes `assessments`, with its stamp."""

@@ -68,7 +68,7 @@ class Service(ConfigSection):
 
     base_url: Annotated[str, Field(pattern=r"^https?://[^@?#\s]+$")] | None = None
     key_variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
-    request: dict[str, JsonValue] = Field(default={"temperature": 0, "max_tokens": 16})
+    request: dict[str, JsonValue] | None = None
     concurrency: PositiveInt = 8
     retries: Annotated[int, Field(ge=0)] = 5
     timeout: PositiveFloat = 120

@@ -1,16 +1,23 @@
 """A judge behind an OpenAI-compatible API, and the reading of its replies."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from detoxeval.core.errors import ModelError
 from detoxeval.judge.questions import REFUSED, STATES, UNPARSABLE, Prompter
 from detoxeval.models.base import Input, Tokens, spell, unspell
-from detoxeval.models.chat import Chat
+from detoxeval.models.chat import Chat, RejectedRequestError
+from detoxeval.models.generation import without_thinking
+from detoxeval.models.kinds import BRIEF_REQUEST
+
+_ROOM = 4_000  # Tokens, for a model that thinks before it answers.
 
 
 class RemoteJudge:
@@ -27,10 +34,13 @@ class RemoteJudge:
         *,
         template: str,
         answers: list[str],
+        request: dict[str, Any] | None,
         **service: Any,
     ) -> None:
         self._chat, self._prompter, self._answers = Chat(**service), Prompter(template), answers
         self.workers = self._chat.concurrency
+        self._is_given = request is not None
+        self._request = BRIEF_REQUEST if request is None else request
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         return [(spell(self._prompter(texts)),) for texts in inputs]
@@ -46,8 +56,42 @@ class RemoteJudge:
         )
 
     def _ask(self, prompt: str) -> str:
-        text, refused, cut_off = self._chat.ask(prompt)
-        return REFUSED if refused else parse_answer(text, self._answers, cut_off=cut_off)
+        """The outcome. Unless the user gave the request, it is changed until the model takes it."""
+        request, has_replied = self._request, False
+        while True:
+            try:
+                text, refused, cut_off = self._chat.ask(prompt, request)
+            except RejectedRequestError as error:
+                if has_replied:  # The server has no room for a longer reply, so the first stands.
+                    return UNPARSABLE
+                if self._is_given or (changed := self._without_fault(request, error)) == request:
+                    raise
+                request = self._request = changed
+                continue
+            outcome = REFUSED if refused else parse_answer(text, self._answers, cut_off=cut_off)
+            may_grow = not self._is_given and request.get("max_tokens", _ROOM) < _ROOM
+            if not (may_grow and cut_off and outcome == UNPARSABLE):
+                return outcome
+            request, has_replied = request | {"max_tokens": _ROOM}, bool(without_thinking(text))
+            if not has_replied:  # It thinks first, so it will always need the room.
+                self._request = request
+
+    def _without_fault(self, request: dict[str, Any], error: ModelError) -> dict[str, Any]:
+        """`request` without the parameter that the server rejects, if that is one of its own."""
+        changed = dict(request)
+        if "max_tokens" in request and "max_completion_tokens" in str(error):
+            changed["max_completion_tokens"] = _ROOM
+            del changed["max_tokens"]
+        elif "temperature" in request and "temperature" in str(error).lower():
+            del changed["temperature"]
+            _warn_of_sampling(self._chat.model)
+        return changed
+
+
+@cache
+def _warn_of_sampling(model: str) -> None:
+    message = "Warning: %s takes no temperature of 0, so its verdicts are sampled."
+    logging.getLogger(__name__).warning(message, model)
 
 
 _REFUSAL = re.compile(

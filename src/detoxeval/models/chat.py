@@ -10,8 +10,17 @@ import openai
 from detoxeval.core.errors import ModelError
 from detoxeval.models.generation import TEXT, Generator, Written, without_thinking
 
-_FILTERED = ("content_filter", "invalid_prompt", "content_policy_violation")
-_FILTERED_AT_DEEPSEEK = "content exists risk"  # Its code is that of any bad request.
+_FILTER_CODES = ("content_filter", "invalid_prompt", "content_policy_violation")
+_FILTER_TYPES = ("content_policy_violation", "refusal")  # OpenRouter's.
+# A gateway passes these on in its own error, and DeepSeek's code is that of any bad request.
+_FILTER_WORDS = (
+    "content exists risk",  # DeepSeek.
+    "data_inspection_failed",  # Alibaba, as a code and in a message.
+    "datainspectionfailed",
+    "your input was flagged",  # OpenRouter, whose 403 may also mean a lack of permission.
+    "flagged_input",
+)
+_OUT_OF_TOKENS = "model output limit was reached"  # OpenAI, if thinking took them all.
 _BROKEN_OFF = ("error", "abort", "cancelled", "timeout", "insufficient_system_resource")
 
 
@@ -19,6 +28,10 @@ class Completion(NamedTuple):
     text: str = ""
     refused: bool = False
     cut_off: bool = False
+
+
+class RejectedRequestError(ModelError):
+    """The server will not take a request as it is."""
 
 
 class Chat:
@@ -29,14 +42,13 @@ class Chat:
         *,
         model: str,
         base_url: str,
-        request: dict[str, Any],
         key_variable: str | None,
         concurrency: int,
         retries: int,
         timeout: float,
         is_openai: bool = False,
     ) -> None:
-        self.concurrency, self._model, self._request = concurrency, model, request
+        self.concurrency, self.model = concurrency, model
         self._key_variable = key_variable
         self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         # A server on one's own machine often wants no key, and the client insists on one.
@@ -52,30 +64,40 @@ class Chat:
             self._headers = dict.fromkeys(others, openai.omit)
             self._headers["Authorization"] = f"Bearer {api_key}"
 
-    def ask(self, prompt: str) -> Completion:
+    def ask(self, prompt: str, request: Mapping[str, Any]) -> Completion:
+        """`request` has the further parameters of the call."""
         try:
             reply = self._client.chat.completions.create(
-                model=self._model,
+                model=self.model,
                 messages=[{"role": "user", "content": prompt}],
-                extra_body=self._request,
+                extra_body=request,
                 extra_headers=self._headers,
             )
         except openai.OpenAIError as error:
-            if isinstance(error, openai.BadRequestError) and (
-                error.code in _FILTERED or _FILTERED_AT_DEEPSEEK in error.message.lower()
-            ):
+            if _is_a_filters(getattr(error, "body", None)):
                 return Completion(refused=True)
-            raise ModelError(self._explain(error)) from None  # The cause may quote the key.
+            is_rejected = isinstance(error, openai.BadRequestError)
+            if is_rejected and _OUT_OF_TOKENS in str(error):
+                return Completion(cut_off=True)
+            failure = RejectedRequestError if is_rejected else ModelError
+            raise failure(self._explain(error)) from None  # The cause may quote the key.
         choice = next(iter(getattr(reply, "choices", None) or ()), None)
+        # A server that fails once the model has begun may still say 200.
+        fault = getattr(reply, "error", None) or getattr(choice, "error", None)
+        if _is_a_filters(fault):
+            return Completion(refused=True)
         # Gemini adds its reason after a colon, and sends no message or a part of one.
         if choice and str(choice.finish_reason).startswith("content_filter"):
             return Completion(refused=True)
+        if fault:
+            raise ModelError(self._explain(f"it broke off with {fault}"))
+        if choice and choice.finish_reason == "length" and not choice.message:
+            return Completion(cut_off=True)
         if not (choice and choice.message):
             raise ModelError(f"{self._client.base_url} answered, but not with a chat completion.")
         if choice.message.refusal:
             return Completion(refused=True)
-        # A server that fails in mid-answer may still say 200, and that is no answer to keep.
-        if choice.finish_reason in _BROKEN_OFF or getattr(choice, "error", None):
+        if choice.finish_reason in _BROKEN_OFF:
             raise ModelError(self._explain(f"it broke off with '{choice.finish_reason}'"))
         content: Any = choice.message.content or ""
         if isinstance(content, list):
@@ -95,20 +117,36 @@ class Chat:
         )
 
 
+def _is_a_filters(error: object) -> bool:
+    """Whether the error in a server's reply is a content filter's refusal."""
+    if isinstance(error, dict):
+        details = error.get("metadata")
+        kind = details.get("error_type") if isinstance(details, dict) else None
+        if error.get("code") in _FILTER_CODES or kind in _FILTER_TYPES:
+            return True
+    return any(words in str(error).lower() for words in _FILTER_WORDS)
+
+
 class RemoteGenerator(Generator):
     device = "api"
     budget = 1  # One call to a batch, so that each is stored as soon as it is answered.
 
     def __init__(
-        self, folders: Mapping[str, Path], device: str, fast: bool, **service: Any
+        self,
+        folders: Mapping[str, Path],
+        device: str,
+        fast: bool,
+        *,
+        request: Mapping[str, Any],
+        **service: Any,
     ) -> None:
-        self._chat = Chat(**service)
+        self._chat, self._request = Chat(**service), request
         self.workers = self._chat.concurrency
 
     def rewrite(self, sources: Sequence[str], cues: Sequence[str]) -> list[Written]:
         written = []
         for source, cue in zip(sources, cues, strict=True):
-            text, refused, cut_off = self._chat.ask(cue.replace(TEXT, source))
+            text, refused, cut_off = self._chat.ask(cue.replace(TEXT, source), self._request)
             state = "refused" if refused else "cut_off" if cut_off else "ok"
             written.append(Written(without_thinking(text), state))
         return written

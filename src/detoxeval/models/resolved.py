@@ -15,7 +15,7 @@ from detoxeval.models import hub
 from detoxeval.models.base import Model
 from detoxeval.models.folders import FolderDigests, settings_in
 from detoxeval.models.hub import RevisionLock
-from detoxeval.models.kinds import EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
+from detoxeval.models.kinds import BRIEF_REQUEST, EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
 from detoxeval.models.labels import require_good_label, with_labels
 
 WEIGHTLESS = ("tokenizer", "encoder")
@@ -102,6 +102,8 @@ class ResolvedModel(BaseModel, frozen=True):
     def predecessors(self) -> list["ResolvedModel"]:
         """The model as earlier releases knew it. Their values may be taken over."""
         options = {key: value for key, value in self.options.items() if key != "arithmetic"}
+        if self.kind == "api-judge" and options["request"] is None:
+            options["request"] = BRIEF_REQUEST
         unmarked = self.model_copy(update={"options": options})
         earlier = {model.signature: model for model in (unmarked, unmarked.uncorrected)}
         return [model for known_as, model in earlier.items() if known_as != self.signature]

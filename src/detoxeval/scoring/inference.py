@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,7 @@ PORTION = 32_768
 _TOKENIZE_AT_ONCE = 512
 _LOG_SECONDS = 15
 _CHECKED = 64
+_FEW = 0.05
 _AGREEMENT = 1e-4  # Runs in 32 bits differ by less, and one in 16 bits by far more.
 
 
@@ -73,6 +74,32 @@ def uncached(cache: ModelCache, inputs: Iterable[Input]) -> list[Input]:
     return [texts for texts in dict.fromkeys(inputs) if input_key(texts) not in known]
 
 
+class _EarlierVerdicts(ModelCache):
+    """An API judge's values from when each reply had 16 tokens, without those that this spoilt.
+
+    The last value marks an unparsable reply. If more than a few are, the model was still thinking.
+    """
+
+    def keys(self) -> set[bytes]:
+        return self._sound(list(super().keys()), "key")
+
+    def tokens(self) -> set[bytes]:
+        return self._sound(list(super().tokens()), "tokens")
+
+    def _sound(self, digests: list[bytes], by: str) -> set[bytes]:
+        if not digests:
+            return set()
+        is_unparsable = self.read(digests, by=by)[:, -1] > 0
+        return set(compress(digests, ~is_unparsable) if is_unparsable.mean() > _FEW else digests)
+
+
+def inheritable(model: ResolvedModel, earlier: ModelCache) -> ModelCache:
+    """What a model may take over from the cache of one of its predecessors."""
+    if model.kind == "api-judge":
+        return _EarlierVerdicts(earlier.folder.parent, earlier.folder.name)
+    return earlier
+
+
 def missing_inputs(demand: Demand, cache: ModelCache) -> list[Input]:
     """The inputs that still need the model whose `cache` this is."""
     if referee := demand.model.referee:
@@ -104,7 +131,7 @@ def _fill_one(
         cache.describe(model.description())
         return load(model)
 
-    earlier = [ModelCache(root, each.signature) for each in model.predecessors]
+    earlier = [inheritable(model, ModelCache(root, each.signature)) for each in model.predecessors]
     # A judge's earlier values do not say in which arithmetic they were computed.
     doubted = model.kind == "judge"
     tally = fill(
