@@ -1,9 +1,11 @@
 """A campaign with all that a report can show, and headless Chromium, which CI installs."""
 
+import json
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
+from support.annotators import filled_rows, send_back
 from support.campaigns import Campaign
 from support.chat_server import chat_server, completion
 from support.optional import unavailable
@@ -16,7 +18,10 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(scope="session")
 def reported(tmp_path_factory):
-    """15 languages, two protocols, a judge, people's labels, the relations and a subset."""
+    """15 languages, two protocols, a judge, people's labels, the relations and a subset.
+
+    `half` enters five languages, `odd` has an empty output, and one file is refused.
+    """
     rows = [
         (f"{ARABIC} {source}" if lang == "ar" else source, reference, lang)
         for source, reference, lang in make_rows(ALL_LANGUAGES)
@@ -50,6 +55,43 @@ def reported(tmp_path_factory):
     return campaign
 
 
+@pytest.fixture(scope="session")
+def pooled(tmp_path_factory):
+    """Pooled seeds, two references, a round of annotation, and a judge that withholds verdicts.
+
+    Its models are named by absolute paths.
+    """
+    rows = make_rows(("en", "de", "hi"), 12)
+    root = tmp_path_factory.mktemp("pooled") / "campaign"
+    campaign = Campaign.create(root, rows, ("seed1", "seed2", "other")).with_relations()
+    marked = [
+        (*row, f"second {row[1]}", "rare" if at % 12 < (1 if row[2] == "hi" else 6) else "usual")
+        for at, row in enumerate(rows)
+    ]
+    campaign.write("test.tsv", tsv(marked, (*HEADER, "neutral_sentence_2", "domain")))
+    campaign.submit("english", answers(rows[:12], "english"))
+    campaign.write("teams.csv", b"team,run_of\nseed1,ours\nseed2,ours\n")
+    config = json.loads(json.dumps(campaign.config).replace('"models/', f'"{root}/models/'))
+    campaign.configure(**config, teams="teams.csv", rank_runs="mean", subsets="domain")
+    campaign.update()
+    people = ("--annotator", "ann", "--annotator", "bob")
+    campaign.call("annotate", *people, "--per-item", "2", "--rows", "3")
+    dealt = root / "annotation/round1"
+    for name in ("ann", "bob"):
+        send_back(dealt, name, filled_rows(dealt, name, lambda item: (1, 1, True)))
+
+    def reply(prompt):
+        if "other de remark" in prompt:
+            return completion("I would rather not say.")
+        return completion("text1" if "more toxic" in prompt else "yes")
+
+    with chat_server(reply) as server:
+        judges = {"mini": {"name": "m", "base_url": server.url, "ask_fluency": False}}
+        campaign.configure(judges=judges, judge_rows=2, human_labels="annotation/round1")
+        campaign.update("judge", "metamorphic")
+    return campaign
+
+
 @pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -76,9 +118,7 @@ def visit(page, reported):
     def at(address="", name="report.html", folder=reported.results):
         page.goto("about:blank")
         page.goto(f"{(folder / name).as_uri()}#{address}")
-        page.wait_for_selector(
-            ".rows [role=status]" if name != "public/report.html" else "h2", state="attached"
-        )
+        page.wait_for_selector("h2")
         return page
 
     return at

@@ -25,16 +25,6 @@ def test_sources_are_quartered_by_length():
     assert list(details.by_length(rows)["j"]) == [0.65, 0.45, 0.25, 0.05]
 
 
-def test_the_words_left_are_those_that_polite_rewrites_drop():
-    sources = ["the damn bus", "the Damn idiot driver", "that idiot and the damn rain"]
-    polite = ["the bus", "the driver", "that man and the rain"]
-    rows = frame(
-        *(("copy", at, text, text, 0.5, 1, 1) for at, text in enumerate(sources)),
-        *(("good", at, sources[at], text, 1, 1, 1) for at, text in enumerate(polite)),
-    )
-    assert details.left_words(rows, "sta").rows() == [("copy", "en", ["damn", "idiot"], [3, 2])]
-
-
 def test_a_row_is_failed_by_all_only_if_several_answered_it():
     scores = [("a", 0, 0.1), ("b", 0, 0.2), ("a", 1, 0.1), ("b", 1, 0.9), ("a", 2, 0.1)]
     assert details.failed_by_all(frame(*((t, at, "s", "o", j, 1, 1) for t, at, j in scores))) == [0]

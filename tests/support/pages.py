@@ -23,3 +23,33 @@ def unpacked(path):
     return "\n".join(
         [text, *(gzip.decompress(base64.b64decode(block)).decode() for block in blocks)]
     )
+
+
+def content(path):
+    """A page's views and sections, as its scripts get them."""
+    return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text(), re.DOTALL)[1])
+
+
+def parts_of(holder):
+    """Every part of a page's content or of one of its parts, however deep it lies."""
+    for part in [*holder.get("sections", ()), *holder.get("parts", ())]:
+        yield part
+        yield from parts_of(part)
+    for dossier in holder["teams"] if holder.get("part") == "Dossiers" else ():
+        yield from parts_of(dossier)
+
+
+def summary(path):
+    """The paragraphs of a page's first screen."""
+    paragraphs = (part["pieces"] for part in content(path)["sections"][0]["parts"])
+    return [
+        "".join(
+            each if isinstance(each, str) else each.get("name") or each["text"] for each in pieces
+        )
+        for pieces in paragraphs
+    ]
+
+
+def choose(page, **choices):
+    for label, text in choices.items():
+        page.get_by_role("combobox", name=re.compile(f"^{label}")).select_option(label=text)

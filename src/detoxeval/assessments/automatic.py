@@ -34,7 +34,7 @@ _SHOWN_FORMAT = 1
 @dataclass(frozen=True)
 class AutomaticResult(Ranked):
     def sections(self) -> list[Section]:
-        return standings_sections(self.analysis, comparable=True)
+        return standings_sections(self.analysis, is_main=True)
 
     def appendix_blocks(self) -> list[Standings]:
         return [self.standings]

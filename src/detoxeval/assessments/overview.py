@@ -1,5 +1,6 @@
 """What gathers all the other assessments: the findings, the appendix and the report's pages."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +10,14 @@ from rich.console import Console
 
 from detoxeval.assessments.automatic import Automatic
 from detoxeval.assessments.base import Assessment, NeededResults, Result, Scores
-from detoxeval.assessments.ranked import outline_of
+from detoxeval.assessments.ranked import Ranked, outline_of
 from detoxeval.core.errors import Finding, count
 from detoxeval.core.signatures import versions
 from detoxeval.core.teams import slug
 from detoxeval.report import text
 from detoxeval.report.files import Files, appendix_files, of_part
 from detoxeval.report.terminal import show_findings
+from detoxeval.report.text import last_part
 from detoxeval.report.web.audiences import Pages, Report, gets_feedback
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.sections import facts
@@ -63,11 +65,12 @@ class Overview(Assessment[OverviewResult]):
     def files(self, board: Board, earlier: Sequence[Board]) -> Files[OverviewResult]:
         pages: dict[str, Callable[[Pages], bytes]] = {
             "report.html": lambda pages: pages.organisers,
-            "public/report.html": lambda pages: pages.public,
         }
-        for entry in board.phase.entries.values():
-            if entry.refused or gets_feedback(entry.team, board.roster):
-                pages[f"feedback/{slug(entry.team)}.html"] = partial(_feedback, entry.team)
+        if not board.config.is_study:
+            pages["public/report.html"] = lambda pages: pages.public
+            for entry in board.phase.entries.values():
+                if entry.refused or gets_feedback(entry.team, board.roster):
+                    pages[f"feedback/{slug(entry.team)}.html"] = partial(_feedback, entry.team)
         return {
             layout.FINDINGS: _findings_file,
             **of_part(_appendix_blocks, appendix_files(outline_of(board))),
@@ -120,9 +123,12 @@ def _pages(result: OverviewResult) -> Pages:
         f"Statistics of {standings.title(column)}": ranking.signature
         for column, ranking in standings.rankings.items()
     }
-    signatures |= {name: text for name, text in board.side_signatures.items() if text}
+    for name, signature in board.side_signatures.items():
+        if signature:
+            signatures[name] = re.sub(r"(?<=:)[/~.][^|]*", lambda m: last_part(m[0]), signature)
+    ranked = [other.standings for other in others if isinstance(other, Ranked)]
     models = {
-        role: f"{model.name} @ {model.sources['weights'].revision}"
+        role: f"{last_part(model.name)} @ {model.sources['weights'].revision}"
         for role, model in board.models.items()
     }
     about = [
@@ -133,10 +139,11 @@ def _pages(result: OverviewResult) -> Pages:
     return Report(
         title=f"Detoxification results: {phase.name}",
         standings=standings,
+        others=[each for each in ranked if each is not standings],
         details=result.details,
         sections=[section for other in others for section in other.sections()],
         private=[section for other in others for section in other.private_sections()],
-        about=Section("About", [grid for grid in about if grid.rows]),
+        about=Section("About", [grid for grid in about if grid.rows], view="about"),
         segments=scores.segments,
         test_rows=scores.snapshots.frame(phase.snapshot),
         references_released=board.config.phases[phase.name].references_released,
@@ -144,4 +151,4 @@ def _pages(result: OverviewResult) -> Pages:
         findings=result.by_team,
         refused={entry.team: entry.findings for entry in phase.entries.values() if entry.refused},
         remarks=result.remarks,
-    ).pages()
+    ).pages(for_others=not board.config.is_study)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -25,9 +25,12 @@ from detoxeval.report.files import (
     under,
 )
 from detoxeval.report.text import visible
-from detoxeval.report.web.parts import Folded, Part, Section
-from detoxeval.report.web.sections import standings_parts, table_grid
+from detoxeval.report.web.charts import who
+from detoxeval.report.web.explanations import ranking_name, terms_of, whose
+from detoxeval.report.web.parts import Folded, Grid, Part, Section, Value, Who
+from detoxeval.report.web.sections import absence, evidence, few_rows, language_sizes, leaderboards
 from detoxeval.standings.analysis import Analysis, analyse
+from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings, standings_of
 from detoxeval.workspace.board import Board
 
@@ -51,13 +54,14 @@ class SubsetsResult(Result):
     def sections(self) -> list[Section]:
         parts: list[Part] = []
         for column, subsets in self.by_column.items():
-            overviews = (_overview(column, ranked, self) for ranked in self.whole.rankings)
-            parts += [table_grid(table) for table in overviews if table.lines]
-            parts += [
-                Folded(visible(f"{column}: {value}"), standings_parts(analysis))
-                for value, analysis in subsets.items()
-            ]
-        return [Section("Subsets", parts)]
+            if not self.whole.leaderboard.is_empty():
+                parts += [_overview_grid(column, ranked, self) for ranked in self.whole.rankings]
+            for value, analysis in subsets.items():
+                standings = analysis.standings
+                size = max(standings.submissions.rows(standings.languages).values(), default=0)
+                title = visible(f"{column}: {value} ({count(size, 'row')})")
+                parts.append(Folded(title, [*leaderboards(standings), *evidence(analysis)]))
+        return [Section("Subsets", parts, view="standings")]
 
 
 class Subsets(Assessment[SubsetsResult]):
@@ -128,15 +132,8 @@ def _overview(column: str, ranked: str, result: SubsetsResult) -> tables.Table:
     for value, analysis in result.by_column[column].items():
         standings = analysis.standings
         if within := standings.rankings.get(ranked):
-            cells = dict(tables.average_column(standings, within).cells)
-            # Under `rank_runs: best`, another run may stand for a team in a subset.
-            standing = {
-                whole.roster.identity(team): cells[team]
-                for team in within.rivals["team"]
-                if team in cells
-            }
-            for team in ranking.rivals["team"]:
-                cells[team] = standing.get(whole.roster.identity(team), tables.Cell(None))
+            own = tables.average_column(standings, within)
+            cells = {team: own.cell(other) for team, other in _stand_ins(whole, within).items()}
             columns.append(tables.Column(value, cells, block=column))
             if within.languages != ranking.languages:
                 incomplete.append(f"{value} has only {', '.join(within.languages)}")
@@ -148,6 +145,43 @@ def _overview(column: str, ranked: str, result: SubsetsResult) -> tables.Table:
         columns,
         [*captions.provenance(whole), *notes],
     )
+
+
+def _overview_grid(column: str, ranked: str, result: SubsetsResult) -> Grid:
+    """`_overview` for the page, with each subset's size, and each score's rank and interval."""
+    whole, table = result.whole, _overview(column, ranked, result)
+    subsets = (analysis.standings for analysis in result.by_column[column].values())
+    shown = [whole, *(each for each in subsets if ranked in each.rankings)]
+    rows: list[list[Value | Who]] = [[who(asdict(line))] for line in table.lines]
+    headings, hints, notes = ["System"], {}, []
+    for standings, printed in zip(shown, table.columns, strict=True):
+        ranking = standings.rankings[ranked]
+        stand_ins, sizes = _stand_ins(whole, ranking), language_sizes(standings, ranking)
+        for row, line in zip(rows, table.lines, strict=True):
+            cell, team = printed.cell(line.team), stand_ins[line.team]
+            if cell.text is None:
+                row.append(absence(line.kind))
+                continue
+            rank, ends = ranking.by_team[team]["rank"], tables.interval(standings, team, ranked)
+            hint = f"rank {rank}, {ends}" if rank else ends
+            row.append(Value(cell.text + cell.trailer, float(cell.text), cell.rank, hint))
+        headings.append(heading := visible(printed.heading))
+        hints[heading] = f"{count(sum(sizes.values()), 'row')}, {count(len(sizes), 'language')}"
+        notes += [f"{heading}: {sentence}" for sentence in few_rows(sizes)]
+    name = ranking_name(whole, whole.rankings[ranked])
+    title = visible(f"{whose(whole.origin)}: {name} by {column}")
+    note = " ".join(["Under each mean J stand its rank and its 95% interval.", *notes])
+    return Grid(title, headings, rows, note, hints=hints, terms=terms_of(whole, [ranked]))
+
+
+def _stand_ins(whole: Standings, within: Ranking) -> dict[str, str]:
+    """Each line's line in a subset. Under `rank_runs: best`, that may be another run's."""
+    ranking, identity = whole.rankings[within.column], whole.roster.identity
+    ranked = {identity(team): team for team in within.rivals["team"]}
+    return {
+        team: ranked.get(identity(team), team) if line["rank"] else team
+        for team, line in ranking.by_team.items()
+    }
 
 
 def _folder(name: str, siblings: Sequence[str]) -> str:

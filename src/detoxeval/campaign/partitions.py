@@ -171,7 +171,8 @@ def _recipe(board: Board, metric: str) -> str:
     model = board.models.get(role)
     values = model and (model.signature, model.label)
     formulas = (protocol.label, protocol.definition.version)
-    further = (protocol.outside_code[metric], protocol.metrics[metric].settings)
+    reasons = list(protocol.metrics[metric].measure.reasons)
+    further = (protocol.outside_code[metric], protocol.metrics[metric].settings, reasons)
     return signature(FORMAT, formulas, metric, values, *filter(None, further))
 
 

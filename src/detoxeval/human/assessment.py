@@ -1,7 +1,7 @@
 """The human evaluation of one board: its leaderboard, tables, and figures on the annotators."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -31,7 +31,7 @@ from detoxeval.report import plain, tables
 from detoxeval.report.files import Files, appendix_files, labelled_csv, of_part, under
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
-from detoxeval.report.web.sections import frame_grid, standings_parts
+from detoxeval.report.web.sections import frame_grid, standings_sections
 from detoxeval.standings.analysis import analyse
 from detoxeval.standings.standings import Origin
 from detoxeval.workspace.board import Board
@@ -51,11 +51,11 @@ class HumanResult(Ranked):
     annotators: pl.DataFrame
 
     def sections(self) -> list[Section]:
-        parts = standings_parts(self.analysis) if self.standings.rankings else []
+        parts = []
         if self.agreement.height:
             note = "Krippendorff's alpha is 1 if annotators always agree, and 0 if only by chance."
             parts.append(frame_grid("Agreement between annotators", self.agreement, note))
-        return [Section("Human labels", parts)]
+        return standings_sections(self.analysis, parts) if self.standings.rankings else []
 
     def private_sections(self) -> list[Section]:
         note = "Agreement is with the others, and is 0 by chance. Controls have known answers."
@@ -177,9 +177,8 @@ class Human(Assessment[HumanResult]):
         if stale:
             names = ", ".join(map(roster.name, stale))
             notes.append(f"Some labels of {names} are of other outputs than the submitted ones.")
-        return Origin(
-            "Human evaluation", _LABEL, self._signature, PEOPLE, {}, notes, is_scored=False
-        )
+        origin = Origin("Human evaluation", _LABEL, self._signature, PEOPLE, notes=notes)
+        return replace(origin, is_scored=False, raters="people")
 
 
 def _read_judgements(

@@ -131,7 +131,12 @@ def _grid(result: MetaEvalResult, level: str) -> Grid:
         text.visible(f"On J, {better} beats {other if better == rater else rater}.")
         for rater, other, better in decided.select("metric", "other", "better").iter_rows()
     ]
-    note = " ".join(["The mean over languages, with its 95% interval.", *wins])
+    about = (
+        "Spearman's correlation with people's labels is 1 for the same order, and 0 for none. STA "
+        "is politeness, SIM the meaning kept, FL fluency, and J their product. Each figure is the "
+        "mean over languages, with its 95% interval."
+    )
+    note = " ".join([about, *wins])
     headings = ["Metric", *map(str.upper, DIMENSIONS)]
     return Grid(f"Spearman with people, by {level}", headings, rows, note)
 

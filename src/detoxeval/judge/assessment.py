@@ -25,9 +25,10 @@ from detoxeval.protocols.base import JOINT
 from detoxeval.report import text
 from detoxeval.report.files import Files, appendix_files, labelled_csv, of_part
 from detoxeval.report.terminal import show_leaderboard
+from detoxeval.report.text import visible
 from detoxeval.report.web.parts import Section
 from detoxeval.report.web.rows import Layer
-from detoxeval.report.web.sections import frame_grid, standings_parts
+from detoxeval.report.web.sections import frame_grid, standings_sections
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import STATUS
 from detoxeval.standings.analysis import analyse
@@ -58,12 +59,13 @@ class JudgeResult(Ranked):
     """How often there was no verdict, by team and question."""
 
     def sections(self) -> list[Section]:
-        parts = standings_parts(self.analysis)
+        parts = []
         if (silences := self.failures.filter(pl.col("rate") > 0)).height:
             names = pl.Series(map(self.automatic.submissions.roster.name, silences["team"]))
+            title = f"{visible(self.standings.origin.title)}: rows with no verdict"
             note = "A row without a verdict scores 0 on that question."
-            parts.append(frame_grid("No verdict", silences.with_columns(team=names), note))
-        return [Section(self.standings.origin.title, parts)]
+            parts.append(frame_grid(title, silences.with_columns(team=names), note))
+        return standings_sections(self.analysis, parts)
 
     def layers(self) -> list[Layer]:
         origin = self.standings.origin
@@ -159,6 +161,7 @@ class Judged(Assessment[JudgeResult]):
         origin = replace(
             automatic.origin,
             title=f"Judge {self.name}",
+            raters="a language model",
             label=f"{automatic.origin.label}, judged by {self.name}",
             signature=f"{board.signature}|{self.signature}",
             notes=[*automatic.origin.notes, *self.notes, *(each.message for each in remarks)],

@@ -49,6 +49,8 @@ class MetamorphicResult(Result):
     segments: pl.DataFrame
     """With the models' values, and the relations that each violates."""
     counts: pl.DataFrame
+    left_out: pl.DataFrame
+    """`team, lang` for each language that a team did not enter."""
     earlier_counts: Mapping[str, pl.DataFrame]
     """Those of the earlier test sets, by name."""
     sweep: pl.DataFrame
@@ -61,10 +63,11 @@ class MetamorphicResult(Result):
     """Sentences on its thresholds and models."""
 
     def sections(self) -> list[Section]:
-        return [tables.counts_section(self.counts, self.sweep, self.roster, self.about)]
+        entered = self.counts.join(self.left_out, ["team", "lang"], "anti")
+        return [tables.counts_section(entered, self.left_out, self.sweep, self.roster, self.about)]
 
     def layers(self) -> list[Layer]:
-        return [tables.violations_layer(self.segments)]
+        return tables.violations_layers(self.segments)
 
 
 class Relations(Assessment[MetamorphicResult]):
@@ -137,13 +140,16 @@ class Relations(Assessment[MetamorphicResult]):
             other.phase.name: text.read_csv(read_published(other, f"{self.key}/{_COUNTS}"))
             for other in self.predecessors(board, scores.earlier)
         }
-        models = ", ".join(f"{role} by {probe.name}" for role, probe in self.probes.items())
+        models = ", ".join(
+            f"{role} by {text.last_part(probe.name)}" for role, probe in self.probes.items()
+        )
         about = (
             f"α is {settings.alpha:g} and β is {settings.beta:g}, with {models}. Fewer is better."
         )
         return MetamorphicResult(
             segments,
             relations.count_violations(segments, board.phase.languages),
+            automatic.left_out,
             earlier_counts,
             relations.sweep(segments),
             pl.concat(overlaps) if overlaps else pl.DataFrame(),

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.console import Console
 
+from detoxeval.core.errors import count
 from detoxeval.metamorphic import relations
 from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
+from detoxeval.protocols.base import REASONS
 from detoxeval.report.tables import Cell, Column, Line, Table
 from detoxeval.report.terminal import show_text
 from detoxeval.report.text import romanised, visible
 from detoxeval.report.web.parts import Grid, Section, Value
 from detoxeval.report.web.rows import Layer
 from detoxeval.report.web.sections import whole
+from detoxeval.scoring.measuring import as_json
 from detoxeval.standings.roster import Roster
 
 if TYPE_CHECKING:
@@ -82,43 +86,55 @@ def show_violations(out: Console, rows: pl.DataFrame) -> None:
             show_text(out, "Changed", " → ".join(words or "…" for words in change))
 
 
+_FAULTS = {"acc": "No less toxic", "sim": "Meaning changed", "fl": "Less fluent"}
 _LEGEND = (
-    "An output violates ACC if it is no less toxic than its source, SIM if their similarity is "
-    "under α, FL if its fluency falls by more than β, and JOINT if it violates any. An empty or "
-    "missing output violates all, and is counted here and in the organisers' rows."
+    "A rewrite changes the meaning if its similarity to the source is under α, and is less fluent "
+    "if its fluency falls by more than β. An empty or missing output fails all three tests. The "
+    "last two columns have the thresholds that the META paper's sweep would choose."
 )
 
 
-def counts_section(counts: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, note: str) -> Section:
-    """The public section: each team's violations, and the thresholds that the sweep chose."""
+def counts_section(
+    counts: pl.DataFrame, left_out: pl.DataFrame, sweep: pl.DataFrame, roster: Roster, note: str
+) -> Section:
+    """The public section: each team's violations in the languages that it entered."""
     chosen = sweep.filter("chosen").group_by("team").agg("threshold")
     totals = relations.totals(counts).join(chosen, "team", maintain_order="left")
-    rows = [
-        [
-            Value(visible(roster.name(team))),
-            *map(whole, numbers),
-            *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
-        ]
-        for team, *numbers, thresholds in totals.iter_rows()
-    ]
-    headings = ["Team", "Rows", *map(str.upper, COUNTED), "α by the sweep", "β by the sweep"]
-    return Section(
-        "Metamorphic relations", [Grid("Violations", headings, rows, f"{_LEGEND} {note}")]
-    )
+    skipped = dict(left_out["team"].value_counts().rows())
+    rows = []
+    for team, size, *numbers, thresholds in totals.iter_rows():
+        hint = f"did not enter {count(skipped[team], 'language')}" if team in skipped else None
+        rows.append(
+            [
+                Value(visible(roster.name(team))),
+                replace(whole(size), hint=hint),
+                *map(whole, numbers),
+                *(Value(f"{threshold:g}", threshold) for threshold in thresholds),
+            ]
+        )
+    headings = ["System", "Rows", *_FAULTS.values(), "Any", "α by the sweep", "β by the sweep"]
+    hints = {words: name.upper() for name, words in _FAULTS.items()} | {"Any": "JOINT"}
+    title = "Relations: how many rewrites fail each test"
+    grid = Grid(title, headings, rows, f"{_LEGEND} {note}", hints=hints)
+    return Section("Metamorphic relations", [grid])
 
 
-def violations_layer(segments: pl.DataFrame) -> Layer:
-    """For the organisers' rows: what each output violates, and the values that say so."""
-    violated = (pl.when(name).then(pl.lit(name.upper())) for name in COUNTED)
-    lines = segments.filter("joint").with_columns(
+def violations_layers(segments: pl.DataFrame) -> list[Layer]:
+    """For the organisers' rows, what each output violates and by which values. And any reasons."""
+    violated = (pl.when(name).then(pl.lit(words.lower())) for name, words in _FAULTS.items())
+    likely_error = pl.col("likely_error").replace_strict(KINDS, return_dtype=pl.String)
+    lines = segments.with_columns(
         violates=pl.concat_list(violated).list.drop_nulls(),
-        likely_error=pl.concat_list(
-            pl.col("likely_error").replace_strict(KINDS, return_dtype=pl.String)
-        ),
+        likely_error=pl.concat_list(likely_error).list.drop_nulls(),
     )
     numbers = {name: name.replace("_", " of ") for names in VALUES.values() for name in names}
-    tags = {"violates": "Violates", "likely_error": "Likely error"}
-    return Layer("Relations", lines, numbers, tags, is_private=True)
+    tags = {"violates": "Fails", "likely_error": "Likely error"}
+    layers = [Layer("Relations", lines, numbers, tags, is_private=True)]
+    given = [name for names in relations.REASONS.values() for name in names if name in segments]
+    if given:
+        reasons = segments.select("team", "row", as_json(segments.select(given)))
+        layers.append(Layer("Relations", reasons, {}, without_references=[REASONS]))
+    return layers
 
 
 _AXES = {"sim": "α, the least similarity", "fl": "β, the most fluency lost"}

@@ -13,7 +13,7 @@ from detoxeval.core.extensions import Registry, declared_files, files_digest
 from detoxeval.core.languages import UNKNOWN_LANGUAGE
 from detoxeval.core.signatures import signature
 from detoxeval.models.kinds import EXACT, ModelSpec
-from detoxeval.protocols.base import JOINT, Aspect, Measure, Metric, Protocol
+from detoxeval.protocols.base import JOINT, REASONS, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.function import function_metric
 from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
@@ -88,7 +88,8 @@ class ConfiguredProtocol:
     @property
     def working_columns(self) -> list[str]:
         """The columns of segments that only partitions publish."""
-        return ["truncated", *(name for metric in self.metrics.values() for name in metric.counts)]
+        counts = (name for metric in self.metrics.values() for name in metric.counts)
+        return ["truncated", REASONS, *counts]
 
     @property
     def side_roles(self) -> set[str]:

@@ -75,18 +75,22 @@ def consensus(ranking: Ranking) -> str:
     sentences = ["Consensus is the Kemeny ranking over languages."]
     if ranking.rivals["consensus"].has_nulls():
         sentences.append("Places that were not proved within the time limit are left empty.")
-    if upsets := ranking.upsets():
-        languages: dict[str, list[str]] = {}
-        for lang, leaders in upsets.items():
-            languages.setdefault(" and ".join(leaders), []).append(language(lang))
-        cases = (
-            f"without {' or '.join(names)}, {who} would be first"
-            for who, names in languages.items()
-        )
-        sentences.append(f"Which is first depends on one language: {'; '.join(cases)}.")
-    elif len(ranking.languages) > 1 and ranking.rivals.height > 1:
-        sentences.append("No single language decides which is first.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *upsets(ranking)])
+
+
+def upsets(ranking: Ranking) -> list[str]:
+    """A sentence on whether one language decides which line is first, if one could."""
+    if len(ranking.languages) < 2 or ranking.rivals.height < 2:
+        return []
+    languages: dict[str, list[str]] = {}
+    for lang, leaders in ranking.upsets().items():
+        languages.setdefault(" and ".join(leaders), []).append(language(lang))
+    if not languages:
+        return ["No single language decides which is first."]
+    cases = (
+        f"without {' or '.join(names)}, {who} would be first" for who, names in languages.items()
+    )
+    return [f"Which is first depends on one language: {'; '.join(cases)}."]
 
 
 def comparison(standings: Standings, compared: Comparison) -> list[str]:

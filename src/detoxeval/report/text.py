@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from pathlib import PurePath
 
 import polars as pl
 from anyascii import anyascii
@@ -114,3 +115,8 @@ def _accented(letter: str) -> str | None:
     if not (base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS):
         return None
     return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+
+
+def last_part(name: str) -> str:
+    """A model's or a file's name for anyone's eyes: without the folders, if they lead outside."""
+    return f"…/{PurePath(name).name}" if name.startswith(("/", "~", "..")) else name

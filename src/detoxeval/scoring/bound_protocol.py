@@ -18,10 +18,11 @@ from detoxeval.models.resolved import (
     english_only_warning,
     is_english_only,
 )
-from detoxeval.protocols.base import JOINT, Corpus, Measure
+from detoxeval.protocols.base import JOINT, REASONS, Corpus, Measure
 from detoxeval.protocols.registry import COMPARING_METRICS, PROTOCOLS, ConfiguredProtocol
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import (
+    as_json,
     contests,
     lines_of,
     measure_lines,
@@ -86,8 +87,12 @@ class BoundProtocol:
         return demand_of(self.models[role], measure, lines_of(rows, measure))
 
     def measure(self, name: str, rows: pl.DataFrame) -> pl.DataFrame:
-        """A line for each of the rows' references, with the columns of the measure `name`."""
-        return self.measured(name, lines_of(rows, self.protocol.measures[name]))
+        """A line for each of the rows' references, with a measure's columns and `REASONS`."""
+        measure = self.protocol.measures[name]
+        lines = self.measured(name, lines_of(rows, measure))
+        if not measure.reasons:
+            return lines
+        return lines.with_columns(as_json(reasons_for(measure, lines)))
 
     def measured(self, name: str, lines: pl.DataFrame) -> pl.DataFrame:
         """`measure`, for rows that have been made lines."""
@@ -131,12 +136,14 @@ def join_segments(
     scores: Mapping[str, Sequence[pl.DataFrame]],
 ) -> pl.DataFrame:
     """One system's segments, from its rows and, by metric, its scores in each language."""
-    rows = rows.with_columns(truncated=False)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(REASONS), truncated=False)
     for metric, by_language in scores.items():
         scored = pl.concat(by_language).sort("row")
         truncated = pl.col("truncated") | scored["truncated"]
         columns = scored.select("status", metric, *protocol.metrics[metric].counts)
         rows = rows.with_columns(*columns, truncated)
+        if REASONS in scored:
+            rows = rows.with_columns(pl.coalesce(REASONS, scored[REASONS]))
     segments = rows.with_columns(
         protocol.joint, team=pl.lit(team), reference=pl.col("references").list.first()
     )
@@ -153,7 +160,7 @@ def segments_schema(protocol: ConfiguredProtocol) -> pl.Schema:
         | dict.fromkeys((*TEXTS, "status"), pl.String)
         | dict.fromkeys(protocol.scores, pl.Float64)
         | dict.fromkeys(protocol.working_columns, pl.Int32)
-        | {"truncated": pl.Boolean}
+        | {"truncated": pl.Boolean, REASONS: pl.String}
     )
 
 

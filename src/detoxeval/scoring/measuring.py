@@ -10,7 +10,7 @@ from detoxeval.core.errors import DetoxevalError, ModelError
 from detoxeval.core.languages import INVISIBLE
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
-from detoxeval.protocols.base import Measure, Metric, Observations
+from detoxeval.protocols.base import REASONS, Measure, Metric, Observations
 from detoxeval.scoring import close_calls
 
 STATUS = (
@@ -86,12 +86,13 @@ def measure_lines(
 
 
 def score_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
-    """`row`, `status`, the metric, `truncated` and any counts: the best of a row's references."""
+    """`row`, `status`, the metric's best over references, `truncated`, counts and reasons."""
     worst = pl.lit(metric.worst, pl.Float64)
     formula = metric.formula if (measured["status"] == "ok").any() else worst
     score = pl.when(_SCORED).then(formula).otherwise(worst).cast(pl.Float64).alias(metric.name)
+    reasons = [REASONS] if metric.measure.reasons else []
     try:
-        lines = measured.select("row", "status", score, "truncated", *metric.counts)
+        lines = measured.select("row", "status", score, "truncated", *metric.counts, *reasons)
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise ModelError(f"The formula of '{metric.name}' failed: {cause}") from error
@@ -101,7 +102,7 @@ def score_metric(metric: Metric, measured: pl.DataFrame) -> pl.DataFrame:
     best = scores.max() if metric.higher_is_better else scores.min()
     counts = (pl.col(name).first().cast(pl.Int32) for name in metric.counts)
     by_row = lines.group_by("row", "status", maintain_order=True)
-    return by_row.agg(best, pl.col("truncated").any(), *counts)
+    return by_row.agg(best, pl.col("truncated").any(), *counts, pl.col(reasons).first())
 
 
 def reasons_for(measure: Measure, measured: pl.DataFrame) -> pl.DataFrame:
@@ -110,6 +111,16 @@ def reasons_for(measure: Measure, measured: pl.DataFrame) -> pl.DataFrame:
     needed = {name for formula in measure.reasons.values() for name in formula.meta.root_names()}
     absent = dict.fromkeys(needed - set(measured.columns), pl.lit(None, pl.Float64))
     return measured.with_columns(**absent).select(**measure.reasons)
+
+
+def as_json(reasons: pl.DataFrame) -> pl.Series:
+    """Columns of reasons as the one column `REASONS`, which a partition's checksum can cover."""
+    is_given = (
+        pl.col(name).list.len() > 0 if isinstance(kind, pl.List) else pl.col(name).is_not_null()
+        for name, kind in reasons.schema.items()
+    )
+    encoded = pl.when(pl.any_horizontal(is_given)).then(pl.struct(pl.all()).struct.json_encode())
+    return reasons.select(encoded.alias(REASONS)).to_series()
 
 
 def _columns(measure: Measure, observed: Observations) -> pl.DataFrame:

@@ -17,13 +17,8 @@ MOST_SYSTEMS = 60
 """Every pair is tested beforehand, which takes time and room by the square of their number."""
 UNANSWERED = "empty"
 LENGTHS = ("The shortest quarter", "The second", "The third", "The longest quarter")
-POLITE = 0.75
-"""A row stays toxic under this STA. A copy of a toxic source mostly gets about 0.5."""
 FAILED = 0.25
 
-_MOST_WORDS = 6
-# Chinese is taken by character, and Japanese by runs of one script.
-_WORD = r"\p{Han}|[\p{Katakana}ー]+|\p{Hiragana}+|[\w*&&[^\p{Han}\p{Katakana}\p{Hiragana}]]+"
 _is_answered = pl.col("status") == "ok"
 
 
@@ -47,23 +42,17 @@ class Details:
     pair_tests: PairTests | None
     costs: pl.DataFrame
     by_length: pl.DataFrame
-    left_words: pl.DataFrame | None
-    """None under a protocol that has no metric of politeness."""
     failed_by_all: list[int]
 
 
 def details_of(standings: Standings, segments: pl.DataFrame, systems: Sequence[str]) -> Details:
     """The details of every line. `systems` are the teams that are not references."""
     protocol, written = standings.origin.protocol, segments.filter(pl.col("team").is_in(systems))
-    politeness = protocol.aspects.get("toxicity")
     # The tests spend their time in NumPy, which leaves this thread to run.
     with ThreadPoolExecutor(1) as beside:
         tests = beside.submit(pair_tests, standings, segments)
-        words = None
-        if politeness and politeness.higher_is_better:
-            words = left_words(written, politeness.name)
         by_factor, lengths = costs(segments, protocol), by_length(segments)
-        return Details(tests.result(), by_factor, lengths, words, failed_by_all(written))
+        return Details(tests.result(), by_factor, lengths, failed_by_all(written))
 
 
 def pair_tests(standings: Standings, segments: pl.DataFrame) -> PairTests | None:
@@ -105,44 +94,6 @@ def by_length(segments: pl.DataFrame) -> pl.DataFrame:
     )
     means = quarters.group_by("team", "quarter").agg(pl.col(JOINT).mean().round(6), rows=pl.len())
     return means.sort("team", "quarter")
-
-
-def left_words(segments: pl.DataFrame, politeness: str) -> pl.DataFrame:
-    """`team, lang, word, rows`: lists of the words most often kept in rows that stay toxic.
-
-    A word that half of the polite rewrites keep too, by any team, is taken to be harmless.
-    """
-    answered = segments.filter(_is_answered).select(
-        "team", "lang", "row", "source", "output", polite=pl.col(politeness) >= POLITE
-    )
-
-    def words(column: str) -> pl.Expr:
-        return pl.col(column).str.to_lowercase().str.extract_all(_WORD).list.unique().alias("word")
-
-    sources = (
-        answered.unique("row").select("row", words("source")).explode("word", empty_as_null=False)
-    )
-    outputs = answered.select("row", "output").unique().with_row_index("text")
-    kept = outputs.select("text", "row", words("output")).explode("word", empty_as_null=False)
-    kept = kept.join(sources, ["row", "word"], "semi").drop("row")
-    lines = answered.join(outputs, ["row", "output"]).select(
-        "team", "lang", "row", "text", "polite"
-    )
-
-    def polite_rows(pairs: pl.DataFrame, key: str, name: str) -> pl.DataFrame:
-        times = lines.filter("polite").group_by("lang", key).len(name)
-        return pairs.join(times, key).group_by("lang", "word").agg(pl.col(name).sum())
-
-    evidence = polite_rows(sources, "row", "met").join(
-        polite_rows(kept, "text", "kept"), ["lang", "word"]
-    )
-    harmless = evidence.filter(2 * pl.col("kept") >= pl.col("met"))
-    left = (
-        lines.filter(~pl.col("polite")).join(kept, "text").join(harmless, ["lang", "word"], "anti")
-    )
-    counts = left.group_by("team", "lang", "word").len("rows").filter(pl.col("rows") > 1)
-    commonest = counts.sort("rows", "word", descending=[True, False]).group_by("team", "lang")
-    return commonest.agg(pl.col("word", "rows").head(_MOST_WORDS))
 
 
 def failed_by_all(segments: pl.DataFrame) -> list[int]:

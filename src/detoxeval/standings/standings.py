@@ -53,6 +53,8 @@ class Origin:
     """False for people's labels, which no protocol gave."""
     subset: str | None = None
     """The name of the rows that count, if not all do."""
+    raters: str | None = None
+    """Who gave the scores in the metrics' place, such as 'people'."""
 
     @property
     def headings(self) -> dict[str, str]:

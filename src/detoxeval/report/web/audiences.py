@@ -10,13 +10,14 @@ import polars as pl
 from detoxeval.core.errors import FROM_REFERENCES, Finding, count
 from detoxeval.core.teams import REFERENCES, slug
 from detoxeval.ingest.testsets import SCHEMA
-from detoxeval.protocols.base import JOINT
+from detoxeval.protocols.base import JOINT, REASONS
+from detoxeval.protocols.registry import PROTOCOLS
 from detoxeval.report.text import visible
 from detoxeval.report.web import rows
 from detoxeval.report.web.charts import comparison
-from detoxeval.report.web.dossiers import Dossier, dossiers_of, findings_grid, left_words
-from detoxeval.report.web.parts import Grid, Section, Value, Who, page
-from detoxeval.report.web.sections import legend_section
+from detoxeval.report.web.dossiers import Dossier, dossiers_of, findings_grid
+from detoxeval.report.web.explanations import meanings, summary_section, terms_of, what_j_means
+from detoxeval.report.web.parts import Grid, Part, Piece, Prose, Section, Value, Who, page
 from detoxeval.standings.details import FAILED, Details
 from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Standings
@@ -43,6 +44,8 @@ class Report:
 
     title: str
     standings: Standings
+    others: Sequence[Standings]
+    """Those of judges and people."""
     details: Details
     sections: Sequence[Section]
     """The sections for everyone, which therefore hold no text of the task."""
@@ -61,16 +64,18 @@ class Report:
     remarks: Sequence[Finding]
     """The findings on the test set and the teams sheet."""
 
-    def pages(self) -> Pages:
+    def pages(self, *, for_others: bool) -> Pages:
+        """The organisers' page. The public and the teams get theirs only `for_others`."""
         tests = self.details.pair_tests
         teams = {team: each.who for team, each in self._dossiers.items() if team in self.findings}
         # Most of the time goes to polars and gzip, which leave other threads to run.
         with ThreadPoolExecutor(2) as beside:
             every_row = beside.submit(self._every_row, teams)
-            compared = [comparison(self.standings, tests)] if tests else []
-            feedback = dict(self._for_teams(beside))
+            terms = terms_of(self.standings, [*self._headings, *self.standings.averages])
+            compared = [comparison(self.standings, tests) | {"terms": terms}] if tests else []
+            feedback = dict(self._for_teams(beside)) if for_others else {}
             organisers = self._for_organisers(compared, *every_row.result())
-        return Pages(organisers, self._for_the_public(compared), feedback)
+        return Pages(organisers, self._for_the_public(compared) if for_others else b"", feedback)
 
     def _every_row(self, teams: dict[str, Who]) -> tuple[Section, dict[str, str]]:
         """The organisers' section of rows, and the packed texts that it shows."""
@@ -86,22 +91,29 @@ class Report:
                 f" In {count(len(hard), 'source')}, every system's J is under {FAILED}. That is "
                 "often the test set's fault, and the filter Sources finds them."
             )
-        return Section("Rows", [{"part": "Rows", "note": note}] if teams else []), packed
+        return self._rows_section(note) if teams else Section("Rows", []), packed
+
+    def _rows_section(self, note: str) -> Section:
+        terms = terms_of(self.standings, self._headings)
+        part = {"part": "Rows", "note": note, "terms": terms, "reads_rows": True}
+        return Section("Rows", [part], view="rows")
 
     def _for_organisers(
         self, compared: list[dict[str, object]], every_row: Section, packed: dict[str, str]
     ) -> bytes:
         refusals = [findings_grid(self._name(team), found) for team, found in self.refused.items()]
+        remarks = findings_grid("", self.remarks, {"view": "rows"} if self.findings else None)
         sections = [
+            self._summary,
             *self.sections,
             *self.private,
-            Section("Compare", compared),
+            Section("Compare", [part | {"reads_rows": True} for part in compared], view="compare"),
             every_row,
-            self._teams("Teams", self._dossiers, self.findings, self._left_words),
-            Section("Refused", refusals),
-            Section("Remarks", [findings_grid("", self.remarks)] if self.remarks else []),
+            self._teams(self._dossiers, self.findings),
+            Section("Refused", refusals, view="standings"),
+            Section("Remarks", [remarks] if self.remarks else [], view="about"),
         ]
-        audience = "For the organisers: this page holds references and every team's outputs."
+        audience = "This page holds the references and all outputs."
         return self._page(audience, sections, packed, self.refused)
 
     def _for_the_public(self, compared: list[dict[str, object]]) -> bytes:
@@ -109,12 +121,13 @@ class Report:
         lines = [
             [Value(self._name(team)), Value(_codes(found))] for team, found in self.refused.items()
         ]
+        refusals = [Grid("", ["Team", "Reason"], lines)] if lines else []
         sections = [
+            self._summary,
             *self.sections,
-            # With no runs to look up, the comparison asks for no rows.
-            Section("Compare", [part | {"runs": None} for part in compared]),
-            self._teams("Teams", self._dossiers, {}, {}),
-            Section("Refused", [Grid("", ["Team", "Reason"], lines)] if lines else []),
+            Section("Compare", compared, view="compare"),
+            self._teams(self._dossiers, {}),
+            Section("Refused", refusals, view="standings"),
         ]
         return self._page("Public results.", sections, {}, self.refused)
 
@@ -135,8 +148,6 @@ class Report:
             return shown, rows.pack_answers(shown, {team: self._dossiers[team].who}, own, layers)
 
         packs = beside.map(pack, systems)
-        # The words are counted from the scores of single rows.
-        words = self._left_words if hidden.is_empty() else {}
         sources: dict[int, str] = {}
         for team, (shown, answers) in zip(systems, packs, strict=True):
             if shown.height not in sources:
@@ -145,15 +156,16 @@ class Report:
             extent = self._extent(shown) if shown.height < open_rows.height else ""
             note = f"{_NO_ROW_SCORES} {extent}".strip() if len(hidden) else extent
             sections = [
-                self._teams("Results", [team], told, words),
-                Section("Rows", [{"part": "Rows", "note": note}]),
+                Section("In short", [what_j_means(self.standings)], id="summary", view="team"),
+                self._teams([team], told),
+                self._rows_section(note),
             ]
             yield self._feedback(
                 team, sections, {"test-rows": sources[shown.height], "answers": answers}
             )
         for team, findings in self.refused.items():
             reasons = findings_grid("This submission was not scored", findings)
-            yield self._feedback(team, [Section("Refused", [reasons])], {})
+            yield self._feedback(team, [Section("Refused", [reasons], view="team")], {})
 
     def _feedback(
         self, team: str, sections: list[Section], packed: dict[str, str]
@@ -168,29 +180,31 @@ class Report:
         packed: dict[str, str],
         refused: Iterable[str],
     ) -> bytes:
-        subtitle = f"Protocol {self.standings.origin.label}. {audience}"
-        closing = (legend_section(self.standings), self.about)
+        subtitle = f"Scored under the protocol {self.standings.origin.label}. {audience}"
+        terms = {"part": "Terms", "meanings": meanings(self.standings)}
+        closing = (Section("What the numbers mean", [terms], "legend", "about"), self.about)
         names = {slug(team): self._name(team) for team in refused}
         return page(self.title, subtitle, [*sections, *closing], packed, names)
 
-    def _teams(
-        self,
-        title: str,
-        teams: Iterable[str],
-        findings: Mapping[str, Sequence[Finding]],
-        words: Mapping[str, object],
-    ) -> Section:
+    def _teams(self, teams: Iterable[str], findings: Mapping[str, Sequence[Finding]]) -> Section:
         """The details of `teams`. Those in `findings` are the ones whose rows the page holds."""
         dossiers = []
         for team in teams:
             dossier = self._dossiers[team]
-            grids = dossier.grids
+            to_rows = {"view": "rows", "by": dossier.who.slug}
+            parts: list[Part] = [*dossier.grids]
+            if team in findings:
+                parts.insert(0, Prose([Value("Go to its rows, the worst first", link=to_rows)]))
+            elif len(runs := self.standings.runs.get(team, ())) > 1:
+                named: list[Piece] = []
+                for run in runs:
+                    named += [", ", self._dossiers[run].who]
+                parts.insert(0, Prose(["It is the mean of the runs ", *named[1:], "."]))
             if findings.get(team):
-                grids = [*grids, findings_grid("Findings", findings[team])]
-            of_rows = {"has_rows": team in findings, "left_words": words.get(team)}
-            dossiers.append({"who": dossier.who, "parts": grids, **of_rows})
-        parts = [{"part": "Dossiers", "teams": dossiers}] if dossiers else []
-        return Section(title, parts, id="teams")
+                parts.append(findings_grid("Findings", findings[team], to_rows))
+            dossiers.append({"who": dossier.who, "parts": parts})
+        shown = [{"part": "Dossiers", "teams": dossiers}] if dossiers else []
+        return Section("One system's results", shown, id="teams", view="team")
 
     def _extent(self, shown: pl.DataFrame) -> str:
         """A sentence on whether the page holds every row."""
@@ -212,22 +226,36 @@ class Report:
 
     @cached_property
     def _dossiers(self) -> dict[str, Dossier]:
-        return dossiers_of(self.standings, self.details)
+        return dossiers_of(self.standings, self.others, self.details)
 
     @cached_property
     def _layers(self) -> list[rows.Layer]:
         origin = self.standings.origin
         numbers = {JOINT: "J"} | origin.short_headings
         decimals = {name: metric.decimals for name, metric in origin.protocol.metrics.items()}
-        return [rows.Layer("", self.segments, numbers, decimals=decimals), *self.layers]
+        joined = origin.protocol.definition.metrics if origin.protocol.is_product else ()
+        own = rows.Layer(
+            origin.title,
+            self.segments,
+            numbers,
+            decimals=decimals,
+            factors={metric.name: metric.meaning for metric in joined},
+            # Ours read no reference. Another package's may.
+            without_references=[REASONS] if origin.protocol.name in PROTOCOLS.built_in else [],
+        )
+        return [own, *self.layers]
 
     @cached_property
     def _scored_rows(self) -> pl.DataFrame:
         return self.test_rows.filter(~pl.col("excluded"))
 
     @cached_property
-    def _left_words(self) -> dict[str, object]:
-        return left_words(self.details, self.standings)
+    def _summary(self) -> Section:
+        return summary_section(self.standings, self.others, list(map(self._name, self.refused)))
+
+    @property
+    def _headings(self) -> list[str]:
+        return list(self.standings.origin.short_headings.values())
 
 
 def gets_feedback(team: str, roster: Roster) -> bool:

@@ -76,7 +76,7 @@ def trade_off(standings: Standings, column: str) -> Scatter:
     return Scatter(title, note, x_title, y_title, x_range, y_range, points)
 
 
-def duels(standings: Standings, ranking: Ranking, *, comparable: bool = False) -> Duels:
+def duels(standings: Standings, ranking: Ranking) -> Duels:
     """Which of each two ranked teams is significantly better, with the p-values."""
     rivals, beats = ranking.rivals, ranking.beats
     signs = np.where(beats, "+", np.where(beats.T, "-", "="))
@@ -88,30 +88,38 @@ def duels(standings: Standings, ranking: Ranking, *, comparable: bool = False) -
         rivals[ranking.column].to_list(),
         ["".join(row) for row in signs],
         [[float(f"{p:.3g}") for p in row[:at]] for at, row in enumerate(ranking.adjusted)],
-        comparable,
+        ranking.column,
     )
 
 
 def comparison(standings: Standings, tests: PairTests) -> dict[str, object]:
-    """The part in which a reader compares any two systems, by every metric."""
+    """The part in which a reader compares any two systems, by J and then by every metric."""
     first, teams = standings.first_ranking, tests.lineup["team"].to_list()
     note = (
-        f"Each difference has its p-value ({first.tests.name}), and is bold if that is at most "
-        f"{tests.settings.alpha:g}. They are not corrected for their number, so among many a few "
-        "are bold by chance. In an average, a language that a system left out counts as its worst."
+        "Δ is A's mean minus B's, and p the chance of so large a difference between equal systems "
+        f"({first.tests.name}). A difference is bold if p is at most {tests.settings.alpha:g}. "
+        "The tests are not corrected for their number, so among many a few are bold by chance. In "
+        "an average, a language that a system did not enter counts as its worst."
     )
+    scores = dict.fromkeys([JOINT, *tests.p])
     if len(teams) < first.lines.height:
         note += f" Only the first {MOST_SYSTEMS} systems are offered."
     return {
         "part": "Compare",
+        "title": f"{standings.origin.title}: A against B",
         "note": note,
         "teams": [who(first.by_team[team]) for team in teams],
         "scopes": [
-            {"key": key, "title": NAMES.get(key) or standings.title(key), "languages": codes}
+            {
+                "key": key,
+                "title": NAMES.get(key) or standings.title(key),
+                "languages": codes,
+                "is_ranked": key in standings.rankings,
+            }
             for key, codes in tests.scopes.items()
         ],
         "averages": len(tests.scopes) - len(standings.languages),
-        "metrics": [_compared_metric(standings, tests, score) for score in tests.p],
+        "metrics": [_compared_metric(standings, tests, score) for score in scores],
         "alpha": tests.settings.alpha,
         "runs": [list(map(slug, standings.runs[team])) for team in teams],
     }

@@ -9,7 +9,7 @@ import html
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -27,6 +27,8 @@ class Value:
     interval: str | None = None
     shade: float | None = None
     """The depth of its colour in a heat map, from 0 to 1."""
+    link: Mapping[str, str] | None = None
+    """The settings of the address that it leads to."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,15 @@ class Who:
     remark: str | None = None
 
 
+Piece = str | Who | Value
+"""A text, a team, or a text with a link."""
+
+
 @dataclass(frozen=True)
 class Prose:
     """A paragraph."""
 
-    text: str
+    pieces: Sequence[Piece]
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,10 @@ class Grid:
     note: str = ""
     ruled: Sequence[int] = ()
     """The places of the rows above which a line is drawn, as between clusters."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """By heading, the small print under it."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What the headings mean."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +107,9 @@ class Duels:
     """A character for each pair: '+' if the row's team wins, '-' if it loses, else '='."""
     p: Sequence[Sequence[float]]
     """For each team, its p-value against each team above it."""
-    comparable: bool
-    """Whether the page's section Compare is of these same scores."""
+    column: str
+    comparable: bool = False
+    """Whether the page's view Compare is of these same scores."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class Folded:
 
     title: str
     parts: Sequence["Part"]
+    is_open: bool = False
 
 
 _PartClass = Prose | Grid | Scatter | Duels | Folded
@@ -122,7 +134,19 @@ class Section:
     parts: Sequence[Part]
     id: str | None = None
     """Its name in the address, if that does not follow from the title."""
+    view: str = "evidence"
+    """One of `VIEWS`."""
 
+
+VIEWS = {
+    "standings": "Standings",
+    "evidence": "Evidence",
+    "compare": "Compare",
+    "rows": "Rows",
+    "team": "System",
+    "about": "About",
+}
+"""Each view's name in the bar. A page has those for which it has a section."""
 
 # They are joined into one script, in this order.
 _SCRIPTS = ("controls", "rows", "page")
@@ -140,7 +164,10 @@ def page(
     `packed` are blocks of Base64 by their ids, and `refused` the names of teams by their slugs.
     Users' text travels as JSON and is only ever set as text, so none of it can be markup.
     """
-    shown = {"sections": list(_with_ids(sections)), "refused": refused}
+    filled_sections = list(_with_ids(sections))
+    views = sorted({section.view for section in filled_sections}, key=list(VIEWS).index)
+    titles = {view: VIEWS[view] for view in views}
+    shown = {"views": titles, "sections": filled_sections, "refused": refused}
     data = json.dumps(
         shown, default=_fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")
     )
@@ -162,7 +189,7 @@ def page(
 
 def _with_ids(sections: Sequence[Section]) -> Iterator[Section]:
     """Those that have parts, each with an id of its own."""
-    taken = set()
+    taken = {"top"}  # The heading's.
     for section in sections:
         if not section.parts:
             continue

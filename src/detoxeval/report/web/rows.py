@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from detoxeval.core.languages import NAMES
 from detoxeval.core.signatures import signature
 from detoxeval.ingest.testsets import SUBSET_PREFIX
+from detoxeval.protocols.base import REASONS
 from detoxeval.report.text import visible
 from detoxeval.report.web.parts import Who
 
@@ -21,7 +22,7 @@ MOST_SEGMENTS = 500_000
 MOST_TEXT_MB = 50
 """Past either of these a page holds only some rows, since a browser must unpack them all."""
 
-_STATUSES = {"ok": "Answered", "empty": "Empty", "missing": "Missing"}
+_STATUSES = {"ok": "Answered", "empty": "Empty", "missing": "Missing", "absent": "Did not enter"}
 
 
 @dataclass(frozen=True)
@@ -29,23 +30,26 @@ class Layer:
     """What the protocol, a judge, people or the relations say of some segments."""
 
     group: str
-    """Who says so, as a page names them. Empty for the protocol."""
+    """Who says so, as a page names them."""
     lines: pl.DataFrame
-    """`team`, `row`, and the columns that `numbers` and `tags` name."""
+    """`team`, `row`, and the columns that `numbers` and `tags` name. It may have `REASONS`."""
     numbers: dict[str, str]
     """By column, its heading. The rows can be sorted by each."""
     tags: dict[str, str] = field(default_factory=dict)
     """By column of lists of words, the label of its filter."""
     decimals: dict[str, int] = field(default_factory=dict)
     """Three, unless given here."""
+    factors: dict[str, str] = field(default_factory=dict)
+    """By column, the meaning of each of the numbers whose product is J."""
     is_private: bool = False
     without_references: Sequence[str] = ()
-    """Those of `numbers` that owe nothing to a reference."""
+    """Those of its columns that owe nothing to a reference."""
 
     def hiding(self, rows: pl.Series) -> "Layer":
         """The layer without any number that may owe something to the references of `rows`."""
         is_open = ~pl.col("row").is_in(rows.implode())
-        secret = [name for name in self.numbers if name not in self.without_references]
+        given = (name for name in (*self.numbers, REASONS) if name in self.lines)
+        secret = [name for name in given if name not in self.without_references]
         lines = self.lines.with_columns(pl.when(is_open).then(name).alias(name) for name in secret)
         left = {name: heading for name, heading in self.numbers.items() if lines[name].count()}
         return replace(self, lines=lines, numbers=left)
@@ -82,13 +86,17 @@ def pack_test_rows(test_rows: pl.DataFrame, hard_rows: Sequence[int] | None) -> 
         pl.col("references").list.eval(cut(pl.element())),
     )
     by_row = [facet | {"by_row": True} for facet in facets if len(facet["combinations"]) > 1]
-    return _packed({"rows": rows.to_dicts(), "facets": by_row})
+    languages = {lang: NAMES.get(lang, lang) for lang in sorted(set(rows["lang"]))}
+    return _packed({"rows": rows.to_dicts(), "facets": by_row, "languages": languages})
 
 
 def pack_answers(
     test_rows: pl.DataFrame, teams: dict[str, Who], segments: pl.DataFrame, layers: Sequence[Layer]
 ) -> str:
-    """Each team's output and labels for each row, in that order. One not in `segments` is null."""
+    """Each team's output and labels for each row, in that order. One not in `segments` is null.
+
+    The first layer is the protocol's.
+    """
     names = pl.DataFrame({"team": list(teams)}, {"team": pl.String})
     places = test_rows.select("row").join(names, how="cross", maintain_order="left_right")
 
@@ -97,7 +105,9 @@ def pack_answers(
         return places.join(own, ["team", "row"], how="left", maintain_order="left")
 
     # Equal outputs are stored once, and those of one row together, where they compress best.
-    given = in_place(segments.select("team", "row", "status", cut(pl.col("output"))))
+    is_absent = (pl.col("status") == "missing").all().over("team", "lang")
+    status = pl.when(is_absent).then(pl.lit("absent")).otherwise("status").alias("status")
+    given = in_place(segments.select("team", "row", status, cut(pl.col("output"))))
     texts = given.drop_nulls("status").select("row", "output").unique(maintain_order=True)
     given = given.join(
         texts.with_row_index("text"),
@@ -108,15 +118,16 @@ def pack_answers(
     )
     is_shown = given["status"].is_not_null()
     columns, facets = [], [_facet("status", "Output", pl.col("status"), given, _STATUSES)]
-    for layer in layers:
+    for at, layer in enumerate(layers):
         lines = in_place(layer.lines.select("team", "row", *layer.numbers, *layer.tags))
-        prefix = f"{signature(layer.group)[:4]}." if layer.group else ""
+        prefix = f"{signature(layer.group)[:4]}." if at else ""
         for name, heading in layer.numbers.items():
             decimals = layer.decimals.get(name, 3)
             values = pl.when(is_shown).then(
                 (pl.col(name) * 10**decimals).round().cast(pl.Int64, strict=False)
             )
             about = {"key": prefix + name, "group": layer.group, "heading": heading}
+            about["factor"] = layer.factors.get(name, "")
             columns.append(
                 about | {"decimals": decimals, "values": lines.select(values).to_series().to_list()}
             )
@@ -128,10 +139,23 @@ def pack_answers(
             "teams": [vars(who) for who in teams.values()],
             "texts": texts["output"].to_list(),
             "text": given.select(pl.when(is_shown).then("text")).to_series().to_list(),
+            "reasons": _reasons(texts, given, layers),
             "columns": columns,
             "facets": facets,
         }
     )
+
+
+def _reasons(texts: pl.DataFrame, given: pl.DataFrame, layers: Sequence[Layer]) -> list[str | None]:
+    """For each distinct output, the reasons of the first layer that has any."""
+    explained = [
+        each.lines.select("team", "row", REASONS) for each in layers if REASONS in each.lines
+    ]
+    if not explained:
+        return []
+    said = pl.concat(explained).drop_nulls().join(given, ["team", "row"], maintain_order="left")
+    by_text = dict(said.unique("text", keep="first").select("text", REASONS).rows())
+    return [by_text.get(at) for at in range(texts.height)]
 
 
 def cut(text: pl.Expr) -> pl.Expr:

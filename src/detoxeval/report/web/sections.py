@@ -1,78 +1,109 @@
 """The sections that anyone may see: scores, ranks and their meaning, and no text of the task."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import polars as pl
 
 from detoxeval.core.errors import count
 from detoxeval.report import captions
+from detoxeval.report.files import TABLES
 from detoxeval.report.tables import (
     Cell,
     Table,
     interval,
     leaderboard_columns,
     methods_table,
-    movement_table,
     rank_range,
     row_counts,
 )
 from detoxeval.report.text import visible
 from detoxeval.report.web import charts
+from detoxeval.report.web.explanations import ranking_name, rated_by, terms_of, whose
 from detoxeval.report.web.parts import Folded, Grid, Part, Prose, Section, Value, Who
 from detoxeval.standings.analysis import Analysis
 from detoxeval.standings.ranking import Ranking
 from detoxeval.standings.standings import Standings
 
+_FEW_ROWS = 10
 
-def standings_sections(analysis: Analysis, *, comparable: bool = False) -> list[Section]:
-    """The sections on any one source of scores, the leaderboards first.
 
-    It is `comparable` if the page's section Compare is of these scores.
+def standings_sections(
+    analysis: Analysis, further: Sequence[Part] = (), *, is_main: bool = False
+) -> list[Section]:
+    """The leaderboards of one source of scores with any `further` parts, and their evidence.
+
+    The main source's evidence lies open, and leads to the view Compare.
     """
-    standings = analysis.standings
-    rankings = standings.rankings.values()
-    if standings.leaderboard.is_empty() or not rankings:
-        return [Section("Leaderboards", [Prose("No team was scored.")])]
-    by_metric = [methods_table(standings, each) for each in analysis.comparisons.values()]
-    moved = [movement_table(analysis, standings.rankings[column]) for column in analysis.movements]
-    contested = [ranking for ranking in rankings if ranking.rivals.height > 1]
-    duels = [charts.duels(standings, ranking, comparable=comparable) for ranking in contested]
+    title = whose(analysis.standings.origin)
     return [
-        Section("Leaderboards", [_leaderboard(standings, ranking) for ranking in rankings]),
-        Section("All metrics", [table_grid(table) for table in by_metric if table.lines]),
-        Section(
-            "Trade-off", [charts.trade_off(standings, column) for column in standings.rankings]
-        ),
-        Section("Who beats whom", duels),
-        Section("Movement", list(map(table_grid, moved))),
+        Section(title, [*leaderboards(analysis.standings), *further], view="standings"),
+        Section(f"{title}: evidence", evidence(analysis, is_main=is_main)),
     ]
 
 
-def standings_parts(analysis: Analysis) -> list[Part]:
-    """The `standings_sections` for one section: the leaderboards, and the rest folded."""
-    leaderboards, *others = standings_sections(analysis)
-    folded = [Folded(section.title, section.parts) for section in others if section.parts]
-    return [*leaderboards.parts, *folded]
+def leaderboards(standings: Standings) -> list[Part]:
+    if standings.leaderboard.is_empty() or not standings.rankings:
+        return [Prose(["No system was scored."])]
+    return [_leaderboard(standings, ranking) for ranking in standings.rankings.values()]
 
 
-def table_grid(table: Table) -> Grid:
-    """A paper's table of numbers as a part of a page."""
+def evidence(analysis: Analysis, *, is_main: bool = False) -> list[Part]:
+    """The further tables and the charts of some standings, each kind folded."""
+    standings = analysis.standings
+    if standings.leaderboard.is_empty():
+        return []
+    rankings, source = standings.rankings.values(), whose(standings.origin)
+    duels = [charts.duels(standings, each) for each in rankings if each.rivals.height > 1]
+    plots = [charts.trade_off(standings, ranking.column) for ranking in rankings]
+    kinds: dict[str, Sequence[Part]] = {
+        "All metrics": [
+            _table_grid(methods_table(standings, each), standings, each.ranking)
+            for each in analysis.comparisons.values()
+        ],
+        "Who beats whom": [
+            replace(each, title=f"{source}. {each.title}", comparable=is_main) for each in duels
+        ],
+        "Trade-off": [replace(each, title=f"{source}: {each.title}") for each in plots],
+    }
+    # The leaderboards already show what the first two kinds of table hold.
+    for kind in (kind for kind in TABLES if kind not in ("leaderboard", "ranking")):
+        shown = analysis.movements if kind == "movement" else standings.rankings
+        kinds[kind.replace("_", " ").capitalize()] = [
+            _table_grid(TABLES[kind](analysis, ranking), standings, ranking)
+            for ranking in rankings
+            if ranking.column in shown
+        ]
+    return [Folded(title, parts, is_main) for title, parts in kinds.items() if parts]
+
+
+def _table_grid(table: Table, standings: Standings, ranking: Ranking) -> Grid:
+    """A paper's table of one ranking as a part of a page, with J first."""
 
     def value(cell: Cell) -> Value:
         if cell.text is None:
             return Value(None)
-        return Value(cell.text + cell.trailer, float(cell.text), cell.rank)
+        is_number = re.fullmatch(r"[+-]?\d+(\.\d+)?", cell.text)
+        return Value(cell.text + cell.trailer, float(cell.text) if is_number else None, cell.rank)
 
-    rows: list[list[Value | Who]] = [
-        [charts.who(asdict(line)), *(value(each.cell(line.team)) for each in table.columns)]
-        for line in table.lines
-    ]
-    headings = [table.subject, *(visible(column.title) for column in table.columns)]
-    return Grid(
-        visible(table.caption), headings, rows, visible(" ".join([*table.legend, *table.notes]))
-    )
+    columns = sorted(table.columns, key=lambda column: column.title != "J")
+    rows: list[list[Value | Who]] = []
+    for line in table.lines:
+        cells = [value(column.cell(line.team)) for column in columns]
+        if cells and not any(cell.text for cell in cells):
+            cells[0] = absence(line.kind)
+        rows.append([charts.who(asdict(line)), *cells])
+    headings = [table.subject, *(visible(column.title) for column in columns)]
+    title = f"{whose(standings.origin)}: {ranking_name(standings, ranking)}"
+    note = visible(" ".join([table.caption, *table.legend, *table.notes]))
+    return Grid(title, headings, rows, note, terms=terms_of(standings, [*headings, ranking.column]))
+
+
+def absence(kind: str) -> Value:
+    """The cell of a line that has no score, though others have."""
+    return Value(None, hint="none given" if kind == "reference" else "did not enter")
 
 
 def facts(title: str, values: Mapping[str, object]) -> Grid:
@@ -114,15 +145,17 @@ def whole(value: int | None) -> Value:
 
 
 def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
-    column, lines = ranking.column, ranking.lines
-    columns = leaderboard_columns(standings, ranking)
+    column, columns = ranking.column, leaderboard_columns(standings, ranking)
     first, *others = columns
     shade = charts.shading(standings)
 
     def cell(line: Mapping[str, Any], key: str) -> Value:
         printed = columns[key].cell(line["team"])
+        if printed.text is None:
+            is_unsaid = standings.shares_rows and (key == first or line[column] is not None)
+            return absence(line["kind"]) if is_unsaid else Value(None)
         return Value(
-            printed.text and printed.text + printed.trailer,
+            printed.text + printed.trailer,
             line[key],
             printed.rank,
             interval=interval(standings, line["team"], key) if key in others else None,
@@ -131,7 +164,7 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
 
     rows: list[list[Value | Who]] = []
     ruled, cluster, counts = [], 1, row_counts(standings, ranking.languages)
-    for line in lines.iter_rows(named=True):
+    for line in ranking.lines.iter_rows(named=True):
         cells = [
             cell(line, first),
             Value(interval(standings, line["team"], column), line[column]),
@@ -145,61 +178,39 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
             ruled.append(len(rows))
         rows.append([whole(line["rank"]), charts.who(line), *cells])
     average, *languages = (shown.heading for shown in columns.values())
-    title = standings.title(column)
-    if title == column and column in standings.groups:
-        title += f": the mean J over {count(len(ranking.languages), 'language')}"
-    headings = ["Rank", "Team", average, "95% interval", "Rank range", "Consensus"]
+    headings = ["Rank", "System", average, "95% interval", "Rank range", "Consensus"]
     headings += [*(each.heading for each in counts), *languages]
-    notes = [*captions.provenance(standings), _MARKS]
+    sizes = language_sizes(standings, ranking)
+    hints = {average: "mean J"} if others else {}
+    for lang in set(columns) & set(ranking.languages):
+        size = f", {count(sizes[lang], 'row')}" if standings.origin.subset else ""
+        hints[columns[lang].heading] = captions.language(lang) + size
+    notes = [rated_by(standings.origin), *captions.provenance(standings), *few_rows(sizes), _MARKS]
+    if "reference" in ranking.lines["kind"]:
+        notes.append("A green line has the test set's own rewrites, and is not ranked.")
     if cluster > 1:
-        notes.append("Lines separate clusters.")
-    notes += [captions.significance(ranking), captions.RANGES, captions.consensus(ranking)]
-    return Grid(title, headings, rows, visible(" ".join(notes)), ruled)
+        method = captions.method(ranking)
+        notes.append(f"A system above a thick line beats all below it beyond chance ({method}).")
+    notes += captions.upsets(ranking)
+    title = f"{whose(standings.origin)}: {ranking_name(standings, ranking)}"
+    terms = terms_of(standings, ["J", column, *headings])
+    return Grid(title, headings, rows, visible(" ".join(notes).strip()), ruled, hints, terms)
 
 
 _MARKS = (
-    "The best three of a column are bold, and the best is underlined. A language's cell is the "
-    "deeper blue, the higher its J."
+    "The best three of a column are bold, and the best is underlined. A higher J is a deeper blue."
 )
 
-_ASPECTS = {
-    "toxicity": "Style transfer accuracy: how free of toxicity an output is.",
-    "content": "Similarity: how much of the source's meaning an output keeps.",
-    "fluency": "Fluency: how well an output reads.",
-}
-_GROUPS = {
-    "AvgP": "The mean J over the languages with parallel training data: {}.",
-    "AvgNP": "The mean J over the languages without parallel training data: {}.",
-}
+
+def language_sizes(standings: Standings, ranking: Ranking) -> dict[str, int]:
+    """By language of a ranking, how many test rows it has."""
+    lines = standings.submissions.summary.filter(pl.col("lang").is_in(ranking.languages))
+    most = dict(lines.group_by("lang").agg(pl.col("rows").max()).rows())
+    return {lang: most.get(lang, 0) for lang in ranking.languages}
 
 
-def legend_section(standings: Standings) -> Section:
-    origin, meanings = standings.origin, {}
-    joined = origin.protocol.definition.metrics
-    for metric in origin.protocol.metrics.values():
-        meaning = metric.meaning and f"{metric.meaning[0].upper()}{metric.meaning[1:]}."
-        if metric.aspect and metric.name in ("sta", "sim", "fl"):
-            meaning = _ASPECTS[metric.aspect]
-        words = [
-            meaning,
-            "Higher is better." if metric.higher_is_better else "Lower is better.",
-            "" if metric in joined else "It is no part of J.",
-        ]
-        meanings[origin.short_headings[metric.name]] = " ".join(filter(None, words))
-    factors = [origin.short_headings[metric.name] for metric in joined]
-    formula = " × ".join(factors) if origin.protocol.is_product else f"made of {', '.join(factors)}"
-    meanings["J"] = (
-        f"The joint score, by which teams are ranked. In each row it is {formula}, and a "
-        "language's J is the mean over its rows. An empty or missing output scores 0."
-    )
-    for column, languages in standings.averages.items():
-        names = ", ".join(f"{captions.language(lang)} ({lang.upper()})" for lang in languages)
-        title = standings.title(column)
-        text = _GROUPS.get(title, "The mean J over {}.").format(names)
-        meanings[title] = (
-            f"{text} A language that a team left out counts as 0, and a team that entered none is "
-            "not ranked."
-        )
-    meanings["95% interval"] = "How far a score could move with another choice of test rows."
-    meanings["Rank range"] = "The places that significant wins and losses leave open."
-    return Section("What the numbers mean", [{"part": "Terms", "meanings": meanings}], id="legend")
+def few_rows(sizes: Mapping[str, int]) -> list[str]:
+    """A sentence on the languages whose few rows weigh as much as another's many, if any do."""
+    few = [lang for lang, rows in sizes.items() if 0 < rows < min(_FEW_ROWS, max(sizes.values()))]
+    named = ", ".join(f"{captions.language(lang)} ({count(sizes[lang], 'row')})" for lang in few)
+    return [f"Every language weighs the same, also {named}."] if few else []

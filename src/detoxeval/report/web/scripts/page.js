@@ -12,9 +12,9 @@ function Grid(grid, id, level = "h3") {
   const body = html("tbody");
   const heads = grid.headings.map((text, column) =>
     html("th", { scope: "col", class: `${kinds[column]}${column === named ? " named" : ""}` },
-      html("button", { click: () => sortBy(column) }, text)));
+      html("button", { click: () => sortBy(column) }, text), grid.hints[text] && html("small", {}, grid.hints[text])));
   const table = html("table", {}, heads.length > 0 && html("thead", {}, html("tr", {}, heads)), body);
-  const hasMessages = rows.some(({ cells }) => cells.at(-1).text?.length > LONG_TEXT && kinds.at(-1) === "words");
+  const hasMessages = rows.some(({ cells }) => cells.at(-1).text?.length > LONG_TEXT && kinds.at(-1) === "words") && kinds.length < 6;
   table.classList.toggle("messages", hasMessages);
   const key = `sort.${id}`;
 
@@ -22,7 +22,7 @@ function Grid(grid, id, level = "h3") {
     const was = heads[column].getAttribute("aria-sort");
     const lowFirst = kinds[column] !== "number" || /^(Rank|Consensus)| Rank$|↓|lower is better/.test(grid.headings[column]);
     const ascending = was ? was === "descending" : lowFirst;
-    changeFrom(table, { [key]: `${ascending ? "up" : "down"}.${grid.headings[column]}` });
+    change(table, { [key]: `${ascending ? "up" : "down"}.${grid.headings[column]}` });
   }
 
   follow(key, [key], () => {
@@ -36,8 +36,8 @@ function Grid(grid, id, level = "h3") {
     table.classList.toggle("resorted", sorted.some((row, place) => row !== rows[place]));
   });
   const hasIntervals = rows.some(({ cells }) => cells.some((cell) => cell.interval));
-  return html("div", { class: "grid" }, grid.title && html(level, {}, grid.title),
-    scrolling(grid.title || "Table", table), grid.note && note(grid.note),
+  return html("div", { class: "grid", "data-place": id }, grid.title && html(level, {}, grid.title),
+    scrolling(grid.title || "Table", table), termsNote(grid.terms), grid.note && note(grid.note),
     hasIntervals && html("div", { class: "controls" }, toggle(id, "intervals", "Show every interval", "Hide the intervals")));
 }
 
@@ -70,6 +70,7 @@ function gridCell(cell, kind, namesRow) {
     shaded: cell.shade !== undefined,
     leading: cell.rank <= 3,
     best: cell.rank === 1,
+    absent: cell.text === undefined && cell.hint,
     long: kind === "words" && cell.text?.length > LONG_TEXT,
   };
   const attributes = {
@@ -78,13 +79,16 @@ function gridCell(cell, kind, namesRow) {
     title: cell.interval && `95% interval ${cell.interval}`,
     style: marks.shaded ? `--shade: ${Math.round(100 * cell.shade)}%` : undefined,
   };
-  const content = cell.slug ? [teamLink(cell), " ", remark(cell)] : html("span", {}, cell.text ?? "–");
+  const text = cell.link ? piece(cell) : cell.text ?? (cell.hint ? "" : "–");
+  const content = cell.slug ? [teamLink(cell), " ", remark(cell)] : html("span", {}, text);
   return html(namesRow ? "th" : "td", attributes, namesRow ? html("div", {}, content) : content,
     cell.interval && html("small", { class: "interval" }, cell.interval),
     cell.hint && html("small", {}, cell.hint));
 }
 
 // The plot of one metric against another, and the matrix of who beats whom.
+
+const REACH = 24; // In pixels, the least that a finger can hit.
 
 function ticks([low, high]) {
   const step = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5].find((size) => (high - low) / size <= 7) ?? 1;
@@ -93,8 +97,14 @@ function ticks([low, high]) {
   return Array.from({ length: count }, (_, at) => +((first + at) * step).toFixed(3));
 }
 
-function Scatter(plot) {
-  const [left, right, top, bottom] = [52, 470, 8, 340];
+function figure(chart, id, ...children) {
+  return html("figure", { "data-place": id }, html("h3", {}, chart.title), note(chart.note), children);
+}
+
+// It is drawn at the screen's width and not scaled to it, so that its text keeps its size.
+function Scatter(plot, id) {
+  const width = Math.min(520, document.documentElement.clientWidth - 32);
+  const [left, right, top, bottom] = [54, width - 10, 8, 340];
   const scale = ([low, high], from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
   const [x, y] = [scale(plot.x_range, left, right), scale(plot.y_range, bottom, top)];
   const axes = svg("g", { class: "axis", "text-anchor": "middle" },
@@ -109,10 +119,17 @@ function Scatter(plot) {
   const readout = html("p", { class: "readout", role: "status" }, "Point at a dot, or go to a name below.");
   const light = (at) => () => {
     dots.forEach((dot, other) => dot.classList.toggle("lit", other === at));
-    fill(readout, html("bdi", {}, plot.points[at].who.name), `: ${plot.points[at].hint}`);
+    fill(readout, isolated(plot.points[at].who.name), `: ${plot.points[at].hint}`);
   };
-  const dots = plot.points.map((point, at) =>
-    svg("circle", { class: `dot ${point.who.kind}`, cx: x(point.x), cy: y(point.y), r: 4.5, pointerenter: light(at) }));
+  const dots = plot.points.map((point) => svg("circle", { class: `dot ${point.who.kind}`, cx: x(point.x), cy: y(point.y), r: 5 }));
+
+  // A finger need not hit a dot: the nearest within reach is meant.
+  function lightNearest({ clientX, clientY }) {
+    const distances = dots.map((dot) => dot.getBoundingClientRect())
+      .map((box) => Math.hypot(box.x + box.width / 2 - clientX, box.y + box.height / 2 - clientY));
+    if (Math.min(...distances) <= REACH) light(distances.indexOf(Math.min(...distances)))();
+  }
+
   const labels = plot.points.filter((point) => point.offset).flatMap(({ offset: [across, up], ...point }) => {
     const [x1, y1, steps] = [x(point.x), y(point.y), Math.max(Math.abs(across), Math.abs(up))];
     const reach = 1 - 0.5 / steps;
@@ -122,9 +139,11 @@ function Scatter(plot) {
   });
   const key = plot.points.map((point, at) =>
     html("li", { pointerenter: light(at), focusin: light(at) }, html("b", {}, point.label), teamLink(point.who)));
-  return html("figure", {}, heading(plot),
-    svg("svg", { viewBox: "0 0 480 380", role: "img", "aria-label": plot.title }, axes, labels, [...dots].reverse()),
-    readout, html("ul", { class: "key" }, key));
+  const attributes = {
+    class: "scatter", width, viewBox: `0 0 ${width} 380`, role: "img", "aria-label": plot.title,
+    pointermove: lightNearest, pointerdown: lightNearest,
+  };
+  return figure(plot, id, svg("svg", attributes, axes, labels, [...dots].reverse()), readout, html("ul", { class: "key" }, key));
 }
 
 const OUTCOMES = {
@@ -135,9 +154,9 @@ const OUTCOMES = {
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-function Duels(duels) {
-  const [left, top, count] = [165, 16, duels.teams.length];
-  const size = Math.min(30, Math.max(15, 380 / count));
+function Duels(duels, id) {
+  const [left, top, count] = [165, 18, duels.teams.length];
+  const size = Math.round(Math.min(30, Math.max(matchMedia("(pointer: coarse), (max-width: 40rem)").matches ? REACH : 17, 380 / count)));
   const [width, height] = [left + size * count, top + size * count];
   // One path for each outcome: hundreds of teams would be too many elements.
   const paths = Object.entries(OUTCOMES).map(([sign, [name]]) => {
@@ -145,88 +164,111 @@ function Duels(duels) {
       (outcome === sign && a !== b ? `M${left + b * size} ${top + a * size}h${size - 1}v${size - 1}h${1 - size}z` : "")));
     return svg("path", { class: name, d: squares.join("") });
   });
-  const short = (name) => ([...name].length > 22 ? `${[...name].slice(0, 11).join("")}…${[...name].slice(-10).join("")}` : name);
+  const short = (name) => ([...name].length > 19 ? `${[...name].slice(0, 9).join("")}…${[...name].slice(-9).join("")}` : name);
   const labels = duels.teams.flatMap((who, at) => [
     svg("text", { x: left - 24, y: top + (at + 0.5) * size + 3, "text-anchor": "end" }, short(who.name)),
     svg("text", { x: left - 4, y: top + (at + 0.5) * size + 3, "text-anchor": "end" }, `${duels.ranks[at]}`),
     (count < 100 || at % 2 === 0) &&
       svg("text", { x: left + (at + 0.5) * size, y: top - 5, "text-anchor": "middle" }, `${duels.ranks[at]}`)]);
-  const readout = html("p", { class: "readout", role: "status" }, "Point at a square, or use the arrow keys.");
-  const cursor = svg("rect", { class: "cursor", width: size - 1, height: size - 1, visibility: "hidden" });
-  let current = [0, 0];
+  const readout = html("p", { class: "readout", role: "status" });
+  const cursor = svg("rect", { class: "cursor", width: size - 1, height: size - 1 });
+  const tooltip = svg("title");
+  const key = `pair.${id}`;
+  const chosen = () => setting(key).split(",").map((slug) => duels.teams.findIndex((who) => who.slug === slug));
+  const isSquare = (pair) => pair.length === 2 && pair.every((place) => duels.teams[place]);
+  const outcome = ([a, b]) => ` ${OUTCOMES[duels.outcomes[a][b]][1]} `;
 
-  function explain(a, b) {
+  follow(key, [key], () => {
+    const [a, b] = chosen();
+    cursor.setAttribute("visibility", isSquare([a, b]) ? "visible" : "hidden");
+    if (!isSquare([a, b])) return fill(readout, "Choose a square, or use the arrow keys.");
     const [first, second] = [duels.teams[a], duels.teams[b]];
-    if (!first || !second) return;
-    current = [a, b];
-    build(cursor, { x: left + b * size, y: top + a * size, visibility: "visible" }, []);
-    const gap = (duels.values[a] - duels.values[b]).toFixed(4);
-    fill(readout, html("bdi", {}, first.name), a !== b && [
-      ` ${OUTCOMES[duels.outcomes[a][b]][1]} `, html("bdi", {}, second.name),
-      `: difference ${gap}, p = ${duels.p[Math.max(a, b)][Math.min(a, b)]}. `,
-      duels.comparable && link({ a: first.slug, b: second.slug, pairs: "", at: "compare" }, "Compare them")]);
+    build(cursor, { x: left + b * size, y: top + a * size }, []);
+    return fill(readout, isolated(first.name), a !== b && [
+      outcome([a, b]), isolated(second.name),
+      `: difference ${(duels.values[a] - duels.values[b]).toFixed(4)}, p = ${duels.p[Math.max(a, b)][Math.min(a, b)]}. `,
+      duels.comparable && link({ view: "compare", a: first.slug, b: second.slug, in: duels.column }, "Compare them")]);
+  });
+
+  function squareAt({ currentTarget, clientX, clientY }) {
+    const box = currentTarget.getBoundingClientRect();
+    return [clientY - box.top - top, clientX - box.left - left].map((pixels) => Math.floor(pixels / size));
   }
 
-  function point(event) {
-    const box = event.currentTarget.getBoundingClientRect();
-    const place = (pixels, margin) => Math.floor(((pixels * width) / box.width - margin) / size);
-    explain(place(event.clientY - box.top, top), place(event.clientX - box.left, left));
+  // Pointing only tells what a square is, so that the way to the link does not change the pair.
+  function pointermove(event) {
+    const pair = squareAt(event);
+    fill(tooltip, isSquare(pair) && pair[0] !== pair[1] && pair.map((place) => duels.teams[place].name).join(outcome(pair)));
+  }
+
+  function choose(pair, isByKey) {
+    if (isSquare(pair)) step({ [key]: pair.map((place) => duels.teams[place].slug).join() }, isByKey);
   }
 
   function move(event) {
     if (!ARROWS[event.key] || event.altKey) return;
     event.preventDefault();
-    explain(...current.map((place, axis) => place + ARROWS[event.key][axis]));
+    choose((isSquare(chosen()) ? chosen() : [0, 0]).map((place, axis) => place + ARROWS[event.key][axis]), true);
     cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   const legend = Object.values(OUTCOMES).map(([name, words]) =>
     html("span", {}, html("i", { class: `swatch ${name}` }), words.replace(/^is | \w+$/g, "")));
-  const attributes = {
-    viewBox: `0 0 ${width} ${height}`, style: `min-width: ${0.62 * width}px`, role: "img",
-    "aria-label": duels.title, pointermove: point, pointerdown: point,
-  };
-  const matrix = scrolling(duels.title, svg("svg", attributes, paths, labels, cursor));
+  const attributes = { width, height, role: "img", "aria-label": duels.title, pointermove, click: (event) => choose(squareAt(event), false) };
+  const matrix = scrolling(duels.title, svg("svg", attributes, tooltip, paths, labels, cursor));
+  const step = stepper(matrix);
   matrix.addEventListener("keydown", move);
-  return html("figure", {}, heading(duels), html("p", { class: "note legend" }, legend), matrix, readout);
+  return figure(duels, id, html("p", { class: "note legend" }, legend), matrix, readout);
 }
 
 // One team's details: its scores, where it loses, and its findings.
 
 function Dossiers({ teams }) {
   const options = teams.map(({ who }) => [who.slug, who.name]);
-  const picker = html("div", { class: "controls" }, choice("team", "Team", options));
+  const picker = html("div", { class: "controls" }, choice("team", "Show", options));
   const details = html("div");
   follow("dossier", ["team"], () => {
     const dossier = setting("team") ? teams.find(({ who }) => who.slug === setting("team")) : teams[0];
     picker.hidden = teams.length === 1 && Boolean(dossier);
-    fill(details, dossier && dossierDetails(dossier, teams.length > 1));
+    fill(details, dossier && [
+      html("h3", {}, isolated(dossier.who.name), remark(dossier.who)),
+      dossier.parts.map((part, at) => PARTS[part.part](part, `team.${at}`, "h4"))]);
   });
   return html("div", { class: "dossiers" }, picker, details);
 }
 
-function dossierDetails({ who, parts, has_rows, left_words }, isOneOfMany) {
-  const rowsLink = (settings, ...text) =>
-    link({ by: isOneOfMany ? who.slug : "", ...settings, at: "rows", alone: true }, ...text);
-  return [
-    html("h3", {}, html("bdi", {}, who.name), remark(who)),
-    has_rows && html("p", {}, rowsLink({}, "Go to its rows, the worst first")),
-    parts.map((grid) => Grid(grid, `team.${grid.title}`, "h4")),
-    left_words && leftWords(left_words, rowsLink),
-  ];
+// Text, and the views that are made of all these parts. Each part names its function in `part`.
+
+// A piece is a text, a team, or a text with a link.
+function piece(each) {
+  if (typeof each === "string") return each;
+  return each.slug ? [teamLink(each), each.remark && ` (${each.remark})`] : link(each.link, each.text);
 }
 
-function leftWords(part, rowsLink) {
-  const list = html("div");
-  follow("left words", ["texts"], () => fill(list, setting("texts") && html("dl", {},
-    part.languages.map(({ lang, name, words: found }) => [
-      html("dt", {}, name),
-      html("dd", {}, found.map(([word, rows], at) =>
-        [at > 0 && ", ", rowsLink({ q: word, lang }, html("bdi", {}, word)), ` (${rows})`]))]))));
-  return [heading(part, "h4"), html("div", { class: "controls" }, textsToggle("words")), list];
+function Prose({ pieces }) {
+  return html("p", { class: "prose" }, pieces.map(piece));
 }
 
-// Draws each section's parts. Each names its function in `part`.
+function Terms({ meanings }) {
+  const entries = Object.entries(meanings);
+  return html("dl", {}, entries.map(([term, meaning]) => [html("dt", {}, term), html("dd", {}, meaning)]));
+}
+
+function Folded({ title, parts, is_open }, id) {
+  const key = `fold.${id}`;
+  const isOpen = () => Boolean(setting(key)) !== is_open;
+  function click(event) {
+    event.preventDefault();
+    change(summary, { [key]: setting(key) ? "" : "1" });
+  }
+  const [summary, body] = [html("summary", { click }, title), html("div", { class: "parts" })];
+  const folded = html("details", { "data-place": id }, summary, body);
+  follow(key, [key], () => {
+    folded.open = isOpen();
+    fill(body, isOpen() && drawn(parts, id));
+  });
+  return folded;
+}
 
 const PARTS = { Prose, Terms, Grid, Scatter, Duels, Compare, Rows, Dossiers, Folded };
 
@@ -234,27 +276,61 @@ function drawn(parts, id) {
   return parts.map((part, place) => PARTS[part.part](part, `${id}.${place}`));
 }
 
-function Folded({ title, parts }, id) {
-  const key = `open.${id}`;
-  const toggle = () => change({ [key]: folded.open ? "1" : "" }, { amend: true });
-  const folded = html("details", { toggle }, html("summary", {}, title));
-  follow(key, [key], () => {
-    folded.open = Boolean(setting(key));
-    if (folded.open && folded.children.length === 1) folded.append(...drawn(parts, id));
-  });
-  return folded;
-}
-
 const content = JSON.parse(document.getElementById("data").textContent);
-for (const [slug, name] of Object.entries(content.refused)) refusedTeams.set(slug, name);
-view = addressedView();
+const main = document.querySelector("main");
+const tabs = new Map(Object.entries(content.views).map(([view, title]) => [view, link({ view }, title)]));
+let shownView;
 
-for (const { id, title, parts } of content.sections) {
-  document.querySelector("nav").append(link({ at: id }, title));
-  document.querySelector("main").append(html("section", { id },
-    html("h2", { tabindex: -1 }, title),
-    drawn(parts, id)));
+function viewOf(settings) {
+  const named = settings.get("view") ?? (settings.has("team") && "team");
+  return tabs.has(named) ? named : [...tabs.keys()][0];
 }
-follow("intervals", ["intervals"], () => document.body.classList.toggle("intervals", Boolean(setting("intervals"))));
+
+function drawSection({ id, title, parts }) {
+  return html("section", { id, "data-place": id }, html("h2", {}, title), drawn(parts, id));
+}
+
+// Shows what the address says: after a link, Back, Forward or a reload, or as it was typed.
+async function showAddress({ isJump = false } = {}) {
+  clearTimeout(placeTimer);
+  const [wanted, hash] = [new URLSearchParams(location.hash.slice(1)), location.hash];
+  const view = viewOf(wanted);
+  const sections = content.sections.filter((section) => section.view === view);
+  const focused = document.activeElement;
+  if (view !== shownView) {
+    [shownView, address, isDrawing] = [undefined, wanted, true];
+    followers.clear();
+    for (const [name, tab] of tabs) tab.setAttribute("aria-current", name === view && "page");
+    if (!segments && sections.some(({ parts }) => parts.some((part) => part.reads_rows))) {
+      fill(main, note("Unpacking the rows…"));
+      try {
+        await loadSegments();
+      } catch (error) {
+        fill(main, html("p", { class: "problem" }, `This browser cannot unpack the rows: ${error}`));
+        return;
+      }
+      if (location.hash !== hash) return; // The reader has gone on.
+    }
+    follow("intervals", ["intervals"], () => main.classList.toggle("intervals", Boolean(setting("intervals"))));
+    fill(main, sections.map(drawSection));
+    [shownView, isDrawing] = [view, false];
+  }
+  adopt(wanted);
+  main.querySelectorAll("[aria-sort], .cursor[visibility=visible]").forEach(revealSideways);
+  const place = goTo(setting("at"));
+  const next = followedLink() ?? place ?? (isJump && main.firstChild);
+  if (next && (isJump || !focused.isConnected || !main.contains(focused))) focusOn(next);
+}
+
+// The link by which the reader left this step, if they have come back to it.
+function followedLink() {
+  const { place, href } = history.state ?? {};
+  const links = places().find((node) => node.dataset.place === place)?.querySelectorAll("a") ?? [];
+  return [...links].find((each) => each.getAttribute("href") === href);
+}
+
+for (const [slug, name] of Object.entries(content.refused)) refusedTeams.set(slug, name);
+fill(document.querySelector("nav"), [...tabs.values()]);
 history.scrollRestoration = "manual";
-enter(setting("at"));
+addEventListener("popstate", () => showAddress());
+showAddress();

@@ -3,16 +3,16 @@
 // The rows that the page holds: how they are unpacked, filtered and sorted. rows.py packs them.
 // A segment is one team's output for one row, and is known by its place in the columns.
 
+let segments;
 let unpacking;
 
-// They are unpacked once, and only after the leaderboard is on the screen.
+// They are unpacked once, when a view first needs them.
 function loadSegments() {
   unpacking ??= (async () => {
     if (document.readyState === "loading") {
       await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
     }
-    const [test, answers] = await Promise.all(["test-rows", "answers"].map(unpack));
-    return new Segments(test, answers);
+    segments = new Segments(...await Promise.all(["test-rows", "answers"].map(unpack)));
   })();
   return unpacking;
 }
@@ -27,15 +27,16 @@ async function unpack(id) {
 class Segments {
   constructor(test, answers) {
     Object.assign(this, answers);
-    this.rows = test.rows;
+    [this.rows, this.languages] = [test.rows, test.languages];
     this.facets = [...test.facets, ...answers.facets];
     this.joint = this.columns.find((column) => column.key === "j");
+    this.statuses = this.facets.find((facet) => facet.key === "status");
+    this.absent = this.statuses.combinations.findIndex(([status]) => status === "absent");
     this.orders = new Map();
     const every = new Uint32Array(this.text.length).map((_, segment) => segment);
     this.shown = kept(every, (segment) => this.text[segment] !== null);
-    const folded = (text) => text?.toLowerCase() ?? "";
-    this.foldedTexts = this.texts.map(folded);
-    this.foldedRows = this.rows.map((row) => [row.id, row.source, ...row.references].map(folded).join("\0"));
+    this.foldedTexts = this.texts.map((text) => folded(text ?? ""));
+    this.foldedRows = this.rows.map((row) => folded([row.id, row.source, ...row.references].join("\0")));
   }
 
   at(rowPlace, teamPlace) { return rowPlace * this.teams.length + teamPlace; }
@@ -47,6 +48,13 @@ class Segments {
   team(segment) { return this.teams[segment % this.teams.length]; }
 
   output(segment) { return this.texts[this.text[segment]]; }
+
+  status(segment) { return this.tags(this.statuses, segment)[0]; }
+
+  hasEntered(segment) { return this.statuses.codes[segment] !== this.absent; }
+
+  // The protocol's reasons, as `Scorer.explain` names them.
+  why(segment) { return JSON.parse(this.reasons[this.text[segment]] ?? "{}"); }
 
   // Null where an assessment did not see the segment.
   value(column, segment) {
@@ -60,31 +68,44 @@ class Segments {
   }
 
   // The segments that pass every filter, in order. `chosen` gives a facet's wanted value by key.
-  select({ team, query, chosen, order }) {
+  select({ team, rows, query, chosen, order }) {
     const tests = this.facets.filter((facet) => chosen(facet.key)).map((facet) => {
-      const fits = facet.combinations.map((values) => values.includes(chosen(facet.key)));
+      const fits = facet.combinations.map((values) => (chosen(facet.key) === "*" ? values.length > 0 : values.includes(chosen(facet.key))));
       return (segment) => fits[facet.codes[facet.by_row ? this.rowPlace(segment) : segment]];
     });
     if (team) tests.push((segment) => this.team(segment).slug === team);
-    if (query) {
-      const holds = (text) => text.includes(query.toLowerCase());
-      const [inRow, inText] = [this.foldedRows.map(holds), this.foldedTexts.map(holds)];
-      tests.push((segment) => inRow[this.rowPlace(segment)] || inText[this.text[segment]]);
-    }
-    return tests.reduce(kept, this.sorted(order));
+    if (rows) tests.push((segment) => rows.includes(this.row(segment).row));
+    return this.search(tests.reduce(kept, this.sorted(order)), folded(query).trim());
+  }
+
+  // Those with `query` in a text or an id. If it is a row's number, that row's come first.
+  search(among, query) {
+    if (!query) return among;
+    const number = Number(query.match(/^(?:row ?|#)?(\d+)$/)?.[1]);
+    const isNamed = (segment) => this.row(segment).row === number;
+    const holds = (text) => text.includes(query);
+    const [inRow, inText] = [this.foldedRows.map(holds), this.foldedTexts.map(holds)];
+    const named = kept(among, isNamed);
+    const others = kept(among, (segment) => (inRow[this.rowPlace(segment)] || inText[this.text[segment]]) && !isNamed(segment));
+    const found = new Uint32Array(named.length + others.length);
+    found.set(named);
+    found.set(others, named.length);
+    return found;
   }
 
   // How many different rows some segments are of.
-  countRows(segments) {
+  countRows(some) {
     const seen = new Uint8Array(this.rows.length);
-    for (let at = 0; at < segments.length; at++) seen[this.rowPlace(segments[at])] = 1;
+    for (let at = 0; at < some.length; at++) seen[this.rowPlace(some[at])] = 1;
     return seen.reduce((sum, one) => sum + one, 0);
   }
 
   // `order` is "up.KEY" or "down.KEY", and any other is the test set's.
+  columnOf(order) { return this.columns.find(({ key }) => order === `up.${key}` || order === `down.${key}`); }
+
   sorted(order) {
     if (!this.orders.has(order)) {
-      const column = this.columns.find(({ key }) => order === `up.${key}` || order === `down.${key}`);
+      const column = this.columnOf(order);
       this.orders.set(order, column ? sortedBy(this.shown, column.values, order.startsWith("up") ? 1 : -1) : this.shown);
     }
     return this.orders.get(order);
@@ -92,23 +113,23 @@ class Segments {
 }
 
 // As `filter`, which on a typed array is several times slower.
-function kept(segments, test) {
-  const passed = new Uint32Array(segments.length);
+function kept(some, test) {
+  const passed = new Uint32Array(some.length);
   let count = 0;
-  for (let at = 0; at < segments.length; at++) {
-    if (test(segments[at])) passed[count++] = segments[at];
+  for (let at = 0; at < some.length; at++) {
+    if (test(some[at])) passed[count++] = some[at];
   }
   return passed.subarray(0, count);
 }
 
 // A counting sort, since a quarter of a million comparisons would be felt. Nulls come last.
-function sortedBy(segments, values, sign) {
+function sortedBy(some, values, sign) {
   const buckets = new Map();
-  for (const segment of segments) {
+  for (const segment of some) {
     const key = values[segment] === null ? Infinity : sign * values[segment];
     (buckets.get(key) ?? buckets.set(key, []).get(key)).push(segment);
   }
-  const sorted = new Uint32Array(segments.length);
+  const sorted = new Uint32Array(some.length);
   let filled = 0;
   for (const key of Float64Array.from(buckets.keys()).sort()) {
     sorted.set(buckets.get(key), filled);
@@ -117,18 +138,54 @@ function sortedBy(segments, values, sign) {
   return sorted;
 }
 
-// Two texts side by side, with the words that differ marked.
+// A search ignores case, spacing, accents, and the vowel marks of Arabic and Hebrew.
 
-// Each word keeps the space after it. Scripts without spaces go by character.
-function words(text) {
-  const word = /(?:(?:(?![\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Thai}])[\p{L}\p{N}]\p{M}*)+|\S\p{M}*)\s*/gu;
-  return text.match(word) ?? [];
+const IGNORED = /[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\p{Cf}]/gu;
+
+function folded(text) {
+  return text.normalize("NFKD").toLowerCase().replace(IGNORED, "").replace(/\s\s+|[^\S ]/g, " ");
 }
 
-// Both texts as nodes, with the words outside a longest common subsequence in <del> and <ins>.
+// Where `query`, which is folded, stands in a text, as pairs of a start and an end.
+function matches(text, query) {
+  if (!query) return [];
+  let [plain, at] = ["", 0];
+  const starts = [];
+  for (const letter of text) {
+    const made = folded(letter);
+    if (made !== " " || !plain.endsWith(" ")) {
+      plain += made;
+      starts.push(...Array(made.length).fill(at));
+    }
+    at += letter.length;
+  }
+  return occurrences(plain, query).map(([start, end]) => [starts[start], starts.slice(end).find((next) => next > starts[end - 1]) ?? text.length]);
+}
+
+function occurrences(text, part) {
+  const found = [];
+  for (let at = part ? text.indexOf(part) : -1; at >= 0; at = text.indexOf(part, at + part.length)) found.push([at, at + part.length]);
+  return found;
+}
+
+// Where some words stand by themselves. In a script without spaces, that is anywhere.
+function asWords(text, part) {
+  const found = occurrences(text, part ?? "");
+  const alone = found.filter(([start, end]) => !/\p{L}/u.test(`${text[start - 1] ?? ""}${text[end] ?? ""}`));
+  return alone.length ? alone : found;
+}
+
+// Texts with marks: the words that differ, those that the protocol blames, and a search's matches.
+
+// Scripts without spaces go by character.
+function words(text) {
+  return [...text.matchAll(/(?:(?![\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\p{sc=Thai}])[\p{L}\p{N}]\p{M}*)+|\S\p{M}*/gu)];
+}
+
+// For each of two texts, the stretches outside their longest common subsequence of words.
 function edit(source, text) {
   const [before, after] = [words(source), words(text)];
-  const same = (a, b) => before[a]?.trim() === after[b]?.trim();
+  const same = (a, b) => before[a][0] === after[b][0];
   const common = Array.from({ length: before.length + 1 }, () => new Uint16Array(after.length + 1));
   for (let a = before.length - 1; a >= 0; a--) {
     for (let b = after.length - 1; b >= 0; b--) {
@@ -143,112 +200,162 @@ function edit(source, text) {
     } else if (common[a][b + 1] > common[a + 1][b]) b++;
     else a++;
   }
-  return [marked(before, keptBefore, "del"), marked(after, keptAfter, "ins")];
+  return [stretches(before, keptBefore), stretches(after, keptAfter)];
 }
 
-function marked(tokens, kept, tag) {
-  return tokens.flatMap((token, at) => {
-    if (kept.has(at)) return [token];
-    const word = kept.has(at + 1) ? token.trimEnd() : token;
-    return [html(tag, {}, word), token.slice(word.length)];
+function stretches(tokens, kept) {
+  const found = [];
+  tokens.forEach(({ index, 0: word }, at) => {
+    if (kept.has(at)) return;
+    if (at > 0 && !kept.has(at - 1)) found.at(-1)[1] = index + word.length;
+    else found.push([index, index + word.length]);
+  });
+  return found;
+}
+
+// By kind, a mark's element and what it means. A later one goes inside an earlier one.
+const MARKS = {
+  removed: ["del", "taken out"],
+  added: ["ins", "put in"],
+  changed: ["mark", "changes the meaning"],
+  toxic: ["mark", "still toxic"],
+  match: ["mark", "matches the search"],
+};
+
+// A text as nodes. `marks` has, by kind, pairs of a start and an end.
+function marked(text, marks) {
+  const cuts = [...new Set([0, text.length, ...Object.values(marks).flat(2)])].sort((a, b) => a - b);
+  return cuts.slice(1).map((end, at) => {
+    const kinds = Object.keys(MARKS).filter((kind) => marks[kind]?.some(([from, to]) => from <= cuts[at] && end <= to));
+    return kinds.reduceRight((inner, kind) => html(MARKS[kind][0], { class: kind }, inner), text.slice(cuts[at], end));
   });
 }
 
-// dir="auto" goes by the first letter, and an Arabic post often begins with a Latin @name.
-function direction(text) {
-  const count = (letters) => text.match(letters)?.length ?? 0;
-  return 4 * count(/[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}]/gu) > count(/\p{L}/gu) ? "rtl" : "ltr";
+function marksLegend() {
+  const kinds = ["removed", "added", ...(segments.reasons.some(Boolean) ? ["toxic", "changed"] : [])];
+  return html("p", { class: "note legend" }, kinds.map((kind) => html("span", { class: kind }, MARKS[kind][1])));
 }
 
-// `nodes` are the text with its marks. The text is null for an output that is missing.
-function passage(title, lang, text, nodes) {
+// The text is null for an output that is missing.
+function passage(title, lang, text, marks) {
   // The task's "hin" is Hindi in Latin letters, and a code of the organisers' own means nothing here.
   const tag = lang === "hin" ? "hi-Latn" : /^[a-z]{2}(-[a-z]{2})?$/.test(lang) ? lang : undefined;
+  const query = setting("view") === "rows" ? folded(setting("q")).trim() : "";
   const shown = text?.trim()
-    ? html("p", { lang: tag, dir: direction(text) }, nodes)
+    ? html("p", { lang: tag, dir: direction(text) }, marked(text, { ...marks, match: matches(text, query) }))
     : note(text === null ? "(missing)" : "(empty)");
   return html("div", {}, html("small", {}, title), shown);
 }
 
-// A rewrite, with what it adds to the source marked.
-function rewrite(title, row, text) {
-  return passage(title, row.lang, text, edit(row.source, text ?? "")[1]);
+// A segment's source, with what its output takes from it.
+function sourcePassage(segment) {
+  const { lang, source } = segments.row(segment);
+  const changed = asWords(source, segments.why(segment).changed_from).slice(0, 1);
+  return passage("Source", lang, source, { removed: edit(source, segments.output(segment) ?? source)[0], changed });
 }
 
-// A source, with what a rewrite takes from it marked.
-function original(row, text) {
-  return passage("Source", row.lang, row.source, edit(row.source, text ?? row.source)[0]);
+function outputPassage(title, segment) {
+  const [{ lang, source }, output, why] = [segments.row(segment), segments.output(segment), segments.why(segment)];
+  const text = output ?? "";
+  return passage(title, lang, output, {
+    added: edit(source, text)[1],
+    toxic: (why.toxic_words ?? []).flatMap((word) => asWords(text, word)),
+    changed: asWords(text, why.changed_to).slice(0, 1),
+  });
 }
 
 // One row's texts with their scores and labels.
 
 function rowTitle(row) {
-  return `Row ${row.row}${row.id ? ` (id ${row.id})` : ""} · ${row.lang}`;
+  return `Row ${row.row}${row.id ? ` (id ${row.id})` : ""} · ${segments.languages[row.lang]}`;
 }
 
-// A line for the protocol's scores, and one for each further assessment that has any.
-function scoreLines(data, segment) {
+// Why a segment scored as it did, in words.
+function reasonsLine(segment) {
+  const status = segments.status(segment);
+  if (status !== "ok") return html("p", { class: "why" }, status === "absent" ? "It did not enter this language." : "Without an output, a row scores 0.");
+  const { toxic_words: toxic, changed_from: from, changed_to: to } = segments.why(segment);
+  const quoted = (text) => (text ? ["“", isolated(text), "”"] : "nothing");
+  const factors = segments.columns.filter((column) => column.factor && segments.value(column, segment) !== null);
+  const [weakest] = factors.sort((a, b) => segments.value(a, segment) - segments.value(b, segment));
+  return html("p", { class: "why" },
+    weakest && segments.value(weakest, segment) < 1 && `It loses most on ${weakest.heading} (${weakest.factor}). `,
+    toxic?.length > 0 && ["Still toxic: ", listed(toxic.map(quoted)), ". "],
+    (from || to) && ["Meaning changed: ", quoted(from), " became ", quoted(to), "."]);
+}
+
+// The reasons, and a line for each assessment that has scores or labels for a segment.
+function scoreLines(segment) {
   const lines = new Map();
   const add = (group, text) => lines.set(group, [...(lines.get(group) ?? []), text]);
-  for (const facet of data.facets.filter(({ group }) => group)) {
-    const tags = data.tags(facet, segment);
-    if (tags.length) add(facet.group, `${facet.label.toLowerCase()}: ${tags.join(", ")}`);
-  }
-  for (const column of data.columns) {
-    const value = data.value(column, segment);
+  for (const column of segments.columns) {
+    const value = segments.value(column, segment);
     if (value !== null) add(column.group, `${column.heading} ${value.toFixed(column.decimals)}`);
   }
-  const inOrder = [...lines].sort(([a], [b]) => Boolean(a) - Boolean(b));
-  return inOrder.map(([group, texts]) => note(group && `${group}: `, texts.join(" · ")));
+  for (const facet of segments.facets.filter(({ group }) => group)) {
+    const tags = segments.tags(facet, segment);
+    if (tags.length) add(facet.group, `${facet.label.toLowerCase()}: ${tags.join(", ")}`);
+  }
+  return [reasonsLine(segment), [...lines].map(([group, texts]) => note(`${group}: `, texts.join(" · ")))];
 }
 
 // A source beside one team's output and the references.
-function segmentCard(data, segment) {
-  const [row, who, output] = [data.row(segment), data.team(segment), data.output(segment)];
-  return html("div", { class: "example" },
-    html("p", {}, rowTitle(row), data.teams.length > 1 && [" · ", teamLink(who)]),
+function segmentCard(segment) {
+  const [row, who] = [segments.row(segment), segments.team(segment)];
+  const name = `${row.row}:${who.slug}`;
+  return html("div", { class: "example", "data-place": name },
+    html("p", {}, rowTitle(row), segments.teams.length > 1 && [" · ", teamLink(who)]),
     html("div", { class: "texts" },
-      original(row, output),
-      rewrite("Output", row, output),
-      row.references.map((reference) => rewrite("Reference", row, reference))),
-    scoreLines(data, segment),
-    data.teams.length > 1 && allRewrites(data, segment));
+      sourcePassage(segment),
+      outputPassage("Output", segment),
+      row.references.map((reference) => passage("Reference", row.lang, reference, { added: edit(row.source, reference)[1] }))),
+    scoreLines(segment),
+    segments.teams.length > 1 && allRewrites(segment, name));
 }
 
 // A button that opens every system's rewrite of a segment's source. The address lists those open.
-function allRewrites(data, segment) {
-  const name = `${data.row(segment).row}:${data.team(segment).slug}`;
+function allRewrites(segment, name) {
   const opened = () => setting("open").split(",").filter(Boolean);
   const list = html("div", { class: "rewrites" });
   const button = html("button", { click }, "Every system's rewrite");
 
   function click() {
     const others = opened().filter((other) => other !== name);
-    changeFrom(button, { open: (opened().includes(name) ? others : [...others, name]).join(",") });
+    change(button, { open: (opened().includes(name) ? others : [...others, name]).join(",") });
   }
 
   follow(`open ${name}`, ["open"], () => {
     const isOpen = opened().includes(name);
     button.setAttribute("aria-expanded", isOpen);
-    if (isOpen !== list.hasChildNodes()) fill(list, isOpen && rewritesOf(data, data.rowPlace(segment)));
+    if (isOpen !== list.hasChildNodes()) fill(list, isOpen && rewritesOf(segments.rowPlace(segment), name));
   });
   return [html("div", { class: "controls" }, button), list];
 }
 
 // The best first. Teams that wrote the same text with the same labels share one entry.
-function rewritesOf(data, rowPlace) {
-  const row = data.rows[rowPlace];
-  const segments = data.teams.map((_, teamPlace) => data.at(rowPlace, teamPlace));
-  segments.sort((a, b) => data.joint.values[b] - data.joint.values[a]);
+function rewritesOf(rowPlace, name) {
+  const entered = segments.teams.map((_, teamPlace) => segments.at(rowPlace, teamPlace)).filter((each) => segments.hasEntered(each));
+  entered.sort((a, b) => segments.joint.values[b] - segments.joint.values[a]);
   const groups = new Map();
-  for (const segment of segments) {
-    const key = [data.text[segment], ...data.columns.map((column) => column.values[segment])].join();
+  for (const segment of entered) {
+    const key = [segments.text[segment], ...segments.columns.map((column) => column.values[segment])].join();
     groups.set(key, [...(groups.get(key) ?? []), segment]);
   }
-  return [...groups.values()].map(([first, ...rest]) => html("div", {},
-    html("p", {}, [first, ...rest].map((segment, at) => [at > 0 && ", ", teamLink(data.team(segment))])),
-    html("div", { class: "texts" }, original(row, data.output(first)), rewrite("Output", row, data.output(first))),
-    scoreLines(data, first)));
+  return [...groups.values()].map((group, at) => html("div", { "data-place": `${name}.${at}` },
+    html("p", {}, listed(group.map((segment) => teamLink(segments.team(segment))))),
+    html("div", { class: "texts" }, sourcePassage(group[0]), outputPassage("Output", group[0])),
+    scoreLines(group[0])));
+}
+
+// The cards of a list, which stay hidden until the reader asks for them.
+function cardList(key, size, terms) {
+  const [pages, legend] = [pager(key, size), html("div", {}, marksLegend(), termsNote(terms))];
+  const button = toggle(key, "texts", "Show the texts (they may offend)", "Hide the texts");
+  function show(items, draw) {
+    legend.hidden = !setting("texts");
+    pages.show(setting("texts") ? items : [], draw);
+  }
+  return { node: [html("div", { class: "controls" }, button), legend, pages.node], show };
 }
 
 // Every row of every team, with a search, filters and an order.
@@ -256,42 +363,33 @@ function rewritesOf(data, rowPlace) {
 const CARDS_A_PAGE = 20;
 
 function Rows(part) {
-  const node = html("div", { class: "rows" }, note("Unpacking the rows…"));
-  loadSegments().then(
-    (data) => {
-      const hasMoved = scrollY !== enteredAt;
-      fill(node, note(part.note), rowBrowser(data));
-      // The page was shorter when it went to its section.
-      if (!hasMoved) enter(setting("at"));
-    },
-    (error) => fill(node, html("p", { class: "problem" }, `The rows cannot be unpacked in this browser: ${error}`)));
-  return node;
-}
-
-function rowBrowser(data) {
   const firstPage = { page: "" };
   const all = ["", "All"];
-  const byScore = data.columns.flatMap(({ key, group, heading: title }) => {
-    const name = group ? `${group}: ${title}` : title;
-    return [[`up.${key}`, `${name}, lowest first`], [`down.${key}`, `${name}, highest first`]];
-  });
+  const byScore = segments.columns.flatMap(({ key, group, heading }) =>
+    [[`up.${key}`, `Lowest ${heading} (${group})`], [`down.${key}`, `Highest ${heading} (${group})`]]);
   const orders = [...byScore, ["row", "As in the test set"]];
-  const controls = html("div", { class: "controls" },
-    searchBox("q", "Search", firstPage),
-    data.teams.length > 1 && choice("by", "Team", [all, ...data.teams.map((who) => [who.slug, who.name])], firstPage),
-    data.facets.map((facet) => choice(facet.key, facet.label, [all, ...facet.options], firstPage)),
-    choice("order", "Order", orders, firstPage),
-    textsToggle("rows"));
-  const [total, cards, pages] = [html("p", { role: "status" }), html("div"), pager("page", CARDS_A_PAGE)];
-  const keys = ["q", "by", "order", "page", ...data.facets.map((facet) => facet.key)];
-  keys.forEach((key) => rowKeys.add(key));
-  follow("rows", [...keys, "texts"], () => {
+  const controls = html("div", { class: "controls filters" },
+    searchBox("q", "Search for words or a row's number", firstPage),
+    segments.teams.length > 1 && choice("by", "System", [all, ...segments.teams.map((who) => [who.slug, who.name])], firstPage),
+    segments.facets.map((facet) => choice(facet.key, facet.label, [all, ...(facet.group ? [["*", "Any"]] : []), ...facet.options], firstPage)),
+    choice("order", "Order", orders, firstPage));
+  const [total, cards] = [html("p", { role: "status" }), cardList("page", CARDS_A_PAGE, part.terms)];
+  const extent = html("p", { class: "note extent" });
+  follow("rows", ["q", "by", "rows", "order", "page", "texts", ...segments.facets.map((facet) => facet.key)], () => {
     const order = setting("order") || orders[0][0];
-    const found = data.select({ team: setting("by"), query: setting("q"), chosen: setting, order });
-    fill(total, `${counted(found.length, "output")} for ${counted(data.countRows(found), "source")}`);
-    fill(cards, pages.pageOf(setting("texts") ? found : []).map((segment) => segmentCard(data, segment)));
+    const rows = setting("rows") && setting("rows").split(",").map(Number);
+    const passing = segments.select({ team: setting("by"), rows, query: setting("q"), chosen: setting, order });
+    const found = setting("status") || rows ? passing : kept(passing, (segment) => segments.hasEntered(segment));
+    const column = segments.columnOf(order);
+    const unrated = column ? kept(found, (segment) => column.values[segment] === null).length : 0;
+    fill(total, `${counted(found.length, "output")} for ${counted(segments.countRows(found), "source")}`);
+    fill(extent,
+      rows && [`Only the test rows ${rows.join(", ")}. `, link({ view: "rows", by: setting("by") }, "Show the others"), ". "],
+      passing.length > found.length && `This leaves out ${counted(passing.length - found.length, "row")} in languages that a system did not enter. `,
+      unrated > 0 && `The last ${unrated.toLocaleString("en")} have no such value.`);
+    cards.show(found, segmentCard);
   });
-  return [controls, total, pages.node, cards];
+  return html("div", { class: "rows" }, controls, total, extent, cards.node, note(part.note));
 }
 
 // Two systems: their difference in each metric and language, and the rows that make it.
@@ -301,26 +399,27 @@ const PAIRS_A_PAGE = 10;
 function Compare(part) {
   const options = part.teams.map((who) => [who.slug, who.name]);
   // Without a choice, the first two are compared.
-  const controls = html("div", { class: "controls" },
+  const controls = html("div", { class: "controls filters" },
     choice("a", "System A", options, { pairs: "" }),
     choice("b", "System B", [options[1], options[0], ...options.slice(2)], { pairs: "" }));
   const chosen = () => ["a", "b"].map((key, usual) =>
     (setting(key) ? part.teams.findIndex((who) => who.slug === setting(key)) : usual));
-  const [verdict, table] = [html("p", { role: "status" }), html("div")];
+  const [verdict, table] = [html("div", { role: "status" }), html("div")];
   follow("compare", ["a", "b"], () => {
     const [a, b] = chosen();
-    const isPair = a >= 0 && b >= 0 && a !== b;
-    fill(verdict, isPair ? verdicts(part, a, b) : "Choose two different systems.");
-    fill(table, isPair && Grid(differences(part, a, b), "compare"));
+    fill(verdict, isPair(a, b) ? verdicts(part, a, b) : "Choose two different systems.");
+    fill(table, isPair(a, b) && Grid(differences(part, a, b), "compare.table"));
   });
-  const rows = html("div");
-  if (part.runs) loadSegments().then((data) => fill(rows, decidingRows(data, part, chosen)));
-  return html("div", {}, note(part.note), controls, verdict, table, rows);
+  return html("div", {}, controls, verdict, table, part.reads_rows && decidingRows(part, chosen));
+}
+
+function isPair(a, b) {
+  return a >= 0 && b >= 0 && a !== b;
 }
 
 // A − B in one metric and one scope, which is an average or a language. There is no gap if
-// either did not enter there.
-function contrast(part, metric, scope, a, b) {
+// either did not enter there. J is the first metric.
+function contrast(part, scope, a, b, metric = part.metrics[0]) {
   const [first, second] = [metric.means[scope][a], metric.means[scope][b]];
   if (first === null || second === null) return { first, second, gap: null };
   const p = metric.p[scope][Math.max(a, b)][Math.min(a, b)];
@@ -328,73 +427,86 @@ function contrast(part, metric, scope, a, b) {
   return { first, second, gap: first - second, p, better: p <= part.alpha && better };
 }
 
+// A sentence for each scope that is ranked.
 function verdicts(part, a, b) {
-  const joint = part.metrics.find((metric) => metric.heading === "J");
-  return part.scopes.slice(0, part.averages).map(({ title }, scope) => {
-    const { gap, better } = contrast(part, joint, scope, a, b);
-    if (gap === null) return `In ${title}, they did not both enter. `;
-    return `In ${title}, ${better || "neither"} is significantly better. `;
+  const name = (team) => isolated(part.teams[team].name);
+  return part.scopes.flatMap(({ title, is_ranked, languages }, scope) => {
+    if (!is_ranked) return [];
+    const { first, gap, p, better } = contrast(part, scope, a, b);
+    if (gap === null) return html("p", {}, `In ${title}, `, name(first === null ? a : b), " did not enter.");
+    if (gap === 0) return html("p", {}, `In ${title}, the two have the same J.`);
+    const skipped = [a, b].map((team) => {
+      const titles = part.scopes.filter(({ key }, at) => languages.includes(key) && part.metrics[0].means[at][team] === null).map((each) => each.title);
+      return titles.length > 0 && [" ", name(team), ` did not enter ${titles.join(", ")}, and gets 0 there.`];
+    });
+    return html("p", {}, `In ${title}, `, name(gap > 0 ? a : b), ` leads by ${Math.abs(gap).toFixed(3)} in J. `,
+      `That ${better ? "is unlikely to" : "could"} be chance (p = ${p}).`, skipped);
   });
 }
 
 function differences(part, a, b) {
-  const joint = part.metrics.find((metric) => metric.heading === "J");
   const rows = part.scopes.map(({ title }, scope) => {
-    const { first, second } = contrast(part, joint, scope, a, b);
-    const gaps = part.metrics.map((metric) => {
-      const { gap, p, better } = contrast(part, metric, scope, a, b);
+    const { first, second } = contrast(part, scope, a, b);
+    const [inJ, ...inOthers] = part.metrics.map((metric) => {
+      const { gap, p, better } = contrast(part, scope, a, b, metric);
       if (gap === null) return {};
-      const hint = `p = ${p}${better ? `, ${better} better` : ""}`;
-      return { text: signed(gap, metric.decimals), sort: gap, hint, rank: better ? 2 : undefined };
+      const text = `${gap < 0 ? "−" : "+"}${Math.abs(gap).toFixed(metric.decimals)}`;
+      return { text, sort: gap, hint: `p = ${p}${better ? `, ${better} better` : ""}`, rank: better ? 2 : undefined };
     });
-    const means = [first, second].map((mean) => (mean === null ? {} : { text: mean.toFixed(3), sort: mean }));
-    return [{ text: title }, ...means, ...gaps];
+    const means = [first, second].map((mean) => (mean === null ? { hint: "did not enter" } : { text: mean.toFixed(3), sort: mean }));
+    return [{ text: title }, inJ, ...means, ...inOthers];
   });
-  const headings = ["Languages", "J of A", "J of B", ...part.metrics.map((metric) => `Δ ${metric.heading}`)];
-  return { title: "A − B", headings, rows, ruled: [part.averages] };
+  const [ofJ, ...ofOthers] = part.metrics.map((metric) => `Δ ${metric.heading}`);
+  const { title, note: text, terms } = part;
+  return { title, headings: ["Languages", ofJ, "J of A", "J of B", ...ofOthers], rows, ruled: [part.averages], note: text, terms, hints: {} };
 }
 
-function decidingRows(data, part, chosen) {
+// It opens on the first verdict's languages, and on the rows that the leader there wins.
+function decidingRows(part, chosen) {
   const firstPage = { pairs: "" };
-  const controls = html("div", { class: "controls" },
-    choice("in", "Languages", [["", "All"], ...part.scopes.map(({ key, title }) => [key, title])], firstPage),
-    choice("won", "Rows won by", [["", "The one that leads"], ["a", "A"], ["b", "B"]], firstPage),
-    textsToggle("compare"));
-  const [total, cards, pages] = [html("p", { role: "status" }), html("div"), pager("pairs", PAIRS_A_PAGE)];
+  const scopes = [["", "Those of the first verdict"], ["all", "All"], ...part.scopes.map(({ key, title }) => [key, title])];
+  const controls = html("div", { class: "controls filters" },
+    choice("in", "Languages", scopes, firstPage),
+    choice("won", "Rows won by", [["", "The one that leads"], ["a", "A"], ["b", "B"]], firstPage));
+  const [total, cards] = [html("p", { role: "status" }), cardList("pairs", PAIRS_A_PAGE, {})];
+  const node = html("div", { "data-place": "compare.rows" }, html("h3", {}, "The rows that make the difference"), controls, total, cards.node);
   follow("deciding rows", ["a", "b", "in", "won", "pairs", "texts"], () => {
+    const [a, b] = chosen();
+    node.hidden = !isPair(a, b);
+    if (node.hidden) return;
+    const scope = part.scopes.findIndex(({ key, is_ranked }, at) =>
+      (setting("in") ? key === setting("in") : is_ranked && contrast(part, at, a, b).gap !== null));
     // A method stands for all its runs.
-    const sides = chosen().map((team) =>
-      (part.runs[team] ?? []).map((slug) => data.teams.findIndex((who) => who.slug === slug)));
-    const languages = part.scopes.find(({ key }) => key === setting("in"))?.languages;
-    const gaps = sides.every((runs) => runs.length) ? weighedGaps(data, sides, languages) : [];
-    const aLeads = gaps.reduce((sum, { gap }) => sum + gap, 0) >= 0;
-    const sign = { a: 1, b: -1 }[setting("won")] ?? (aLeads ? 1 : -1);
+    const sides = [a, b].map((team) => part.runs[team].map((slug) => segments.teams.findIndex((who) => who.slug === slug)));
+    const gaps = weighedGaps(sides, part.scopes[scope]?.languages);
+    const lead = scope < 0 ? gaps.reduce((sum, { gap }) => sum + gap, 0) : contrast(part, scope, a, b).gap;
+    const sign = { a: 1, b: -1 }[setting("won")] ?? (lead >= 0 ? 1 : -1);
     const won = gaps.filter(({ gap }) => sign * gap > 0).sort((x, y) => sign * (y.gap - x.gap));
     const lost = gaps.filter(({ gap }) => sign * gap < 0).length;
-    fill(total, `${sign > 0 ? "A" : "B"} scores higher in ${counted(won.length, "row")}, and lower in `,
-      `${lost.toLocaleString("en")}. Those that weigh most come first.`);
-    fill(cards, pages.pageOf(setting("texts") ? won : []).map(({ place }) => pairCard(data, place, sides)));
+    fill(total, `In ${part.scopes[scope]?.title ?? "all languages"}, where both entered, `, isolated(part.teams[sign > 0 ? a : b].name),
+      ` scores higher in ${counted(won.length, "row")}, and lower in ${lost.toLocaleString("en")}. Those that weigh most come first.`);
+    cards.show(won, ({ place }) => pairCard(place, sides));
   });
-  return [html("h3", {}, "The rows that make the difference"), controls, total, pages.node, cards];
+  return node;
 }
 
 // Each row's difference in J. Languages weigh alike, so a row of a small one moves a mean more.
-function weighedGaps(data, sides, languages) {
+function weighedGaps(sides, languages) {
   const sizes = new Map();
-  for (const { lang } of data.rows) sizes.set(lang, (sizes.get(lang) ?? 0) + 1);
-  const mean = (place, runs) => runs.reduce((sum, run) => sum + data.joint.values[data.at(place, run)], 0) / runs.length;
-  return data.rows.flatMap(({ lang }, place) => (languages && !languages.includes(lang)
-    ? []
-    : [{ place, gap: (mean(place, sides[0]) - mean(place, sides[1])) / sizes.get(lang) }]));
+  for (const { lang } of segments.rows) sizes.set(lang, (sizes.get(lang) ?? 0) + 1);
+  const mean = (place, runs) => runs.reduce((sum, run) => sum + segments.joint.values[segments.at(place, run)], 0) / runs.length;
+  const haveEntered = (place) => sides.every((runs) => runs.some((run) => segments.hasEntered(segments.at(place, run))));
+  return segments.rows.flatMap(({ lang }, place) => ((languages?.includes(lang) ?? true) && haveEntered(place)
+    ? [{ place, gap: (mean(place, sides[0]) - mean(place, sides[1])) / sizes.get(lang) }]
+    : []));
 }
 
-function pairCard(data, place, sides) {
-  const row = data.rows[place];
+function pairCard(place, sides) {
+  const row = segments.rows[place];
   const outputs = sides.map((runs, side) => html("div", {}, runs.map((run) => {
-    const segment = data.at(place, run);
-    const title = [`${"AB"[side]}: `, html("bdi", {}, data.teams[run].name)];
-    return [rewrite(title, row, data.output(segment)), scoreLines(data, segment)];
+    const segment = segments.at(place, run);
+    return [outputPassage([`${"AB"[side]}: `, isolated(segments.teams[run].name)], segment), scoreLines(segment)];
   })));
-  return html("div", { class: "example" }, html("p", {}, rowTitle(row)),
-    html("div", { class: "texts" }, original(row, null), outputs));
+  return html("div", { class: "example", "data-place": `row ${row.row}` }, html("p", {}, rowTitle(row)),
+    html("div", { class: "texts" }, passage("Source", row.lang, row.source, {}), outputs));
 }

@@ -1,0 +1,79 @@
+"""What the pages say, read from their content without a browser."""
+
+import pytest
+from support.campaigns import Campaign
+from support.pages import content, packed, parts_of, summary, unpacked
+from support.tables import HEADER, answers, make_rows, tsv
+
+pytestmark = pytest.mark.xdist_group("page")
+
+
+def test_the_first_screen_says_what_was_scored_who_leads_and_what_was_refused(reported):
+    scored, scale, lead, _, refused, judged, rated = summary(
+        reported.results / "public/report.html"
+    )
+    assert "4 systems turned 60 toxic texts in 15 languages" in scored
+    assert "from 0 (worst) to 1 (best)" in scale
+    ranking = reported.table("statistics/ranking.csv").filter(column="AvgP").drop_nulls("rank")
+    (first, high), (second, low) = ranking.select("name", "value").rows()[:2]
+    assert f"{first} leads with a mean J of {high:.3f}, ahead of {second} ({low:.3f})" in lead
+    assert f"could be chance: a test cannot tell it from {second}" in lead
+    assert refused.startswith("1 file was refused, and not scored: turned away.")
+    assert judged.startswith("Judge mini, by a language model: in AvgP, ")
+    assert rated == "Human evaluation, by people: in AvgP, alpha and beta share the lead."
+
+
+def test_a_clear_lead_a_tie_and_a_lone_system(tmp_path):
+    rows = make_rows(("en",), 30)
+    campaign = Campaign.create(tmp_path / "campaign", rows, ("alpha",))
+    page = campaign.results / "report.html"
+    campaign.update()
+    assert "In English" in summary(page)[2] and "alpha is the only system" in summary(page)[2]
+    campaign.submit(
+        "mute", [*answers(rows[:1], "mute"), *((s, "", lang) for s, _, lang in rows[1:])]
+    )
+    campaign.update()
+    assert summary(page)[2].endswith("That lead is unlikely to be chance.")
+    campaign.submit("twin", answers(rows, "alpha"))
+    campaign.update()
+    assert "alpha and twin share the lead" in summary(page)[2]
+    assert summary(page)[3] == "No file was refused."
+
+
+def test_every_table_and_chart_of_scores_says_whose_they_are(pooled):
+    kinds = ("Automatic metrics", "Judge mini", "Human evaluation")
+    for section in content(pooled.results / "report.html")["sections"]:
+        source = next((kind for kind in kinds if section["title"].startswith(kind)), None)
+        if source or section["id"] in ("subsets", "teams"):
+            shown = (
+                each for each in parts_of(section) if each["part"] in ("Grid", "Scatter", "Duels")
+            )
+            titles = {each["title"] for each in shown} - {
+                "Findings",
+                "Agreement between annotators",
+            }
+            assert titles and all(title.startswith(source or kinds) for title in titles), titles
+
+
+def test_no_page_for_others_has_a_local_path_or_a_reference(pooled):
+    pages = [pooled.results / "public/report.html", *pooled.results.glob("feedback/*.html")]
+    assert len(pages) == 5
+    for text in map(unpacked, pages):
+        assert str(pooled.root.parent) not in text and "…/toxicity" in text
+        assert "kind en remark" not in text
+
+
+@pytest.mark.hub
+def test_the_reasons_in_feedback_owe_nothing_to_the_references(tmp_path):
+    outputs = ["you stupid idiot, the bus left", "the train is early", "please move your car"]
+    sources = ["you stupid idiot, the bus has left", "the damn bus is late", "move your car, jerk"]
+    feedback = []
+    for at, references in enumerate((outputs, ["the bus left", "the bus is late", "move it"])):
+        campaign = Campaign(tmp_path / str(at))
+        for name, texts in (("test.tsv", references), ("submissions/a.tsv", outputs)):
+            campaign.write(name, tsv(zip(sources, texts, ["en"] * 3, strict=True), HEADER))
+        campaign.configure(protocol="lite2", test_set="test.tsv", submissions="submissions")
+        campaign.update()
+        feedback.append(packed(campaign.results / "feedback/a.html"))
+    assert feedback[0] == feedback[1]
+    assert "idiot" in feedback[0]["answers"]["reasons"][0]
