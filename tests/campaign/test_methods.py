@@ -82,6 +82,13 @@ def test_checkpoints_are_chosen_on_dev_and_their_seeds_averaged_on_test(studied)
     assert "optimistic" in (studied.results / "dev/pan2025/tables/methods.tex").read_text()
 
 
+def test_a_study_has_no_pages_for_others(studied):
+    pages = {
+        path.relative_to(studied.results).as_posix() for path in studied.results.rglob("*.html")
+    }
+    assert pages and {name.split("/", 2)[2] for name in pages} == {"report.html"}
+
+
 def test_one_language_has_no_column_twice(studied):
     about = ["team", "name", "kind", "unranked", "cluster"]
     for name, columns in (("methods", ["STA", "SIM", "FL", "J", "chrF"]), ("leaderboard", ["EN"])):

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from support.pages import content, parts_of
 
 from detoxeval.campaign import assessments
 from detoxeval.report import files
@@ -12,10 +13,10 @@ from detoxeval.report import files
 CHECKOUT = Path(__file__).parents[2]
 
 
-def defined_in(path):
+def defined_in(path, old="", new=""):
     page = (CHECKOUT / "docs/extending.md").read_text()
     (code,) = re.findall(rf"^# src/detoxeval/{path}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    exec(code, names := {"__name__": __name__})
+    exec(code.replace(old, new), names := {"__name__": __name__})
     return names
 
 
@@ -37,7 +38,36 @@ def test_both_are_published(scored, added):
     weak = scored.table("weak_rows.csv")
     leader = scored.table("segments.parquet").filter(team=ranking["team"][0])
     assert weak["j"][0] == pytest.approx(leader["j"].min())
-    assert "Weak rows" in (scored.results / "public/report.html").read_text()
+    titles = {
+        part.get("title") for part in parts_of(content(scored.results / "public/report.html"))
+    }
+    assert {"Weak rows", "Gaps"} <= titles
+
+
+def test_the_assessment_finds_a_methods_runs(scored, added):
+    scored.write("teams.csv", b"team,run_of\nalpha,ours\nbeta,ours\n")
+    scored.configure(teams="teams.csv", rank_runs="mean")
+    scored.update()
+    assert set(scored.table("weak_rows.csv")["team"]) == {"alpha", "beta"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"weak_rows"', '"automatic"', "Automatic and WeakRows both have the key 'automatic'"),
+        ("weak_rows.csv", "summary.csv", "Automatic and WeakRows both have the file summary.csv"),
+        ("weak_rows.csv", "run.json", "A run and WeakRows both have the file run.json"),
+    ],
+)
+def test_a_name_that_is_taken_is_refused(scored, monkeypatch, old, new, message):
+    kind = defined_in("assessments/weak_rows.py", old, new)["WeakRows"]
+    monkeypatch.setattr(assessments, "ASSESSMENTS", [*assessments.ASSESSMENTS, kind])
+    assert message in scored.update(code=1).text
+
+
+def test_so_is_a_tables(scored, monkeypatch):
+    monkeypatch.setitem(files.TABLES, "methods", files.TABLES["ranking"])
+    assert "Two tables would both be written to tables/" in scored.update(code=1).text
 
 
 def test_the_import_contracts_hold_the_architectures_two_paths():

@@ -155,7 +155,7 @@ def test_feedback_has_a_teams_own_rows_its_places_and_what_they_mean(visit, repo
         "Source",
         "Output",
     ]
-    assert page.locator("nav a").all_inner_texts() == ["Rows", "System", "About"]
+    assert page.locator("nav a").all_inner_texts() == ["System", "Rows", "About"]
     expect(visit("", "feedback/beta.html").locator("#summary")).to_contain_text("joint score, J")
     board = reported.table("leaderboard.csv").filter(kind="team")
     german = next(
@@ -320,7 +320,7 @@ def test_a_card_marks_the_words_that_lite2_blames(visit, example, name):
     team = "evasive" if "evasive" in name else "baseline_duplicate"
     rows = pl.read_parquet(example / "results/segments.parquet").filter(team=team, lang="en")
     scorer = Scorer("lite2", cache=example / "cache")
-    why = scorer.explain(list(rows["source"]), list(rows["output"]), lang="en")
+    why = scorer.explain(list(rows["source"]), list(rows["output"]))
     page = visit(f"view=rows&texts=1&by={team}&lang=en&order=row", name, example / "results")
     marks = 0
     for card, line in zip(page.locator(".example").all(), why.rows(named=True), strict=True):

@@ -7,7 +7,7 @@ from support.pages import choose
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("page")]
 
 # The text and the position of each heading, cell and paragraph that can be seen.
-SCREEN = """() => [...document.querySelectorAll("h2, h3, h4, th, td, p, summary")].flatMap((node) => {
+SCREEN = """() => [...document.querySelectorAll("h2, h3, th, td, p, summary")].flatMap((node) => {
     const { top, bottom, left, right, height } = node.getBoundingClientRect();
     const isSeen = height && bottom > 50 && top < innerHeight - 5 && right > 0 && left < innerWidth;
     return isSeen ? [[node.textContent, top]] : [];
@@ -220,7 +220,7 @@ def test_a_finger_reads_a_chart_and_goes_back(browser, reported):
     page.touchscreen.tap(dot["x"] - 10, dot["y"] + 10)
     expect(figure.locator(".readout")).to_contain_text("Human References: STA")
     name = figure.get_by_role("link", name="beta")
-    name.scroll_into_view_if_needed()
+    name.focus()
     seen = screen(page)
     name.tap()
     page.go_back()

@@ -91,7 +91,8 @@ class Overview(Assessment[OverviewResult]):
                 out, [finding for finding in entry.findings if finding.severity == "error"]
             )
         if warned := warnings["team"].drop_nulls().n_unique():
-            out.print(f"Warnings for {count(warned, 'team')}: see {path}", soft_wrap=True)
+            whom = count(warned, "run" if board.config.is_study else "team")
+            out.print(f"Warnings for {whom}: see {path}", soft_wrap=True)
         out.print(f"Results: {board.folder} (open report.html)", soft_wrap=True)
 
 

@@ -12,10 +12,12 @@ from detoxeval.assessments.overview import Overview
 from detoxeval.assessments.paper import Paper
 from detoxeval.assessments.subsets import Subsets
 from detoxeval.config.schema import Config, Phase
+from detoxeval.core.errors import DetoxevalError
 from detoxeval.human.assessment import Human
 from detoxeval.human.meta_evaluation import MetaEval
 from detoxeval.judge.assessment import Judged
 from detoxeval.metamorphic.assessment import Relations
+from detoxeval.workspace import layout
 
 ASSESSMENTS: list[type[Assessment[Any]]] = [
     Checkpoints,
@@ -41,6 +43,18 @@ DRAWINGS = [kind.targets[0] for kind in ASSESSMENTS if issubclass(kind, Drawing)
 def offered_assessments(config: Config, phase: Phase) -> list[Assessment[Any]]:
     """All that the config allows for a phase."""
     return [assessment for kind in ASSESSMENTS for assessment in kind.offered(config, phase)]
+
+
+def require_own_names(assessments: Sequence[Assessment[Any]]) -> None:
+    """Refuse a key or a file that two of a board's assessments share, since one would be lost."""
+    owners = dict.fromkeys((f"the file {layout.RUN_RECORD}", f"the file {layout.JOURNAL}"), "A run")
+    for assessment in assessments:
+        kind = type(assessment).__name__
+        files = (f"the file {name}" for name in assessment.file_names)
+        for name in (f"the key '{assessment.key}'", *files):
+            if name in owners:
+                raise DetoxevalError(f"{owners[name]} and {kind} both have {name}. Rename one.")
+            owners[name] = kind
 
 
 def assess_all(assessments: Sequence[Assessment[Any]], scores: Scores) -> dict[str, Result]:

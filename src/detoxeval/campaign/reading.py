@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from detoxeval.assessments.base import Drawing, StoredTable, TableParser
+from detoxeval.assessments.base import Assessment, Drawing, StoredTable, TableParser
 from detoxeval.baselines.registry import get_system
 from detoxeval.baselines.systems import Generated, System, failures
-from detoxeval.campaign.assessments import offered_assessments
+from detoxeval.campaign.assessments import offered_assessments, require_own_names
 from detoxeval.campaign.teams_sheet import load_roster
 from detoxeval.config.schema import Config
 from detoxeval.core.errors import ConfigError, Finding, InputError, some
@@ -88,15 +89,17 @@ class Campaign:
         ]
         for board in self.boards:
             board.remarks += board.scoring.language_warnings(board.phase.languages)
-        self.offered = []
+        self.offered: list[Assessment[Any]] = []
         """Every assessment that the config allows, whether or not a run makes it."""
         for at, board in enumerate(self.boards):
-            for assessment in offered_assessments(config, config.phases[board.phase.name]):
+            offered = offered_assessments(config, config.phases[board.phase.name])
+            for assessment in offered:
                 assessment.prefix = board.prefix
                 assessment.file_names = list(assessment.files(board, self.boards[:at]))
                 if isinstance(assessment, Drawing):
                     assessment.file_names.append(assessment.record_name)
-                self.offered.append(assessment)
+            require_own_names(offered)
+            self.offered += offered
 
 
 class PhaseReader:

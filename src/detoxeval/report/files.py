@@ -4,6 +4,7 @@ Files are named before there is a result, and rendered once there is one. So a r
 file as a target, and a file's name stands in one place only.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from detoxeval.core.errors import DetoxevalError
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.parquet import to_parquet
 from detoxeval.report import latex, plain, tables, text
@@ -42,6 +44,14 @@ def of_part(part: Callable[[R], Part], files: Files[Part]) -> Files[R]:
 def under(folder: str, files: Files[R]) -> Files[R]:
     """The same files in a folder, whose name ends in a slash."""
     return {folder + name: render for name, render in files.items()}
+
+
+def joined(*parts: Files[R]) -> Files[R]:
+    """The files of all `parts`, of which no two may share a name."""
+    names = Counter(name for files in parts for name in files)
+    if twice := [name for name, times in names.items() if times > 1]:
+        raise DetoxevalError(f"Two tables would both be written to {twice[0]}. Rename one.")
+    return {name: render for files in parts for name, render in files.items()}
 
 
 def labelled_csv(frame: pl.DataFrame, protocol: str) -> bytes:
@@ -135,8 +145,7 @@ def standings_files(outline: Outline) -> Files[Analysis]:
             _csv, lambda each: each.standings.submissions.leaderboard
         ),
         **under(outline.folder, {name: partial(_csv, frame) for name, frame in frames.items()}),
-        **_ranking_files(outline),
-        **_methods_files(outline),
+        **joined(_ranking_files(outline), _methods_files(outline)),
     }
 
 

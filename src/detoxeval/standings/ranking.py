@@ -43,7 +43,10 @@ class Ranking:
     column: str
     languages: list[str]
     lines: pl.DataFrame
-    """The lineup, with the columns of `PLACES`. They are null for a line that does not compete."""
+    """`team, name, kind, unranked`, J under `column` and each language, and the `PLACES`.
+
+    J is null where a line did not enter, and the places are if it does not compete.
+    """
     tests: Tests
     """Those of every pair of `lines`."""
     adjusted: Matrix

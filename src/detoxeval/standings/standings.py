@@ -120,6 +120,7 @@ class Standings:
 
     @property
     def submissions(self) -> "Standings":
+        """The standings with a line for each submission. Runs of a method have no rank there."""
         return self.of_runs or self
 
     @property

@@ -121,7 +121,7 @@ class Report:
         lines = [
             [Value(self._name(team)), Value(_codes(found))] for team, found in self.refused.items()
         ]
-        refusals = [Grid("", ["Team", "Reason"], lines)] if lines else []
+        refusals = [Grid("", ["System", "Reason"], lines)] if lines else []
         sections = [
             self._summary,
             *self.sections,
@@ -157,7 +157,7 @@ class Report:
             note = f"{_NO_ROW_SCORES} {extent}".strip() if len(hidden) else extent
             sections = [
                 Section("In short", [what_j_means(self.standings)], id="summary", view="team"),
-                self._teams([team], told),
+                self._teams([team], told, has_row_scores=hidden.is_empty()),
                 self._rows_section(note),
             ]
             yield self._feedback(
@@ -186,15 +186,22 @@ class Report:
         names = {slug(team): self._name(team) for team in refused}
         return page(self.title, subtitle, [*sections, *closing], packed, names)
 
-    def _teams(self, teams: Iterable[str], findings: Mapping[str, Sequence[Finding]]) -> Section:
+    def _teams(
+        self,
+        teams: Iterable[str],
+        findings: Mapping[str, Sequence[Finding]],
+        *,
+        has_row_scores: bool = True,
+    ) -> Section:
         """The details of `teams`. Those in `findings` are the ones whose rows the page holds."""
         dossiers = []
+        invitation = "Go to its rows, the worst first" if has_row_scores else "Go to its rows"
         for team in teams:
             dossier = self._dossiers[team]
             to_rows = {"view": "rows", "by": dossier.who.slug}
             parts: list[Part] = [*dossier.grids]
             if team in findings:
-                parts.insert(0, Prose([Value("Go to its rows, the worst first", link=to_rows)]))
+                parts.insert(0, Prose([Value(invitation, link=to_rows)]))
             elif len(runs := self.standings.runs.get(team, ())) > 1:
                 named: list[Piece] = []
                 for run in runs:

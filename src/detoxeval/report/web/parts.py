@@ -146,7 +146,7 @@ VIEWS = {
     "team": "System",
     "about": "About",
 }
-"""Each view's name in the bar. A page has those for which it has a section."""
+"""Each view's name in the bar. A page has those of its sections, and opens on the first."""
 
 # They are joined into one script, in this order.
 _SCRIPTS = ("controls", "rows", "page")
@@ -165,8 +165,7 @@ def page(
     Users' text travels as JSON and is only ever set as text, so none of it can be markup.
     """
     filled_sections = list(_with_ids(sections))
-    views = sorted({section.view for section in filled_sections}, key=list(VIEWS).index)
-    titles = {view: VIEWS[view] for view in views}
+    titles = {section.view: VIEWS[section.view] for section in filled_sections}
     shown = {"views": titles, "sections": filled_sections, "refused": refused}
     data = json.dumps(
         shown, default=_fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")
