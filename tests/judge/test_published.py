@@ -1,6 +1,5 @@
 """What judges, people and the relations publish beside the automatic scores, and in which runs."""
 
-import json
 import re
 import shutil
 
@@ -8,6 +7,7 @@ import polars as pl
 import pytest
 from support.campaigns import Campaign
 from support.chat_server import chat_server, completion
+from support.pages import content
 from support.tables import HEADER, answers, make_rows, tsv
 
 ROWS = make_rows(("en",), size=12)
@@ -44,11 +44,6 @@ def folders(campaign):
     return {path.name for path in campaign.results.iterdir()} & FOLDERS
 
 
-def sections(path):
-    (data,) = re.findall('id="data">(.*?)</script>', path.read_text())
-    return json.loads(data)["sections"]
-
-
 @pytest.mark.parametrize("folder", ["judge/a/", "judge/b/", "human/"])
 def test_all_standings_have_the_same_files(assessed, folder):
     names, prefix = set(assessed.record()["outputs"]), folder.replace("/", "_")
@@ -61,15 +56,14 @@ def test_all_standings_have_the_same_files(assessed, folder):
 
 
 @pytest.mark.parametrize("page", ["report.html", "public/report.html"])
-def test_a_page_has_one_whole_section_for_each_judge_and_for_people(assessed, page):
-    shown = sections(assessed.results / page)
-    automatic = ["All metrics", "Trade-off", "Who beats whom"]
-    assert set(automatic) <= {section["title"] for section in shown}
-    own = [section for section in shown if section["title"].startswith(("Judge", "Human"))]
-    assert [section["title"] for section in own] == ["Judge a", "Judge b", "Human labels"]
-    for section in own:
-        leaderboard, *folded = (part["title"] for part in section["parts"])
-        assert leaderboard.startswith("AvgP") and folded == [*automatic, "Movement"]
+def test_a_page_has_the_same_sections_for_each_source_of_scores(assessed, page):
+    sections = content(assessed.results / page)["sections"]
+    shown = {each["title"]: [part.get("title") for part in each["parts"]] for each in sections}
+    evidence = ["All metrics", "Who beats whom", "Trade-off"]
+    assert shown["Automatic metrics: evidence"] == evidence
+    for source in ("Judge a", "Judge b", "Human evaluation"):
+        assert shown[source] == [f"{source}: AvgP (1 of 9 languages)"]
+        assert shown[f"{source}: evidence"] == [*evidence, "Movement"]
 
 
 def test_only_j_is_tested_against_the_baseline_in_peoples_labels(assessed):
