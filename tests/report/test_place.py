@@ -130,10 +130,10 @@ def test_a_sources_rewrites_stay_open_and_in_view(visit):
 def test_a_chosen_pair_outlasts_the_pointer_and_a_reload(visit):
     page = visit("view=evidence")
     figure = page.locator("figure", has_text="Who beats whom").last
-    figure.locator("svg").click(position={"x": 210, "y": 30})
+    figure.locator("svg").click(position={"x": 225, "y": 30})
     said = figure.locator(".readout").inner_text()
     assert "difference" in said
-    figure.locator("svg").hover(position={"x": 180, "y": 90})
+    figure.locator("svg").hover(position={"x": 195, "y": 90})
     assert figure.locator(".readout").inner_text() == said
     assert_kept(page)
     assert figure.locator(".readout").inner_text() == said

@@ -16,8 +16,8 @@ def test_the_first_screen_says_what_was_scored_who_leads_and_what_was_refused(re
     assert "from 0 (worst) to 1 (best)" in scale
     ranking = reported.table("statistics/ranking.csv").filter(column="AvgP").drop_nulls("rank")
     (first, high), (second, low) = ranking.select("name", "value").rows()[:2]
-    assert f"{first} leads with a mean J of {high:.3f}, ahead of {second} ({low:.3f})" in lead
-    assert f"could be chance: a test cannot tell it from {second}" in lead
+    assert f"{first} leads with a mean J of {high:.3f}, ahead of {second} at {low:.3f}" in lead
+    assert f"The lead over {second}" in lead and lead.endswith("could be chance.")
     assert refused.startswith("1 file was refused, and not scored: turned away.")
     assert judged.startswith("Judge mini, by a language model: in AvgP, ")
     assert rated == "Human evaluation, by people: in AvgP, alpha and beta share the lead."

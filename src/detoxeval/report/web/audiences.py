@@ -113,7 +113,7 @@ class Report:
             Section("Refused", refusals, view="standings"),
             Section("Remarks", [remarks] if self.remarks else [], view="about"),
         ]
-        audience = "This page holds the references and all outputs."
+        audience = "This page holds the task's texts."
         return self._page(audience, sections, packed, self.refused)
 
     def _for_the_public(self, compared: list[dict[str, object]]) -> bytes:

@@ -96,19 +96,20 @@ def _lead(standings: Standings, ranking: Ranking) -> list[Piece]:
         scope = " ".join(filter(None, [scope, _GROUPS.get(standings.title(ranking.column))]))
         scope += f" ({ranking.column})"
     opening = [visible(f"In {'the ' if len(ranking.languages) > 1 else ''}{scope}, ")]
-    first, *followers = ranking.rivals.rows(named=True)
+    first, *others = ranking.rivals.rows(named=True)
     value = f" with a mean J of {first[ranking.column]:.3f}"
-    if not followers:
+    if not others:
         return [*opening, who(first), f" is the only system that is ranked,{value}."]
-    if followers[0]["rank"] == 1:
+    is_beaten = zip(others, ranking.beats[0, 1:], strict=True)
+    followers = [(line, loses) for line, loses in is_beaten if line["rank"] != 1]
+    if not followers:
         return [*opening, *_leaders(ranking), f"{value}."]
-    close = [line for line, loses in zip(followers, ranking.beats[0, 1:], strict=True) if not loses]
     chance = "That lead is unlikely to be chance."
-    if close:
-        rivals = some([visible(line["name"]) for line in close], most=2)
-        chance = f"That lead could be chance: a test cannot tell it from {rivals}."
-    second: list[Piece] = [who(followers[0]), f" ({followers[0][ranking.column]:.3f})"]
-    return [*opening, *_leaders(ranking), f"{value}, ahead of ", *second, f". {chance}"]
+    if close := [visible(line["name"]) for line, loses in followers if not loses]:
+        chance = f"The lead over {some(close, most=2)} could be chance."
+    second, _ = followers[0]
+    behind = f" at {second[ranking.column]:.3f}. {chance}"
+    return [*opening, *_leaders(ranking), f"{value}, ahead of ", who(second), behind]
 
 
 def _leaders(ranking: Ranking) -> list[Piece]:

@@ -130,12 +130,17 @@ function Scatter(plot, id) {
     if (Math.min(...distances) <= REACH) light(distances.indexOf(Math.min(...distances)))();
   }
 
+  const taken = [];
   const labels = plot.points.filter((point) => point.offset).flatMap(({ offset: [across, up], ...point }) => {
     const [x1, y1, steps] = [x(point.x), y(point.y), Math.max(Math.abs(across), Math.abs(up))];
+    // A narrow plot has room for fewer labels, and the leaders come first.
+    const spot = [x1 + 13 * across, y1 - 12 * up];
+    if (taken.some((other) => Math.abs(other[0] - spot[0]) < 16 && Math.abs(other[1] - spot[1]) < 11)) return [];
+    taken.push(spot);
     const reach = 1 - 0.5 / steps;
     return [
       steps > 1 && svg("line", { class: "leader", x1, y1, x2: x1 + 13 * across * reach, y2: y1 - 12 * up * reach }),
-      svg("text", { x: x1 + 13 * across, y: y1 - 12 * up + 4, "text-anchor": "middle" }, point.label)];
+      svg("text", { x: spot[0], y: spot[1] + 4, "text-anchor": "middle" }, point.label)];
   });
   const key = plot.points.map((point, at) =>
     html("li", { pointerenter: light(at), focusin: light(at) }, html("b", {}, point.label), teamLink(point.who)));
@@ -155,8 +160,8 @@ const OUTCOMES = {
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 function Duels(duels, id) {
-  const [left, top, count] = [165, 18, duels.teams.length];
-  const size = Math.round(Math.min(30, Math.max(matchMedia("(pointer: coarse), (max-width: 40rem)").matches ? REACH : 17, 380 / count)));
+  const [left, top, count] = [180, 18, duels.teams.length];
+  const size = Math.round(Math.min(30, Math.max(matchMedia("(pointer: coarse), (max-width: 40rem)").matches ? REACH : 19, 380 / count)));
   const [width, height] = [left + size * count, top + size * count];
   // One path for each outcome: hundreds of teams would be too many elements.
   const paths = Object.entries(OUTCOMES).map(([sign, [name]]) => {
@@ -242,7 +247,7 @@ function Dossiers({ teams }) {
 // A piece is a text, a team, or a text with a link.
 function piece(each) {
   if (typeof each === "string") return each;
-  return each.slug ? [teamLink(each), each.remark && ` (${each.remark})`] : link(each.link, each.text);
+  return each.slug ? teamLink(each) : link(each.link, each.text);
 }
 
 function Prose({ pieces }) {
