@@ -2,8 +2,7 @@
 
 It scores the 20 systems of 2024 on a few sources in each of 9 languages, with random weights. The
 times include loading and converting each model. On a processor with AVX-512 it runs again, held to
-AVX2. A random classifier hardly tells a rewrite from its source, so it has more close calls than a
-trained one, and the fast mode loses time there. ONNX Runtime is timed on the embedder alone.
+AVX2. ONNX Runtime is timed on the embedder alone.
 """
 
 import argparse
@@ -16,15 +15,12 @@ from unittest import mock
 
 import polars as pl
 import torch
-from safetensors.torch import load_file, save_file
 
 from benchmarks import shapes
 from benchmarks.inference import against_limit, ours
 from benchmarks.running import clef_part, measure, segments, show
-from detoxeval.models.kinds import load_model
 
 HELD_TO_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
-ODDS_SPREAD = 4  # Of the official classifier's log-odds, in the organisers' record.
 
 
 def both_precisions(folder, models, test_set):
@@ -40,32 +36,9 @@ def both_precisions(folder, models, test_set):
     against_limit(folder / "exact", costs["exact"], 1)
     for role, fast in efforts["fast"].items():
         exact = efforts["exact"][role]["seconds"]
-        again = f", {fast['close_calls']:,} of them twice" if "close_calls" in fast else ""
         times = f"{exact:.0f} s, fast {fast['seconds']:.0f} s: {exact / fast['seconds']:.2f}x"
-        print(f"{role}: exact {times}; {fast['computed']:,} inputs{again}")
+        print(f"{role}: exact {times}; {fast['computed']:,} inputs")
     print(f"the whole run: {costs['exact'].seconds / costs['fast'].seconds:.2f}x", flush=True)
-
-
-def aim_the_head(folder, test_set):
-    """Make the random classifier read the direction in which texts differ most.
-
-    A trained head reads such a direction. A random one sees mostly rounding error, which makes
-    most calls close. `benchmarks.precision` gives their share in a trained model.
-    """
-    model = load_model("classifier", {"weights": folder}, "cpu")
-    sources = pl.read_parquet(test_set)["toxic_sentence"]
-    sequences = [ids for (ids,) in model.tokenize([(text,) for text in sources])]
-    pooled = model.network.head[:2](model.network.encoder(sequences, first_only=True))
-    centred = pooled - pooled.mean(0)
-    direction = torch.linalg.svd(centred, full_matrices=False).Vh[0]
-    direction *= ODDS_SPREAD / 2 / (centred @ direction).std()
-    weight = torch.stack([direction, -direction])
-    head = {"weight": weight, "bias": -weight @ pooled.mean(0)}
-    state = load_file(path := folder / "model.safetensors")
-    path.unlink()  # The tensors are mapped from it.
-    save_file(
-        state | {f"classifier.out_proj.{name}": head[name] for name in head}, path, {"format": "pt"}
-    )
 
 
 def beside_onnx_runtime(work, models, scored):
@@ -86,7 +59,6 @@ def main():
         work = Path(name)
         shapes.build(models := work / "models", 1)
         test_set = clef_part(work / "test.parquet", pl.int_range(pl.len()).over("lang") < rows)
-        aim_the_head(models / "toxicity", test_set)
         print(f"With all of this processor's instructions ({capability})")
         both_precisions(work / "all", models, test_set)
         beside_onnx_runtime(work, models, segments(work / "all/exact"))

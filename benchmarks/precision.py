@@ -6,18 +6,13 @@ with fewer rows moves more.
 """
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from scipy.special import logit
 
 from benchmarks import trained
-from benchmarks.running import PAN, SHARED, campaign, segments, show
-from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.scoring.close_calls import TEXTS, disputed, texts_of
+from benchmarks.running import PAN, campaign, segments, show
 
 TEAM = "gemma_all_data_lora.zip"
 METRICS = ("sta", "sim", "fl", "j")
@@ -49,34 +44,6 @@ def run(work, rows):
     return exact.select("lang", *(fast[metric] - exact[metric] for metric in METRICS))
 
 
-def classifiers_cache(work):
-    """That of the fast run, which was the last."""
-    models = json.loads((work / "results/run.json").read_text())["models"]
-    return ModelCache(work / "cache", models["toxicity"]["signature"])
-
-
-def share_computed_twice(contests, cache):
-    return len(texts_of(disputed(contests, cache))) / len(texts_of(contests))
-
-
-def close_calls(work):
-    """Print how many texts need 32 bits: here, and if the official classifier had this margin."""
-    cache = classifiers_cache(work)
-    contests = segments(work).filter(status="ok").select(TEXTS).rows()
-    margin = cache.read([input_key(contests[0][:1])])[0, -1]
-    print(f"margin {margin:.2f}: {share_computed_twice(contests, cache):.0%} of the texts twice")
-
-    record = pl.read_csv(SHARED / "golden/russe2022_official.tsv", separator="\t")
-    # A probability stands for its text.
-    contests = record.select(pl.col(f"p_{text}").cast(pl.String) for text in TEXTS).rows()
-    texts = list(texts_of(contests))
-    chances = np.array(texts, float)[:, 0]
-    values = np.column_stack([chances, logit(chances), np.full(len(texts), margin)])
-    keys, cache = list(map(input_key, texts)), ModelCache(work / "record", f"{margin}")
-    cache.write(keys, keys, values.astype(np.float32), [False] * len(keys))
-    print(f"in the official classifier's record: {share_computed_twice(contests, cache):.0%}")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=300, help="test rows a language")
@@ -85,7 +52,6 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         work = options.keep or Path(name)
         shifts = run(work, options.rows)
-        close_calls(work)
     by_language = shifts.group_by("lang").mean()
     for metric in METRICS:
         lang, largest = by_language.sort(pl.col(metric).abs()).select("lang", metric).row(-1)

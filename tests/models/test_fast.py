@@ -47,7 +47,7 @@ def case(request, tmp_path):
 
 
 def error(values, exact):
-    return np.median(np.abs(values[:, : exact.shape[1]] - exact)) / np.abs(exact).mean()
+    return np.median(np.abs(values - exact)) / np.abs(exact).mean()
 
 
 @pytest.mark.parametrize("device", DEVICES)

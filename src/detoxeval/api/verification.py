@@ -6,8 +6,8 @@ from detoxeval.api.session import Session
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError, ModelError, some
 from detoxeval.ingest.hub import read_file_or_url
-from detoxeval.scoring.bound_protocol import BoundProtocol, demand_of
-from detoxeval.scoring.measuring import STATUS
+from detoxeval.scoring.bound_protocol import BoundProtocol
+from detoxeval.scoring.measuring import STATUS, model_inputs
 
 RECORDED = (
     "https://raw.githubusercontent.com/textdetox/eval-of-detox-eval/"
@@ -51,7 +51,7 @@ def verify(session: Session, location: str, rows: int) -> tuple[pl.DataFrame, di
             out_of_reach[role] = str(error).splitlines()[0]
             continue
         measure = session.protocol.measures[role]
-        session.filled(model, demand_of(model, measure, lines).inputs)
+        session.filled(model, model_inputs(measure, lines))
         ours = BoundProtocol(session.protocol, {role: model}, session.cache).measured(role, lines)
         gaps = pl.concat(
             (ours[column] - sample[theirs]).abs() for theirs, column in _VALUES[role].items()

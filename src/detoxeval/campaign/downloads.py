@@ -42,7 +42,6 @@ def unused_models(cache: Path) -> set[str]:
 
 def _needed_in(cache: Path, root: Path) -> set[str]:
     models = campaign_models(Workspace(root), read_campaign(root))
-    models += [model.referee for model in models if model.referee]
     needed = {model.signature for model in models}
     for model in models:
         now = ModelCache(cache, model.signature).keys() if model.predecessors else set()

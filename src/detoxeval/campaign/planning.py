@@ -21,15 +21,7 @@ from detoxeval.core.files import lies_in, write_bytes
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import PORTABLE, ModelFiles, ResolvedModel, Resolver
-from detoxeval.scoring import close_calls
-from detoxeval.scoring.inference import (
-    Demand,
-    estimate_tokens,
-    inheritable,
-    missing_inputs,
-    split,
-    uncached,
-)
+from detoxeval.scoring.inference import Demand, estimate_tokens, inheritable, split, uncached
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
 from detoxeval.workspace.folder import code_digest
@@ -62,11 +54,6 @@ def _named_targets(offered: list[Assessment[Any]], targets: Collection[str]) -> 
             raise ConfigError(f"The target `{kind.targets[0]}` needs {kind.requirement}.")
     by_file = (each for each in offered if each.targets and not set(each.paths).isdisjoint(targets))
     return {*targets, *(assessment.targets[0] for assessment in by_file)}
-
-
-def _asked(demand: Demand, inputs: Collection[Input]) -> Collection[Input]:
-    """What the model gets of `inputs`. A fast classifier's are contests, which share texts."""
-    return close_calls.texts_of(inputs) if demand.model.referee else inputs
 
 
 class _NeverAskedError(Exception):
@@ -198,10 +185,9 @@ class Planner:
     def _workload(self, demand: Demand) -> Workload:
         """Share out what the cache lacks between the model's jobs."""
         model, cache = demand.model, self._cache(demand.model)
-        missing = list(demand.inputs) if model.is_undeclared else missing_inputs(demand, cache)
+        missing = list(demand.inputs) if model.is_undeclared else uncached(cache, demand.inputs)
         jobs = 1 if model.is_remote else self._config.shards
-        by = close_calls.source_of if model.referee else tuple
-        shards = self.pending[model.signature] = split(missing, jobs, cache.size(), by)
+        shards = self.pending[model.signature] = split(missing, jobs, cache.size())
         self.warnings += [
             f"{path} is damaged. It is set aside, and its values made again."
             for path in cache.damaged
@@ -212,14 +198,13 @@ class Planner:
         return Workload(
             model=model,
             purpose=demand.purpose,
-            inputs=len(_asked(demand, demand.inputs)),
-            pending=len(uncached(cache, _asked(demand, missing)) if model.referee else missing),
-            shards=[estimate_tokens(_asked(demand, shard)) for shard in shards],
+            inputs=len(demand.inputs),
+            pending=len(missing),
+            shards=[estimate_tokens(shard) for shard in shards],
         )
 
     def _used_models(self) -> set[str]:
         models = [model for each in self._planned.values() for model in each.models.values()]
-        models += [model.referee for model in models if model.referee]
         models += [earlier for model in models for earlier in model.predecessors]
         return {model.signature for model in models}
 
@@ -317,7 +302,7 @@ class Planner:
         """Whether a model that the protocol lacks would have to compute anything."""
         for demand in demands:
             if all(demand.model.signature != own.signature for own in board.models.values()):
-                missing = missing_inputs(demand, self._cache(demand.model))
+                missing = uncached(self._cache(demand.model), demand.inputs)
                 if self._not_inherited(demand.model, missing):
                     return True
         return False

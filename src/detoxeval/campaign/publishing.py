@@ -178,9 +178,6 @@ def _effort(plan: Plan, model: ResolvedModel) -> dict[str, object]:
     return {
         "computed": computed,
         "reused": max(0, workload.inputs - computed) if workload else 0,
-        **(
-            {"close_calls": sum(tally["close_calls"] for tally in tallies)} if model.referee else {}
-        ),
         "seconds": round(sum(tally["seconds"] for tally in tallies), 2),
         "device": next((tally["device"] for tally in tallies if tally["device"]), None),
     }

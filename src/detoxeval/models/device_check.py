@@ -25,7 +25,6 @@ def require_same_values(model: Model, on_a_cpu: Model, texts: int, fast: bool) -
     """Refuse a model whose values for fixed inputs, each of so many `texts`, are not the CPU's."""
     inputs = [tuple(_TEXTS[at - back] for back in range(texts)) for at in range(len(_TEXTS))]
     found, expected = (each.compute(each.tokenize(inputs)) for each in (model, on_a_cpu))
-    found = found[:, : expected.shape[1]]  # A fast classifier has further columns.
     tolerance, flips = _FAST_LIMITS if fast else _EXACT_LIMITS
     differing = ~np.isclose(found, expected, tolerance, tolerance).all(1)
     if differing.sum() > flips:

@@ -112,13 +112,6 @@ class ResolvedModel(BaseModel, frozen=True):
     def _is_fast(self) -> bool:
         return self.precision != EXACT
 
-    @property
-    def referee(self) -> "ResolvedModel | None":
-        """For a fast classifier, the same in 32 bits, which decides its close calls."""
-        if self.kind != "classifier" or not self._is_fast:
-            return None
-        return self.model_copy(update={"precision": EXACT, "options": {}})
-
     def description(self) -> dict[str, object]:
         parts = {
             part: source.model_dump(exclude={"folder"}) for part, source in self.sources.items()
@@ -201,8 +194,6 @@ class Resolver:
             spec = with_labels(weights.fetch(), spec)
         elif spec.neutral_label is None:
             spec = replace(spec, neutral_label=0)
-        if spec.kind == "classifier" and precision != EXACT:
-            options["label"] = spec.neutral_label
         return ResolvedModel(
             kind=spec.kind,
             sources=sources,

@@ -12,7 +12,7 @@ Columns = dict[str, NDArray[np.float64]]
 
 
 class Neutrality(Measure):
-    """A measure whose formulas jump only as `scoring.close_calls` expects, so it may be fast."""
+    """A measure of STA, whose jumps are known to average out, so that it may be fast."""
 
 
 def neutrality(model: ModelSpec, *texts: str) -> Measure:

@@ -18,12 +18,11 @@ from detoxeval.models.resolved import (
     english_only_warning,
     is_english_only,
 )
-from detoxeval.protocols.base import JOINT, REASONS, Corpus, Measure
+from detoxeval.protocols.base import JOINT, REASONS, Corpus
 from detoxeval.protocols.registry import COMPARING_METRICS, PROTOCOLS, ConfiguredProtocol
 from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import (
     as_json,
-    contests,
     lines_of,
     measure_lines,
     model_inputs,
@@ -84,7 +83,7 @@ class BoundProtocol:
     def demand(self, role: str, rows: pl.DataFrame) -> Demand:
         """What the model in `role` must have computed before `rows` can be measured."""
         measure = self.protocol.measures[role]
-        return demand_of(self.models[role], measure, lines_of(rows, measure))
+        return Demand(self.models[role], model_inputs(measure, lines_of(rows, measure)))
 
     def measure(self, name: str, rows: pl.DataFrame) -> pl.DataFrame:
         """A line for each of the rows' references, with a measure's columns and `REASONS`."""
@@ -121,12 +120,6 @@ class BoundProtocol:
             for name, measure in self.protocol.measures.items()
             for column in reasons_for(measure, self.measure(name, first))
         ]
-
-
-def demand_of(model: ResolvedModel, measure: Measure, lines: pl.DataFrame) -> Demand:
-    """What `model` must have computed before `lines` can be measured."""
-    inputs = set(contests(measure, lines)) if model.referee else model_inputs(measure, lines)
-    return Demand(model, inputs)
 
 
 def join_segments(

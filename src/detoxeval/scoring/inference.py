@@ -20,7 +20,6 @@ from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Input, Model, Tokens, plan_batches
 from detoxeval.models.resolved import ResolvedModel
-from detoxeval.scoring import close_calls
 
 FLUSH_SECONDS = 30
 FLUSH_ROWS = 20_000
@@ -50,8 +49,6 @@ class Tally:
     computed: int = 0
     seconds: float = 0.0
     device: str | None = None
-    close_calls: int = 0
-    """How many texts a fast classifier computed again in 32 bits."""
 
 
 @dataclass
@@ -100,31 +97,10 @@ def inheritable(model: ResolvedModel, earlier: ModelCache) -> ModelCache:
     return earlier
 
 
-def missing_inputs(demand: Demand, cache: ModelCache) -> list[Input]:
-    """The inputs that still need the model whose `cache` this is."""
-    if referee := demand.model.referee:
-        exact = ModelCache(cache.folder.parent, referee.signature)
-        return close_calls.unsettled(demand.inputs, cache, exact)
-    return uncached(cache, demand.inputs)
-
-
 def fill_cache(
     demand: Demand, root: Path, load: Callable[[ResolvedModel], Model], *, quiet: bool = False
 ) -> tuple[Tally, list[Path]]:
     """Make the cache at `root` hold all that is demanded. Also gives the parts found damaged."""
-    model = demand.model
-    if not model.referee:
-        return _fill_one(demand, root, load, quiet)
-    fast, damaged = _fill_one(Demand(model, close_calls.texts_of(demand.inputs)), root, load, quiet)
-    close = close_calls.disputed(list(demand.inputs), ModelCache(root, model.signature))
-    exact, more = _fill_one(Demand(model.referee, close_calls.texts_of(close)), root, load, quiet)
-    seconds, device = fast.seconds + exact.seconds, fast.device or exact.device
-    return Tally(fast.computed, seconds, device, exact.computed), damaged + more
-
-
-def _fill_one(
-    demand: Demand, root: Path, load: Callable[[ResolvedModel], Model], quiet: bool
-) -> tuple[Tally, list[Path]]:
     model, cache = demand.model, ModelCache(root, demand.model.signature)
 
     def describe_and_load() -> Model:
@@ -352,13 +328,10 @@ def estimate_tokens(inputs: Iterable[Input]) -> int:
     return sum(len(text.encode()) // _BYTES_A_TOKEN + _SPECIAL_TOKENS for text in texts)
 
 
-def split(
-    inputs: list[Input], shards: int, cached: int, by: Callable[[Input], Input] = tuple
-) -> list[list[Input]]:
+def split(inputs: list[Input], shards: int, cached: int) -> list[list[Input]]:
     """Split `inputs` into at most `shards` lists, none empty.
 
-    There are fewer if they add little to the `cached` ones. `by` gives the texts that decide which
-    inputs stay together.
+    There are fewer if they add little to the `cached` ones.
     """
     in_proportion = round(shards * len(inputs) / max(1, len(inputs) + cached))
     number = min(shards, max(in_proportion, estimate_tokens(inputs) // _WORTH_A_JOB))
@@ -367,7 +340,7 @@ def split(
     # Texts that a tokenizer may read alike stay together, or each shard would compute them.
     alike = defaultdict(list)
     for texts in inputs:
-        alike[tuple(_fold(text or "") for text in by(texts))].append(texts)
+        alike[tuple(_fold(text or "") for text in texts)].append(texts)
     sized = sorted(
         ((estimate_tokens(group[:1]), key) for key, group in alike.items()), reverse=True
     )

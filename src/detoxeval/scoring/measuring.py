@@ -11,7 +11,6 @@ from detoxeval.core.languages import INVISIBLE
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.protocols.base import REASONS, Measure, Metric, Observations
-from detoxeval.scoring import close_calls
 
 STATUS = (
     pl.when(pl.col("output").is_null())
@@ -47,14 +46,6 @@ def model_inputs(measure: Measure, lines: pl.DataFrame) -> set[Input]:
     }
 
 
-def contests(measure: Measure, lines: pl.DataFrame) -> list[Input]:
-    """What a fast classifier is asked for each line that has an output."""
-    texts = (
-        name if name in measure.reads else pl.lit(None).alias(name) for name in close_calls.TEXTS
-    )
-    return lines.filter(_SCORED).select(texts).rows()
-
-
 def measure_lines(
     measure: Measure, lines: pl.DataFrame, model: ResolvedModel | None, cache: ModelCache | None
 ) -> pl.DataFrame:
@@ -67,12 +58,7 @@ def measure_lines(
     scored = lines.with_row_index("line").filter(_SCORED | measure.whole_rows)
     if scored.is_empty():
         return lines
-    if model and cache and model.referee:
-        referee = ModelCache(cache.folder.parent, model.referee.signature)
-        settled = close_calls.settled(contests(measure, scored), cache, referee)
-        values = {name: settled[name] for name in measure.reads}
-    else:
-        values = _look_up(measure, scored, cache) if cache else {}
+    values = _look_up(measure, scored, cache) if cache else {}
     columns = _columns(measure, Observations(scored, values, model.spec if model else None))
     # NaN stands for an absent reference. Anywhere else it must not pass for one.
     numbers = columns.to_numpy()

@@ -1,11 +1,9 @@
 """A text classifier: text → the probability of each label."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
@@ -30,8 +28,6 @@ from detoxeval.models.runtime import (
     pad,
     tuned_or_plain,
 )
-
-_SAFETY = 1.5  # Real texts err further than the worst of the few calibration texts.
 
 
 class PackedClassifier(nn.Module):
@@ -79,20 +75,10 @@ class PlainClassifier(nn.Module):
 
 
 class Classifier:
-    """The `Model` that classifies texts.
-
-    If it is fast, two values follow the probabilities, for `scoring.close_calls`: the log-odds of
-    `label`, and how far those may be from the exact ones.
-    """
+    """The `Model` that classifies texts."""
 
     def __init__(
-        self,
-        folders: Mapping[str, Path],
-        device: str,
-        fast: bool,
-        *,
-        multi_label: bool = False,
-        label: int = 0,
+        self, folders: Mapping[str, Path], device: str, fast: bool, *, multi_label: bool = False
     ) -> None:
         runtime = Runtime(device)
         weights = folders["weights"]
@@ -108,8 +94,9 @@ class Classifier:
         self._runtime, self.device, self.workers = runtime, runtime.device, runtime.workers
         self.budget = runtime.place(self.network)
         self.tokenizes_ahead = self.device != "cpu"
-        self._label = label
-        self._margin = self._make_fast() if fast else None
+        if fast:
+            usual = self.tokenize(calibration_texts())
+            runtime.make_fast([self.network.encoder], lambda: self.compute(usual), dithered=True)
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = [text for (text,) in inputs]
@@ -119,30 +106,8 @@ class Classifier:
         return len(tokens[0]) >= self._limit
 
     def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
-        logits = self._logits(batch)
+        logits = self._runtime.rows(self.network, [ids for (ids,) in batch])
         # A softmax over one label is always 1, and over independent labels means nothing.
         is_alone = self._multi_label or logits.shape[1] == 1
         values = logits.sigmoid() if is_alone else logits.softmax(-1)
-        if self._margin is not None:
-            odds = self._log_odds(logits)
-            values = torch.column_stack([values, odds, torch.full_like(odds, self._margin)])
         return values.cpu().numpy()
-
-    def _logits(self, batch: Sequence[Tokens]) -> Tensor:
-        return self._runtime.rows(self.network, [ids for (ids,) in batch])
-
-    def _log_odds(self, logits: Tensor) -> Tensor:
-        label = min(self._label, logits.shape[1] - 1)  # The measure refuses one that is not there.
-        others = [other for other in range(logits.shape[1]) if other != label]
-        return logits[:, label] - (logits[:, others].logsumexp(1) if others else 0)
-
-    def _make_fast(self) -> float:
-        """Switch to the cheaper arithmetic, and return the margin for its error in log-odds."""
-        usual = self.tokenize(calibration_texts())
-        exact = cache(lambda: self._log_odds(self._logits(usual)))
-        self._runtime.make_fast([self.network.encoder], exact, dithered=True)
-        if self._runtime.roundings > 1:
-            self.budget *= 2  # The roundings share a batch, and small products are slow.
-        errors = self._log_odds(self._logits(usual)) - exact()
-        # An error that all texts share turns no comparison.
-        return _SAFETY * float((errors - errors.mean()).abs().max())
