@@ -12,39 +12,29 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 # Each gives milliseconds until the next frame has been drawn.
 DRAWN = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));"
-WATCH = f"""
-window.shown = {{}};
-new MutationObserver(() => {{
-  for (const selector of ["#leaderboards td", "#rows p[role=status]"]) {{
-    if (selector in shown || !document.querySelector(selector)) continue;
-    shown[selector] = null;
-    (async () => {{ {DRAWN} shown[selector] = performance.now(); }})();
-  }}
-}}).observe(document, {{childList: true, subtree: true}});
-"""
 STEP = f"""async (settings) => {{
   const start = performance.now();
-  change(settings);
+  change(document.body, settings);
+  if (settings.view) await showAddress();
   {DRAWN}
   return performance.now() - start;
 }}"""
 STEPS = {
+    "unpack the rows": {"view": "rows"},
     "show the texts": {"texts": "1"},
     "sort by another metric": {"order": "down.sim"},
     "search": {"q": "e"},
     "filter by status": {"q": "", "status": "ok"},
     "filter by language": {"lang": "ru"},
+    "compare": {"view": "compare"},
     "choose rows won by B": {"won": "b"},
 }
 
 
 def measure(browser, path):
     page = browser.new_page()
-    page.add_init_script(WATCH)
     page.goto(path.absolute().as_uri())
-    page.wait_for_selector("#rows p[role=status]", state="attached")
-    page.wait_for_timeout(500)
-    times = dict(zip(("leaderboard", "rows"), page.evaluate("Object.values(shown)"), strict=True))
+    times = {"load": page.evaluate(f"async () => {{ {DRAWN} return performance.now(); }}")}
     times |= {name: page.evaluate(STEP, settings) for name, settings in STEPS.items()}
     page.close()
     return times

@@ -139,9 +139,9 @@ def meanings(standings: Standings) -> dict[str, str]:
     """By heading, what each metric, average and statistic of some standings is."""
     origin, found = standings.origin, {}
     joined = origin.protocol.definition.metrics
-    factors = [origin.short_headings[metric.name] for metric in joined]
+    factors = [metric.meaning or origin.short_headings[metric.name] for metric in joined]
     formula = " × ".join(factors) if origin.protocol.is_product else f"made of {_and(factors)}"
-    found["J"] = f"The joint score, {formula}. " + (
+    found["J"] = f"The joint score: {formula}. " + (
         "It is averaged over rows, and an empty or missing output scores 0."
         if standings.shares_rows
         else "Each factor is the mean of people's labels."
