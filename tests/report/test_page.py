@@ -119,6 +119,9 @@ def test_two_systems_differ_as_compare_says(visit, reported):
     choose(page, Languages="German", **{"Rows won by": "B"})
     won = a.filter(lang="de")["j"] < b.filter(lang="de")["j"]
     expect(page.locator("#compare .example")).to_have_count(won.sum())
+    choose(page, Languages="AvgNP", **{"System A": "half"})
+    expect(page.get_by_role("combobox", name="System B")).to_have_value("alpha")
+    expect(page.locator("#compare")).to_contain_text("They did not both enter there.")
 
 
 @pytest.mark.parametrize(
@@ -205,6 +208,7 @@ def test_past_its_limit_a_page_holds_some_rows_and_says_so(visit, campaign, monk
     expect(page.locator("#rows")).to_contain_text("only 6 of the 12 test rows")
     expect(total(page)).to_have_text("24 outputs for 6 sources")
     page.get_by_role("link", name="Compare").click()
+    page.wait_for_selector("#compare")
     titles = page.locator("#compare .example").first.locator("small").all_text_contents()
     assert titles == ["Source", "A: Greek (alpha)", "A: Greek (beta)", "B: gamma"]
 
@@ -278,6 +282,10 @@ def test_a_search_forgives_marks_and_spacing_and_shows_its_matches(visit, campai
 def test_a_name_on_the_human_leaderboard_leads_to_scores_that_say_whose_they_are(visit, pooled):
     page = visit(folder=pooled.results)
     expect(page.locator("#judge-mini")).to_contain_text("Judge mini: rows with no verdict")
+    expect(page.locator("#judge-mini thead").first).to_contain_text("German, 2 rows")
+    expect(page.locator("#human-evaluation tbody tr", has_text="english").first).to_contain_text(
+        "not rated"
+    )
     page.locator("#human-evaluation").get_by_role("link", name="other").click()
     for source, folder in {
         "Automatic metrics": "",
@@ -289,10 +297,14 @@ def test_a_name_on_the_human_leaderboard_leads_to_scores_that_say_whose_they_are
         assert line[1] == f"{value:.3f}"
     choose(page, Show="ours")
     page.get_by_role("link", name="ours (seed2)").click()
+    expect(page.locator("#teams")).to_contain_text("averages of ours, as ranked")
     page.get_by_role("link", name="the worst first").click()
     page.get_by_role("button", name="Show the texts").click()
     titles = page.locator(".example").first.locator("small").all_text_contents()
     assert titles == ["Source", "Output", "Reference", "Reference"]
+    choose(page, System="All", **{"No verdict": "Any"})
+    expect(total(page)).to_have_text("2 outputs for 2 sources")
+    expect(page.locator(".example").first).to_contain_text("no verdict of mini: content, toxicity")
 
 
 def test_a_subset_shows_its_size_its_ranks_and_what_weighs_too_much(visit, pooled):

@@ -22,7 +22,7 @@ def page(request, page):
 
 def screen(page):
     page.wait_for_selector("h2")
-    page.wait_for_timeout(200)  # The address follows a scroll once it has ended.
+    page.wait_for_timeout(100)  # The address follows a scroll once it has ended.
     return page.evaluate(SCREEN)
 
 
@@ -53,8 +53,10 @@ def test_back_returns_from_a_team_to_its_name(visit, by_key):
     name = page.locator("#judge-mini").get_by_role("link", name="alpha").last
     name.focus()
     name.evaluate("(node) => node.scrollIntoView({ block: 'center' })")
+    name.evaluate("(node) => node.closest('.scroll').scrollBy(150, 0)")
     seen = screen(page)
-    name.press("Enter") if by_key else name.click()
+    box = name.bounding_box()
+    page.keyboard.press("Enter") if by_key else page.mouse.click(box["x"] + 5, box["y"] + 5)
     expect(page.locator("#teams h3")).to_have_text("alpha")
     expect(page.locator("#teams h3")).to_be_in_viewport()
     expect(page.locator("nav [aria-current=page]")).to_have_text("System")
@@ -101,8 +103,9 @@ def test_another_screen_shows_the_same_table(visit):
     page.mouse.wheel(0, 40)
     screen(page)
     address, width = page.url, page.viewport_size["width"]
-    page.goto("about:blank")
     page.set_viewport_size({"width": 1640 - width, "height": 640})
+    expect(table.locator("table")).to_be_in_viewport(ratio=0.1)
+    page.goto("about:blank")
     page.goto(address)
     expect(table.locator("table")).to_be_in_viewport(ratio=0.1)
 
@@ -130,10 +133,11 @@ def test_a_sources_rewrites_stay_open_and_in_view(visit):
 def test_a_chosen_pair_outlasts_the_pointer_and_a_reload(visit):
     page = visit("view=evidence")
     figure = page.locator("figure", has_text="Who beats whom").last
-    figure.locator("svg").click(position={"x": 225, "y": 30})
+    figure.locator("svg").click(position={"x": 45, "y": 30})
     said = figure.locator(".readout").inner_text()
     assert "difference" in said
-    figure.locator("svg").hover(position={"x": 195, "y": 90})
+    expect(figure.locator(".readout")).to_be_in_viewport()
+    figure.locator("svg").hover(position={"x": 15, "y": 90})
     assert figure.locator(".readout").inner_text() == said
     assert_kept(page)
     assert figure.locator(".readout").inner_text() == said
@@ -143,6 +147,7 @@ def test_a_chosen_pair_outlasts_the_pointer_and_a_reload(visit):
     pair = figure.locator(".readout bdi").all_text_contents()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
+    page.wait_for_selector("#compare")
     assert page.locator("option:checked").all_text_contents()[:3] == [*pair, "AvgNP"]
     page.go_back()
     page.go_back()

@@ -20,7 +20,8 @@ def test_the_first_screen_says_what_was_scored_who_leads_and_what_was_refused(re
     assert f"The lead over {second}" in lead and lead.endswith("could be chance.")
     assert refused.startswith("1 file was refused, and not scored: turned away.")
     assert judged.startswith("Judge mini, by a language model: in AvgP, ")
-    assert rated == "Human evaluation, by people: in AvgP, alpha and beta share the lead."
+    assert judged.endswith("could be chance.")
+    assert rated.startswith("Human evaluation, by people: in AvgP, alpha and beta share the lead")
 
 
 def test_a_clear_lead_a_tie_and_a_lone_system(tmp_path):
@@ -37,7 +38,7 @@ def test_a_clear_lead_a_tie_and_a_lone_system(tmp_path):
     campaign.submit("twin", answers(rows, "alpha"))
     campaign.update()
     assert "alpha and twin share the lead" in summary(page)[2]
-    assert summary(page)[3] == "No file was refused."
+    assert summary(page)[3] == "No submitted file was refused."
 
 
 def test_every_table_and_chart_of_scores_says_whose_they_are(pooled):
@@ -61,6 +62,21 @@ def test_no_page_for_others_has_a_local_path_or_a_reference(pooled):
     for text in map(unpacked, pages):
         assert str(pooled.root.parent) not in text and "…/toxicity" in text
         assert "kind en remark" not in text
+
+
+def test_the_public_gets_no_figure_of_a_single_row_until_the_references_are_out(reported, scored):
+    def titles(campaign, name):
+        return [part.get("title", "") for part in parts_of(content(campaign.results / name))]
+
+    assert "Judge mini: AvgP" in titles(reported, "report.html")
+    assert "Judge mini: AvgP" not in titles(reported, "public/report.html")
+    # No subset has one row, but the whole and the subset differ by one.
+    rows = [(*row, "" if at == 0 else "news") for at, row in enumerate(make_rows())]
+    scored.write("test.tsv", tsv(rows, (*HEADER, "domain")))
+    for released in (False, True):
+        scored.configure(subsets="domain", references_released=released)
+        scored.update()
+        assert ("domain: news (11 rows)" in titles(scored, "public/report.html")) == released
 
 
 @pytest.mark.hub

@@ -61,7 +61,17 @@ class SubsetsResult(Result):
                 size = max(standings.submissions.rows(standings.languages).values(), default=0)
                 title = visible(f"{column}: {value} ({count(size, 'row')})")
                 parts.append(Folded(title, [*leaderboards(standings), *evidence(analysis)]))
-        return [Section("Subsets", parts, view="standings")]
+        return [Section("Subsets", parts, view="standings", has_lone_scores=self._has_lone_rows())]
+
+    def _has_lone_rows(self) -> bool:
+        """Whether a subset has one row of a language, or all of a column's lack just one."""
+        for subsets in self.by_column.values():
+            sizes = [language_sizes(analysis.standings) for analysis in subsets.values()]
+            for lang, every in language_sizes(self.whole).items():
+                shares = [each.get(lang, 0) for each in sizes]
+                if 1 in (*shares, every - sum(shares)):
+                    return True
+        return False
 
 
 class Subsets(Assessment[SubsetsResult]):
@@ -160,7 +170,7 @@ def _overview_grid(column: str, ranked: str, result: SubsetsResult) -> Grid:
         for row, line in zip(rows, table.lines, strict=True):
             cell, team = printed.cell(line.team), stand_ins[line.team]
             if cell.text is None:
-                row.append(absence(line.kind))
+                row.append(absence(line.kind, standings))
                 continue
             rank, ends = ranking.by_team[team]["rank"], tables.interval(standings, team, ranked)
             hint = f"rank {rank}, {ends}" if rank else ends

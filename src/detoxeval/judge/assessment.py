@@ -63,7 +63,7 @@ class JudgeResult(Ranked):
         if (silences := self.failures.filter(pl.col("rate") > 0)).height:
             names = pl.Series(map(self.automatic.submissions.roster.name, silences["team"]))
             title = f"{visible(self.standings.origin.title)}: rows with no verdict"
-            note = "A row without a verdict scores 0 on that question."
+            note = "A row without a verdict scores 0 on that question. The view Rows can list them."
             parts.append(frame_grid(title, silences.with_columns(team=names), note))
         return standings_sections(self.analysis, parts)
 
@@ -72,7 +72,11 @@ class JudgeResult(Ranked):
         judged = [origin.protocol.aspects[aspect].name for aspect in reversed(REPLACED)]
         headings = {name: origin.short_headings[name] for name in (*judged, JOINT)}
         # J has the automatic fluency in it, and that reads the reference.
-        return [Layer(origin.title, self.segments, headings, without_references=judged)]
+        silent = (pl.when(failed).then(pl.lit(aspect)) for aspect, failed in _IS_SILENT.items())
+        key = f"silent.{self.name}"
+        lines = self.segments.with_columns(pl.concat_list(silent).list.drop_nulls().alias(key))
+        tags = {key: f"No verdict of {self.name}"} if lines[key].list.len().sum() else {}
+        return [Layer(origin.title, lines, headings, tags, without_references=judged)]
 
     def appendix_blocks(self) -> list[Standings]:
         return [self.standings] if self.is_first else []

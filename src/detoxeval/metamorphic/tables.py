@@ -113,7 +113,7 @@ def counts_section(
             ]
         )
     headings = ["System", "Rows", *_FAULTS.values(), "Any", "α by the sweep", "β by the sweep"]
-    hints = {words: name.upper() for name, words in _FAULTS.items()} | {"Any": "JOINT"}
+    hints = {words: f"META's {name.upper()}" for name, words in _FAULTS.items()}
     title = "Relations: how many rewrites fail each test"
     grid = Grid(title, headings, rows, f"{_LEGEND} {note}", hints=hints)
     return Section("Metamorphic relations", [grid])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -23,8 +23,12 @@ from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Standings
 
 _NO_ROW_SCORES = (
-    "A row's scores would give its reference away, so they are not shown until the organisers "
-    "release the references."
+    "A row's automatic scores would give its reference away, so they are not shown until the "
+    "organisers release the references."
+)
+_NO_LONE_SCORES = (
+    "Some of these figures rest on a single row, and would give its reference away. They are not "
+    "shown until the organisers release the references."
 )
 
 
@@ -113,7 +117,7 @@ class Report:
             Section("Refused", refusals, view="standings"),
             Section("Remarks", [remarks] if self.remarks else [], view="about"),
         ]
-        audience = "This page holds the task's texts."
+        audience = "It includes every text, and any references."
         return self._page(audience, sections, packed, self.refused)
 
     def _for_the_public(self, compared: list[dict[str, object]]) -> bytes:
@@ -124,17 +128,27 @@ class Report:
         refusals = [Grid("", ["System", "Reason"], lines)] if lines else []
         sections = [
             self._summary,
-            *self.sections,
+            *map(self._safe_in_public, self.sections),
             Section("Compare", compared, view="compare"),
             self._teams(self._dossiers, {}),
             Section("Refused", refusals, view="standings"),
         ]
         return self._page("Public results.", sections, {}, self.refused)
 
+    def _safe_in_public(self, section: Section) -> Section:
+        if section.has_lone_scores and len(self._hidden_rows):
+            return replace(section, parts=[Prose([_NO_LONE_SCORES])])
+        return section
+
+    @cached_property
+    def _hidden_rows(self) -> pl.Series:
+        """The rows whose references are still secret."""
+        rows = self._scored_rows.filter(pl.col("references").list.len() > 0)["row"]
+        return rows.clear() if self.references_released else rows
+
     def _for_teams(self, beside: Executor) -> Iterator[tuple[str, bytes]]:
         """Each team's page. Which rows and findings it has never depends on a hidden reference."""
-        hidden = self._scored_rows.filter(pl.col("references").list.len() > 0)["row"]
-        hidden = hidden.clear() if self.references_released else hidden
+        hidden = self._hidden_rows
         withheld = {"near_identical_teams", *(FROM_REFERENCES if len(hidden) else ())}
         layers = [layer.hiding(hidden) for layer in self._layers if not layer.is_private]
         by_team = self.segments.partition_by("team", as_dict=True)

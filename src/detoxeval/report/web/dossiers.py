@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from detoxeval.core.errors import Finding
@@ -32,7 +32,7 @@ class Dossier:
 def dossiers_of(
     standings: Standings, others: Sequence[Standings], details: Details
 ) -> dict[str, Dossier]:
-    """Everyone's tables, the methods first, in the order of the first ranking.
+    """Everyone's tables, in the order of the first ranking: methods, runs, and then references.
 
     `others` are the standings of judges and people.
     """
@@ -42,13 +42,18 @@ def dossiers_of(
     ranks = {lang: places(each.lines, lang) for each in rankings for lang in each.languages}
     sources = [(each, _homes(each)) for each in (standings, *others) if each.rankings]
     dossiers = {}
+    methods = {run: method for method, runs in standings.runs.items() for run in runs}
     for team, home in _homes(standings).items():
         grids = [_averages(team, homes[team], each) for each, homes in sources if team in homes]
+        if home is not standings and team in methods:
+            ranked = _averages(methods[team], standings, standings)
+            name = charts.who(standings.first_ranking.by_team[methods[team]]).name
+            grids.insert(1, replace(ranked, title=f"{ranked.title} of {name}, as ranked", terms={}))
         grids.append(_languages(team, home, ranks, is_ranked=home is standings))
         if team in costs:
             grids += [_costs(costs[team], home, team), _lengths(by_length[team], standings)]
         dossiers[team] = Dossier(charts.who(home.first_ranking.by_team[team]), grids)
-    return dossiers
+    return dict(sorted(dossiers.items(), key=lambda each: each[1].who.kind == "reference"))
 
 
 def _homes(standings: Standings) -> dict[str, Standings]:
@@ -70,8 +75,8 @@ def _averages(team: str, home: Standings, standings: Standings) -> Grid:
     for column, ranking in home.rankings.items():
         line, rivals = ranking.by_team[team], standings.rankings[column].rivals.height
         value = score(line[column])
-        if line[column] is None and home.shares_rows:
-            value = absence(line["kind"])
+        if line[column] is None:
+            value = absence(line["kind"], home)
         ends = Value(interval(home, team, column), line[column])
         place = whole(line["rank"]), whole(rivals), range_of_ranks(line)
         rows.append([Value(ranking_name(home, ranking)), value, *place, ends])
@@ -90,7 +95,7 @@ def _languages(
     rows, metrics = [], {**home.origin.short_headings}
     del metrics[JOINT]
     for lang, line in home.summaries[team].items():
-        cells = [absence(home.roster.kind(team)), *[Value(None)] * (len(metrics) + 6)]
+        cells = [absence(home.roster.kind(team), home), *[Value(None)] * (len(metrics) + 6)]
         if _has_entered(line):
             cells = [
                 score(line[JOINT]),
@@ -104,7 +109,8 @@ def _languages(
     headings = ["Language", "J", "Rank", "Out of", *metrics.values(), "95% interval of J"]
     headings += ["Rows", "Empty", "Missing"]
     terms = terms_of(home, metrics.values())
-    return Grid(f"{whose(home.origin)}: by language", headings, rows, terms=terms)
+    hints = {"Rows": "of all runs"} if len(home.runs[team]) > 1 else {}
+    return Grid(f"{whose(home.origin)}: by language", headings, rows, hints=hints, terms=terms)
 
 
 def _has_entered(line: _Record) -> bool:
@@ -152,7 +158,8 @@ def findings_grid(
         if to_rows is not None:
             cited = _cited_rows(each)
             link = {**to_rows, "rows": ",".join(cited)} if cited else None
-            cells.append(Value(", ".join(cited) or None, link=link))
+            hint = "the first ones" if re.search(r"\d and [\d,]+ more", each.message) else None
+            cells.append(Value(", ".join(cited) or None, link=link, hint=hint))
         rows.append([*cells, Value(visible(each.message))])
     headings = ["Severity", "Code", "Language", *([] if to_rows is None else ["Rows"]), "Message"]
     return Grid(title, headings, rows)

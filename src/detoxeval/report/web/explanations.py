@@ -24,8 +24,8 @@ _GROUPS = {
 }
 _STATISTICS = {
     "95% interval": "How far the score could move with another choice of test rows.",
-    "Rank range": "The places that the tests leave open.",
-    "Consensus": "The place in the order that best agrees with those of the languages (Kemeny).",
+    "Rank range": "The places that it could hold, if leads that may be chance are set aside.",
+    "Consensus": "Its place if the languages voted, each by its own order (Kemeny's ranking).",
 }
 
 
@@ -45,7 +45,8 @@ def summary_section(
     """What was scored and how, who leads and how surely, and which files were `refused`."""
     rankings = [each for each in standings.rankings.values() if each.rivals.height]
     parts = [Prose([_what_was_scored(standings)]), what_j_means(standings)]
-    parts += [Prose(_lead(standings, ranking)) for ranking in rankings[:_MOST_LEADS]]
+    for ranking in rankings[:_MOST_LEADS]:
+        parts.append(Prose([f"In {_scope(standings, ranking)}, ", *_lead(ranking)]))
     if further := len(rankings[_MOST_LEADS:]):
         parts.append(Prose([f"The tables below have {count(further, 'more ranking')}."]))
     if refused:
@@ -54,12 +55,13 @@ def summary_section(
         sentence = f"{len(refused)} {were} refused, and not scored: {some(list(refused))}. "
         parts.append(Prose([sentence, why, "."]))
     else:
-        parts.append(Prose(["No file was refused."]))
+        parts.append(Prose(["No submitted file was refused."]))
     for other in others:
-        if ranking := next((each for each in other.rankings.values() if each.rivals.height), None):
+        if contested := [each for each in other.rankings.values() if each.rivals.height]:
+            ranking = contested[0]
             raters = f", by {other.origin.raters}" if other.origin.raters else ""
             start = f"{whose(other.origin)}{raters}: in {ranking_name(other, ranking)}, "
-            parts.append(Prose([start, *_leaders(ranking), "."]))
+            parts.append(Prose([start, *_lead(ranking)]))
     return Section("In short", parts, id="summary", view="standings")
 
 
@@ -89,27 +91,32 @@ def what_j_means(standings: Standings) -> Prose:
     return Prose([sentences])
 
 
-def _lead(standings: Standings, ranking: Ranking) -> list[Piece]:
-    """Who leads a ranking, and whether that could be chance."""
+def _scope(standings: Standings, ranking: Ranking) -> str:
+    """A ranking's languages in words."""
     scope = _languages(ranking.languages)
     if ranking.column in standings.groups:
         scope = " ".join(filter(None, [scope, _GROUPS.get(standings.title(ranking.column))]))
         scope += f" ({ranking.column})"
-    opening = [visible(f"In {'the ' if len(ranking.languages) > 1 else ''}{scope}, ")]
+    return visible(f"the {scope}" if len(ranking.languages) > 1 else scope)
+
+
+def _lead(ranking: Ranking) -> list[Piece]:
+    """Who leads a ranking, and whether that could be chance."""
     first, *others = ranking.rivals.rows(named=True)
     value = f" with a mean J of {first[ranking.column]:.3f}"
     if not others:
-        return [*opening, who(first), f" is the only system that is ranked,{value}."]
+        return [who(first), f" is the only system that is ranked,{value}."]
     is_beaten = zip(others, ranking.beats[0, 1:], strict=True)
     followers = [(line, loses) for line, loses in is_beaten if line["rank"] != 1]
     if not followers:
-        return [*opening, *_leaders(ranking), f"{value}."]
+        return [*_leaders(ranking), f"{value}."]
     chance = "That lead is unlikely to be chance."
     if close := [visible(line["name"]) for line, loses in followers if not loses]:
-        chance = f"The lead over {some(close, most=2)} could be chance."
+        named = close if len(close) <= 3 else [*close[:2], count(len(close) - 2, "other")]
+        chance = f"The lead over {_and(named)} could be chance."
     second, _ = followers[0]
     behind = f" at {second[ranking.column]:.3f}. {chance}"
-    return [*opening, *_leaders(ranking), f"{value}, ahead of ", who(second), behind]
+    return [*_leaders(ranking), f"{value}, ahead of ", who(second), behind]
 
 
 def _leaders(ranking: Ranking) -> list[Piece]:
@@ -160,7 +167,10 @@ def meanings(standings: Standings) -> dict[str, str]:
         found[visible(column)] = (
             f"The mean J over {names}. A language that a system did not enter counts as 0."
         )
-    return found | _STATISTICS
+    found |= _STATISTICS
+    if captions.run_counts(standings):
+        found["95% interval"] += " It also allows for other runs, so with few it can be very wide."
+    return found
 
 
 def terms_of(standings: Standings, headings: Iterable[str]) -> dict[str, str]:

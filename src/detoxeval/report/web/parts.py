@@ -136,6 +136,8 @@ class Section:
     """Its name in the address, if that does not follow from the title."""
     view: str = "evidence"
     """One of `VIEWS`."""
+    has_lone_scores: bool = False
+    """Whether a figure gives away a single row's score, which may betray its reference."""
 
 
 VIEWS = {

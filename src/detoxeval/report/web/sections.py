@@ -8,6 +8,7 @@ from typing import Any, cast
 import polars as pl
 
 from detoxeval.core.errors import count
+from detoxeval.core.languages import NAMES
 from detoxeval.report import captions
 from detoxeval.report.files import TABLES
 from detoxeval.report.tables import (
@@ -37,10 +38,14 @@ def standings_sections(
 
     The main source's evidence lies open, and leads to the view Compare.
     """
-    title = whose(analysis.standings.origin)
+    standings = analysis.standings
+    title, parts = whose(standings.origin), evidence(analysis, is_main=is_main)
+    # People's labels owe nothing to a reference.
+    is_lone = standings.origin.is_scored and not is_main and 1 in language_sizes(standings).values()
+    boards = [*leaderboards(standings), *further]
     return [
-        Section(title, [*leaderboards(analysis.standings), *further], view="standings"),
-        Section(f"{title}: evidence", evidence(analysis, is_main=is_main)),
+        Section(title, boards, view="standings", has_lone_scores=is_lone),
+        Section(f"{title}: evidence", parts, has_lone_scores=is_lone),
     ]
 
 
@@ -60,7 +65,9 @@ def evidence(analysis: Analysis, *, is_main: bool = False) -> list[Part]:
     plots = [charts.trade_off(standings, ranking.column) for ranking in rankings]
     kinds: dict[str, Sequence[Part]] = {
         "All metrics": [
-            _table_grid(methods_table(standings, each), standings, each.ranking)
+            _table_grid(
+                replace(methods_table(standings, each), caption=""), standings, each.ranking
+            )
             for each in analysis.comparisons.values()
         ],
         "Who beats whom": [
@@ -93,16 +100,18 @@ def _table_grid(table: Table, standings: Standings, ranking: Ranking) -> Grid:
     for line in table.lines:
         cells = [value(column.cell(line.team)) for column in columns]
         if cells and not any(cell.text for cell in cells):
-            cells[0] = absence(line.kind)
+            cells[0] = absence(line.kind, standings)
         rows.append([charts.who(asdict(line)), *cells])
     headings = [table.subject, *(visible(column.title) for column in columns)]
     title = f"{whose(standings.origin)}: {ranking_name(standings, ranking)}"
-    note = visible(" ".join([table.caption, *table.legend, *table.notes]))
+    note = visible(" ".join([table.caption, *table.legend, *table.notes]).strip())
     return Grid(title, headings, rows, note, terms=terms_of(standings, [*headings, ranking.column]))
 
 
-def absence(kind: str) -> Value:
+def absence(kind: str, standings: Standings) -> Value:
     """The cell of a line that has no score, though others have."""
+    if not standings.shares_rows:
+        return Value(None, hint="not rated")
     return Value(None, hint="none given" if kind == "reference" else "did not enter")
 
 
@@ -122,6 +131,8 @@ def frame_grid(title: str, frame: pl.DataFrame, note: str) -> Grid:
             return Value(visible(cell))
         return whole(cell) if isinstance(cell, int) else score(cast(float | None, cell))
 
+    if "lang" in frame:
+        frame = frame.with_columns(pl.col("lang").replace(NAMES)).rename({"lang": "language"})
     headings = [name.replace("_", " ").capitalize() for name in frame.columns]
     return Grid(title, headings, [list(map(value, row)) for row in frame.rows()], note)
 
@@ -152,8 +163,8 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     def cell(line: Mapping[str, Any], key: str) -> Value:
         printed = columns[key].cell(line["team"])
         if printed.text is None:
-            is_unsaid = standings.shares_rows and (key == first or line[column] is not None)
-            return absence(line["kind"]) if is_unsaid else Value(None)
+            is_unsaid = key == first or line[column] is not None
+            return absence(line["kind"], standings) if is_unsaid else Value(None)
         return Value(
             printed.text + printed.trailer,
             line[key],
@@ -180,10 +191,11 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     average, *languages = (shown.heading for shown in columns.values())
     headings = ["Rank", "System", average, "95% interval", "Rank range", "Consensus"]
     headings += [*(each.heading for each in counts), *languages]
-    sizes = language_sizes(standings, ranking)
+    sizes, origin = language_sizes(standings, ranking), standings.origin
+    is_sample = origin.subset or (origin.raters and standings.shares_rows)
     hints = {average: "mean J"} if others else {}
     for lang in set(columns) & set(ranking.languages):
-        size = f", {count(sizes[lang], 'row')}" if standings.origin.subset else ""
+        size = f", {count(sizes[lang], 'row')}" if is_sample else ""
         hints[columns[lang].heading] = captions.language(lang) + size
     notes = [rated_by(standings.origin), *captions.provenance(standings), *few_rows(sizes), _MARKS]
     if "reference" in ranking.lines["kind"]:
@@ -202,15 +214,16 @@ _MARKS = (
 )
 
 
-def language_sizes(standings: Standings, ranking: Ranking) -> dict[str, int]:
-    """By language of a ranking, how many test rows it has."""
-    lines = standings.submissions.summary.filter(pl.col("lang").is_in(ranking.languages))
-    most = dict(lines.group_by("lang").agg(pl.col("rows").max()).rows())
-    return {lang: most.get(lang, 0) for lang in ranking.languages}
+def language_sizes(standings: Standings, ranking: Ranking | None = None) -> dict[str, int]:
+    """How many rows count in each language of some standings, or of one of their rankings."""
+    most = dict(standings.submissions.summary.group_by("lang").agg(pl.col("rows").max()).rows())
+    return {lang: most.get(lang, 0) for lang in (ranking or standings).languages}
 
 
 def few_rows(sizes: Mapping[str, int]) -> list[str]:
-    """A sentence on the languages whose few rows weigh as much as another's many, if any do."""
+    """A sentence on the languages that have too few rows, if any do."""
+    if (most := max(sizes.values())) < _FEW_ROWS and len(set(sizes.values())) == 1:
+        return [f"With {count(most, 'row')} in a language, the intervals are too narrow."]
     few = [lang for lang, rows in sizes.items() if 0 < rows < min(_FEW_ROWS, max(sizes.values()))]
     named = ", ".join(f"{captions.language(lang)} ({count(sizes[lang], 'row')})" for lang in few)
     return [f"Every language weighs the same, also {named}."] if few else []

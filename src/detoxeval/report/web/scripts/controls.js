@@ -128,10 +128,13 @@ function link(settings, ...children) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     notePlace();
-    record("replaceState", address, { place: node.closest("[data-place]")?.dataset.place, href });
+    const left = { place: node.closest("[data-place]")?.dataset.place, href, sideways: node.closest(".scroll")?.scrollLeft };
+    record("replaceState", address, left);
     const hasFilters = ["rows", "compare"].includes(settings.view) && !node.closest("nav");
     const filters = [...address.keys()].filter((key) => hasFilters && !NO_FILTER.test(key));
-    record("pushState", changed({ ...Object.fromEntries(filters.map((key) => [key, ""])), at: "", ...settings }));
+    const next = changed({ ...Object.fromEntries(filters.map((key) => [key, ""])), at: "", ...settings });
+    const isHere = !setting("at") && node.getAttribute("aria-current") === "page";
+    record(isHere ? "replaceState" : "pushState", next);
     showAddress({ isJump: true });
   }
   const href = `#${new URLSearchParams(Object.entries(settings).filter(([, value]) => value !== ""))}`;
@@ -162,8 +165,13 @@ function currentPlace() {
   return name && `${name}~${((barHeight() - nearest.top) / nearest.height).toFixed(4)}`;
 }
 
-function notePlace() {
+function cancelNote() {
   clearTimeout(placeTimer);
+  placeTimer = undefined;
+}
+
+function notePlace() {
+  cancelNote();
   if (isDrawing) return;
   const at = scrollY ? currentPlace() : "";
   if (at === setting("at")) return;
@@ -200,11 +208,9 @@ function revealSideways(node) {
   if (inner.right > outer.right || inner.left < outer.left + names) box.scrollLeft += inner.right - outer.right + 2;
 }
 
-addEventListener("scroll", () => {
-  clearTimeout(placeTimer);
-  placeTimer = setTimeout(notePlace, 100);
-});
-addEventListener("resize", markWideBoxes);
+// Not at every event, since Safari allows only so many changes of the address.
+addEventListener("scroll", () => { placeTimer ??= setTimeout(notePlace, 350); });
+addEventListener("scrollend", notePlace);
 
 // Controls, each of which shows and changes one key of the address.
 
@@ -225,14 +231,14 @@ function stepper(control) {
 }
 
 // `options` are pairs of a value and its text, and the first stands for no value in the address.
-// `resets` are further settings to make with any change.
-function choice(key, label, options, resets = {}) {
+// `further` gives the other settings to make with a new value.
+function choice(key, label, options, further = () => ({})) {
   const select = html("select", {}, options.map(([value, text]) => html("option", { value }, text)));
   const step = stepper(select);
   let isByKey = false;
   select.addEventListener("keydown", () => { isByKey = true; });
   select.addEventListener("pointerdown", () => { isByKey = false; });
-  select.addEventListener("change", () => step({ [key]: select.value, ...resets }, isByKey));
+  select.addEventListener("change", () => step({ ...further(select.value), [key]: select.value }, isByKey));
   const problem = html("span", { class: "problem", role: "status" });
   follow(`choice ${key}`, [key], () => {
     select.value = setting(key) || options[0][0];
@@ -255,10 +261,10 @@ function toggle(name, key, textWhenOff, textWhenOn) {
   return button;
 }
 
-function searchBox(key, label, resets) {
+function searchBox(key, label, further) {
   const input = html("input", { type: "search" });
   const step = stepper(input);
-  input.addEventListener("input", () => step({ [key]: input.value, ...resets }, true));
+  input.addEventListener("input", () => step({ [key]: input.value, ...further() }, true));
   follow(`search ${key}`, [key], () => {
     if (input.value !== setting(key)) input.value = setting(key);
     input.dir = direction(input.value);

@@ -160,22 +160,23 @@ const OUTCOMES = {
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 function Duels(duels, id) {
-  const [left, top, count] = [180, 18, duels.teams.length];
-  const size = Math.round(Math.min(30, Math.max(matchMedia("(pointer: coarse), (max-width: 40rem)").matches ? REACH : 19, 380 / count)));
-  const [width, height] = [left + size * count, top + size * count];
+  const isSmall = matchMedia("(pointer: coarse), (max-width: 40rem)").matches;
+  const [top, count] = [18, duels.teams.length];
+  const size = Math.round(Math.min(30, Math.max(isSmall ? REACH : 19, 380 / count)));
+  const [width, height] = [size * count, top + size * count];
   // One path for each outcome: hundreds of teams would be too many elements.
   const paths = Object.entries(OUTCOMES).map(([sign, [name]]) => {
     const squares = duels.outcomes.flatMap((row, a) => [...row].map((outcome, b) =>
-      (outcome === sign && a !== b ? `M${left + b * size} ${top + a * size}h${size - 1}v${size - 1}h${1 - size}z` : "")));
+      (outcome === sign && a !== b ? `M${b * size} ${top + a * size}h${size - 1}v${size - 1}h${1 - size}z` : "")));
     return svg("path", { class: name, d: squares.join("") });
   });
-  const short = (name) => ([...name].length > 19 ? `${[...name].slice(0, 9).join("")}…${[...name].slice(-9).join("")}` : name);
-  const labels = duels.teams.flatMap((who, at) => [
-    svg("text", { x: left - 24, y: top + (at + 0.5) * size + 3, "text-anchor": "end" }, short(who.name)),
-    svg("text", { x: left - 4, y: top + (at + 0.5) * size + 3, "text-anchor": "end" }, `${duels.ranks[at]}`),
-    (count < 100 || at % 2 === 0) &&
-      svg("text", { x: left + (at + 0.5) * size, y: top - 5, "text-anchor": "middle" }, `${duels.ranks[at]}`)]);
-  const readout = html("p", { class: "readout", role: "status" });
+  const ends = isSmall ? 6 : 9;
+  const short = (name) => ([...name].length > 2 * ends + 1 ? `${[...name].slice(0, ends).join("")}…${[...name].slice(-ends).join("")}` : name);
+  const names = html("div", { class: "named", style: `padding-top: ${top}px; line-height: ${size}px` },
+    duels.teams.map((who, at) => html("span", {}, isolated(short(who.name)), ` ${duels.ranks[at]}`)));
+  const labels = duels.ranks.map((rank, at) =>
+    (count < 100 || at % 2 === 0) && svg("text", { x: (at + 0.5) * size, y: top - 5, "text-anchor": "middle" }, `${rank}`));
+  const readout = html("p", { class: "readout pinned", role: "status" });
   const cursor = svg("rect", { class: "cursor", width: size - 1, height: size - 1 });
   const tooltip = svg("title");
   const key = `pair.${id}`;
@@ -188,7 +189,7 @@ function Duels(duels, id) {
     cursor.setAttribute("visibility", isSquare([a, b]) ? "visible" : "hidden");
     if (!isSquare([a, b])) return fill(readout, "Choose a square, or use the arrow keys.");
     const [first, second] = [duels.teams[a], duels.teams[b]];
-    build(cursor, { x: left + b * size, y: top + a * size }, []);
+    build(cursor, { x: b * size, y: top + a * size }, []);
     return fill(readout, isolated(first.name), a !== b && [
       outcome([a, b]), isolated(second.name),
       `: difference ${(duels.values[a] - duels.values[b]).toFixed(4)}, p = ${duels.p[Math.max(a, b)][Math.min(a, b)]}. `,
@@ -197,7 +198,7 @@ function Duels(duels, id) {
 
   function squareAt({ currentTarget, clientX, clientY }) {
     const box = currentTarget.getBoundingClientRect();
-    return [clientY - box.top - top, clientX - box.left - left].map((pixels) => Math.floor(pixels / size));
+    return [clientY - box.top - top, clientX - box.left].map((pixels) => Math.floor(pixels / size));
   }
 
   // Pointing only tells what a square is, so that the way to the link does not change the pair.
@@ -214,13 +215,14 @@ function Duels(duels, id) {
     if (!ARROWS[event.key] || event.altKey) return;
     event.preventDefault();
     choose((isSquare(chosen()) ? chosen() : [0, 0]).map((place, axis) => place + ARROWS[event.key][axis]), true);
-    cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
+    cursor.scrollIntoView({ block: "nearest" });
+    revealSideways(cursor);
   }
 
   const legend = Object.values(OUTCOMES).map(([name, words]) =>
     html("span", {}, html("i", { class: `swatch ${name}` }), words.replace(/^is | \w+$/g, "")));
   const attributes = { width, height, role: "img", "aria-label": duels.title, pointermove, click: (event) => choose(squareAt(event), false) };
-  const matrix = scrolling(duels.title, svg("svg", attributes, tooltip, paths, labels, cursor));
+  const matrix = scrolling(duels.title, html("div", { class: "matrix" }, names, svg("svg", attributes, tooltip, paths, labels, cursor)));
   const step = stepper(matrix);
   matrix.addEventListener("keydown", move);
   return figure(duels, id, html("p", { class: "note legend" }, legend), matrix, readout);
@@ -297,7 +299,7 @@ function drawSection({ id, title, parts }) {
 
 // Shows what the address says: after a link, Back, Forward or a reload, or as it was typed.
 async function showAddress({ isJump = false } = {}) {
-  clearTimeout(placeTimer);
+  cancelNote();
   const [wanted, hash] = [new URLSearchParams(location.hash.slice(1)), location.hash];
   const view = viewOf(wanted);
   const sections = content.sections.filter((section) => section.view === view);
@@ -318,12 +320,15 @@ async function showAddress({ isJump = false } = {}) {
     }
     follow("intervals", ["intervals"], () => main.classList.toggle("intervals", Boolean(setting("intervals"))));
     fill(main, sections.map(drawSection));
+    document.documentElement.style.scrollPaddingTop = `${barHeight() + 12}px`;
     [shownView, isDrawing] = [view, false];
   }
   adopt(wanted);
   main.querySelectorAll("[aria-sort], .cursor[visibility=visible]").forEach(revealSideways);
   const place = goTo(setting("at"));
-  const next = followedLink() ?? place ?? (isJump && main.firstChild);
+  const followed = followedLink();
+  followed?.closest(".scroll")?.scrollTo(history.state.sideways, 0);
+  const next = followed ?? place ?? (isJump && main.firstChild);
   if (next && (isJump || !focused.isConnected || !main.contains(focused))) focusOn(next);
 }
 
@@ -338,4 +343,11 @@ for (const [slug, name] of Object.entries(content.refused)) refusedTeams.set(slu
 fill(document.querySelector("nav"), [...tabs.values()]);
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => showAddress());
+// At another width, the charts are drawn anew and the place is found again.
+let width = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth === width) return;
+  [width, shownView] = [innerWidth, undefined];
+  showAddress();
+});
 showAddress();

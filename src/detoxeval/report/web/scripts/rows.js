@@ -294,7 +294,7 @@ function scoreLines(segment) {
   }
   for (const facet of segments.facets.filter(({ group }) => group)) {
     const tags = segments.tags(facet, segment);
-    if (tags.length) add(facet.group, `${facet.label.toLowerCase()}: ${tags.join(", ")}`);
+    if (tags.length) add(facet.group, `${facet.label[0].toLowerCase()}${facet.label.slice(1)}: ${tags.join(", ")}`);
   }
   return [reasonsLine(segment), [...lines].map(([group, texts]) => note(`${group}: `, texts.join(" · ")))];
 }
@@ -363,11 +363,12 @@ function cardList(key, size, terms) {
 const CARDS_A_PAGE = 20;
 
 function Rows(part) {
-  const firstPage = { page: "" };
+  const firstPage = () => ({ page: "" });
   const all = ["", "All"];
   const byScore = segments.columns.flatMap(({ key, group, heading }) =>
     [[`up.${key}`, `Lowest ${heading} (${group})`], [`down.${key}`, `Highest ${heading} (${group})`]]);
-  const orders = [...byScore, ["row", "As in the test set"]];
+  const asGiven = ["row", "As in the test set"];
+  const orders = segments.joint ? [...byScore, asGiven] : [asGiven, ...byScore];
   const controls = html("div", { class: "controls filters" },
     searchBox("q", "Search for words or a row's number", firstPage),
     segments.teams.length > 1 && choice("by", "System", [all, ...segments.teams.map((who) => [who.slug, who.name])], firstPage),
@@ -377,7 +378,7 @@ function Rows(part) {
   const extent = html("p", { class: "note extent" });
   follow("rows", ["q", "by", "rows", "order", "page", "texts", ...segments.facets.map((facet) => facet.key)], () => {
     const order = setting("order") || orders[0][0];
-    const rows = setting("rows") && setting("rows").split(",").map(Number);
+    const rows = setting("rows").match(/\d+/g)?.map(Number);
     const passing = segments.select({ team: setting("by"), rows, query: setting("q"), chosen: setting, order });
     const found = setting("status") || rows ? passing : kept(passing, (segment) => segments.hasEntered(segment));
     const column = segments.columnOf(order);
@@ -389,7 +390,7 @@ function Rows(part) {
       unrated > 0 && `The last ${unrated.toLocaleString("en")} have no such value.`);
     cards.show(found, segmentCard);
   });
-  return html("div", { class: "rows" }, controls, total, extent, cards.node, note(part.note));
+  return html("div", { class: "rows" }, note(part.note), controls, total, extent, cards.node);
 }
 
 // Two systems: their difference in each metric and language, and the rows that make it.
@@ -399,11 +400,13 @@ const PAIRS_A_PAGE = 10;
 function Compare(part) {
   const options = part.teams.map((who) => [who.slug, who.name]);
   // Without a choice, the first two are compared.
+  const shown = (key) => setting(key) || options[key === "a" ? 0 : 1][0];
+  // To choose the other side's system is to swap the two.
+  const swapping = (key, other) => (slug) => ({ pairs: "", [other]: slug === shown(other) ? shown(key) : setting(other) });
   const controls = html("div", { class: "controls filters" },
-    choice("a", "System A", options, { pairs: "" }),
-    choice("b", "System B", [options[1], options[0], ...options.slice(2)], { pairs: "" }));
-  const chosen = () => ["a", "b"].map((key, usual) =>
-    (setting(key) ? part.teams.findIndex((who) => who.slug === setting(key)) : usual));
+    choice("a", "System A", options, swapping("a", "b")),
+    choice("b", "System B", [options[1], options[0], ...options.slice(2)], swapping("b", "a")));
+  const chosen = () => ["a", "b"].map((key) => part.teams.findIndex((who) => who.slug === shown(key)));
   const [verdict, table] = [html("div", { role: "status" }), html("div")];
   follow("compare", ["a", "b"], () => {
     const [a, b] = chosen();
@@ -463,7 +466,7 @@ function differences(part, a, b) {
 
 // It opens on the first verdict's languages, and on the rows that the leader there wins.
 function decidingRows(part, chosen) {
-  const firstPage = { pairs: "" };
+  const firstPage = () => ({ pairs: "" });
   const scopes = [["", "Those of the first verdict"], ["all", "All"], ...part.scopes.map(({ key, title }) => [key, title])];
   const controls = html("div", { class: "controls filters" },
     choice("in", "Languages", scopes, firstPage),
@@ -485,6 +488,7 @@ function decidingRows(part, chosen) {
     const lost = gaps.filter(({ gap }) => sign * gap < 0).length;
     fill(total, `In ${part.scopes[scope]?.title ?? "all languages"}, where both entered, `, isolated(part.teams[sign > 0 ? a : b].name),
       ` scores higher in ${counted(won.length, "row")}, and lower in ${lost.toLocaleString("en")}. Those that weigh most come first.`);
+    if (!gaps.length) fill(total, "They did not both enter there.");
     cards.show(won, ({ place }) => pairCard(place, sides));
   });
   return node;
