@@ -43,7 +43,7 @@ AWKWARD = [
 
 def official_ids(folder, texts, *save_to):
     if not OFFICIAL_PYTHON.exists():
-        unavailable("transformers 4.35 is not installed. `make test` does that.")
+        unavailable("transformers 4.35 is not installed. `make test-all` does that.")
     command = [OFFICIAL_PYTHON, "-I", "-c", ENCODE, folder, *save_to]
     done = subprocess.run(command, input=json.dumps(texts), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
