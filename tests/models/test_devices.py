@@ -57,7 +57,8 @@ def test_fast_precision_on_a_mac_is_planned_for_its_gpu(monkeypatch):
     on_mps = config.model_copy(update={"device": "mps"})
     monkeypatch.setattr("platform.system", lambda: "Darwin")
     monkeypatch.setattr("platform.machine", lambda: "arm64")
-    assert config.arithmetic == on_mps.arithmetic != on_cpu.arithmetic
+    chosen = [each.arithmetic("embedder") for each in (config, on_mps, on_cpu)]
+    assert chosen[0] == chosen[1] != chosen[2]
 
 
 def exhaust_the_cpu():

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from support import tiny_models
 from support.tiny_models import DEVICES, SINGLES, TEXTS
 
@@ -69,6 +70,36 @@ def test_no_rounding_turns_with_the_batch(tmp_path, model_type):
     tokens = model.tokenize([(text,) for text in texts])
     alone = np.concatenate([model.compute([each]) for each in tokens])
     np.testing.assert_allclose(model.compute(tokens), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("model_type", ["xlm-roberta", "electra"])
+def test_emulated_bfloat16_gives_torchs_own_values(tmp_path, monkeypatch, caplog, model_type):
+    folders = {"weights": tiny_models.classifier(tmp_path, model_type)}
+
+    def values(fast, is_native):
+        monkeypatch.setattr(linear, "has_bfloat16", lambda: is_native)
+        model = load_model("classifier", folders, "cpu", fast)
+        return model.compute(model.tokenize(SINGLES))
+
+    exact, native = values(False, False), values(True, True)
+    assert "emulates" not in caplog.text
+    emulated = values(True, False)
+    assert "emulates" in caplog.text
+    assert error(emulated, native) < error(emulated, exact) / 4 < 0.002
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_pickled_weights_of_either_format_give_the_same_values(tmp_path, is_zip):
+    folders = {"weights": tiny_models.classifier(tmp_path)}
+
+    def values():
+        models = (load_model("classifier", folders, "cpu", fast) for fast in (False, True))
+        return [model.compute(model.tokenize(SINGLES)) for model in models]
+
+    expected, state = values(), load_file(tmp_path / "model.safetensors")
+    torch.save(state, tmp_path / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
+    (tmp_path / "model.safetensors").unlink()
+    np.testing.assert_array_equal(values(), expected)
 
 
 @pytest.mark.hub
@@ -139,7 +170,11 @@ def test_dithering_takes_away_most_of_the_error_that_like_texts_share(tmp_path, 
     ]
 
     def mean_odds(fast):
-        model = load_model("classifier", folders, "cpu", fast)
+        model = load_model("classifier", folders, "cpu")
+        if fast:  # As XCOMET-lite is converted, whose scores jump too much to show this.
+            usual = model.tokenize(runtime.calibration_texts())
+            encoders = [model.network.encoder]
+            model._runtime.make_fast(encoders, lambda: model.compute(usual), dithered=True)
         chances = [model.compute(model.tokenize(texts)) for texts in groups]
         return np.array([np.log(each[:, 0] / each[:, 1]).mean() for each in chances])
 

@@ -7,7 +7,7 @@ from detoxeval.core.errors import ConfigError, ModelError, StorageError
 from detoxeval.models import hub
 from detoxeval.models.folders import FolderDigests
 from detoxeval.models.hub import RevisionLock
-from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU, ModelSpec
+from detoxeval.models.kinds import BFLOAT16, EXACT, ON_A_CPU, ON_A_GPU, ModelSpec
 from detoxeval.models.resolved import Resolver
 
 
@@ -94,8 +94,8 @@ def test_each_precision_has_its_own_signature_and_none_has_that_of_format_1(tmp_
         resolver = Resolver(tmp_path, RevisionLock(tmp_path / "models.lock"), FolderDigests())
         specs = (
             ModelSpec(kind, ".", precision=each)
-            for each in (EXACT, ON_A_CPU, ON_A_GPU, "int8", "half")
+            for each in (EXACT, BFLOAT16, ON_A_CPU, ON_A_GPU, "int8", "half")
         )
         return {resolver.resolve(spec).signature for spec in specs}
 
-    assert [len(signatures(kind)) for kind in ("embedder", "classifier", "pooler")] == [5, 5, 1]
+    assert [len(signatures(kind)) for kind in ("embedder", "classifier", "pooler")] == [6, 6, 1]

@@ -236,10 +236,10 @@ def _worker_files(
     keys |= config.reading(phase).model_dump(mode="json", exclude_defaults=True)
     if config.metrics:
         keys["metrics"] = config.side_metrics()
-    if config.precision == "fast":  # Its form, and so the scores, depend on the device.
+    if config.precision != "exact":  # Its form, and so the scores, depend on the device.
         # No worker is a Mac, so one that wrote the bundle says nothing of their devices.
         on_cpu = config.computes_on_a_cpu or (config.device == "auto" and has_apple_gpu())
-        keys |= {"precision": "fast", "device": "cpu" if on_cpu else "cuda"}
+        keys |= {"precision": config.definite_precision, "device": "cpu" if on_cpu else "cuda"}
     if (root / layout.LOCK).is_file():
         listed[str(layout.LOCK)] = root / layout.LOCK
     files = {name: path.read_bytes() for name, path in listed.items()}

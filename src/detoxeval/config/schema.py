@@ -25,12 +25,12 @@ from detoxeval.config.section import (
 from detoxeval.core.errors import Finding, suggest
 from detoxeval.core.extensions import UserCode
 from detoxeval.core.languages import GROUPS_2025, meant_language
-from detoxeval.core.process import find_gpus, has_apple_gpu
+from detoxeval.core.process import find_gpus, has_apple_gpu, has_bfloat16
 from detoxeval.core.teams import check_pattern, placeholders_in, slug
 from detoxeval.human.config import Annotation, Labelled
 from detoxeval.judge.config import Judging
 from detoxeval.metamorphic.config import MetamorphicSettings
-from detoxeval.models.kinds import EXACT, ON_A_CPU, ON_A_GPU
+from detoxeval.models.kinds import BFLOAT16, EXACT, ON_A_CPU, ON_A_GPU
 from detoxeval.protocols.function import find_code
 from detoxeval.protocols.registry import METRICS, PROTOCOLS, ConfiguredProtocol, get_protocol
 from detoxeval.training.config import Recipe
@@ -192,7 +192,7 @@ class Config(Reading, Publishing, Judging, Labelled):
     shards: PositiveInt = 1
     cluster: Cluster = Cluster()
     training: dict[FolderName, Recipe] = Field(default={})
-    precision: Literal["exact", "fast"] = "exact"
+    precision: Literal["exact", "fast", "fast-bfloat16", "fast-float32"] = "exact"
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
 
     @model_validator(mode="after")
@@ -300,7 +300,10 @@ class Config(Reading, Publishing, Judging, Labelled):
         """By role, all that the config changes about a protocol's model."""
         replaced = self.replaced_models(protocol)
         roles = get_protocol(protocol, {}, self.side_metrics()).models
-        return {role: {**replaced.get(role, {}), "precision": self.arithmetic} for role in roles}
+        return {
+            role: {**replaced.get(role, {}), "precision": self.arithmetic(default.kind)}
+            for role, default in roles.items()
+        }
 
     def side_metrics(self, root: Path | None = None) -> dict[str, dict[str, Any]]:
         """Each side metric's settings. Given the campaign's root, also each function's digest."""
@@ -325,12 +328,22 @@ class Config(Reading, Publishing, Judging, Labelled):
         choices = self.model_choices(protocol)
         return get_protocol(protocol, choices, self.side_metrics(root), root or Path())
 
-    @property
-    def arithmetic(self) -> str:
-        """What `precision` stands for on this machine."""
+    def arithmetic(self, kind: str) -> str:
+        """What `precision` stands for on this machine, for a kind of model."""
         if self.precision == "exact":
             return EXACT
-        return ON_A_CPU if self.computes_on_a_cpu else ON_A_GPU
+        if not self.computes_on_a_cpu:
+            return ON_A_GPU
+        if kind != "classifier":
+            return ON_A_CPU
+        return BFLOAT16 if self.definite_precision == "fast-bfloat16" else EXACT
+
+    @property
+    def definite_precision(self) -> str:
+        """`precision` as it gives this processor's values on any other."""
+        if self.precision != "fast":
+            return self.precision
+        return "fast-bfloat16" if has_bfloat16() else "fast-float32"
 
     @property
     def computes_on_a_cpu(self) -> bool:

@@ -60,6 +60,12 @@ def has_apple_gpu() -> bool:
     return (platform.system(), platform.machine()) == ("Darwin", "arm64")
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies in bfloat16 itself. Found without importing torch."""
+    listing = Path("/proc/cpuinfo")
+    return listing.is_file() and b"avx512_bf16" in listing.read_bytes().split()
+
+
 @contextmanager
 def claimed(gpus: list[str], folder: Path) -> Iterator[None]:
     """Wait for a GPU that no other job holds, and hide the rest from this process."""

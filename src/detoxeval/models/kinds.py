@@ -28,6 +28,8 @@ LITE_KINDS = ("lite", "lite2")
 
 EXACT, ON_A_CPU, ON_A_GPU = "exact", "calibrated-int8", "float16"
 """The arithmetics. Each name is in signatures. Format 1 also has values under 'int8' and 'half'."""
+BFLOAT16 = "bfloat16"
+"""A classifier's on a CPU. STA compares its values, which turns the error of 8 bits into jumps."""
 
 JUDGE_ON_A_CPU, JUDGE_ON_A_GPU = "float32", "as saved"
 """A local judge's arithmetics."""

@@ -13,7 +13,7 @@ import math
 import platform
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
@@ -21,6 +21,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from detoxeval.core.process import has_bfloat16
 
 
 class OneDnnLinear(nn.Linear):
@@ -35,6 +37,37 @@ class HalfLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.half()).float()
+
+
+class Bfloat16Linear(nn.Linear):
+    """A linear layer that rounds its input, its weights and their product to bfloat16."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        sums = self._multiply(input.bfloat16()).float()
+        return sums if self.bias is None else sums.add_(self.bias)
+
+    def _multiply(self, rows: Tensor) -> Tensor:
+        return functional.linear(rows, self.weight)
+
+
+class EmulatedBfloat16Linear(Bfloat16Linear):
+    """The same for a processor without bfloat16, on which torch's own emulation is slow."""
+
+    def _multiply(self, rows: Tensor) -> Tensor:
+        return product(rows.float(), self.weight.float()).bfloat16()
+
+
+def convert_to_bfloat16(weights: Iterable[tuple[nn.Linear, Tensor]]) -> None:
+    """Turn linear layers, each given with its weights, to bfloat16."""
+    form = Bfloat16Linear if has_bfloat16() else EmulatedBfloat16Linear
+    if form is EmulatedBfloat16Linear:
+        logging.getLogger(__name__).warning(
+            "Warning: this processor lacks the bfloat16 that was planned, so the classifier "
+            "emulates it and saves no time. `precision: fast-float32` suits this processor."
+        )
+    for layer, weight in weights:
+        layer.weight = nn.Parameter(weight.to(torch.bfloat16, copy=True), requires_grad=False)
+        layer.__class__ = form
 
 
 def speed_up(module: nn.Module, device: str) -> None:

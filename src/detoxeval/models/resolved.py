@@ -15,7 +15,7 @@ from detoxeval.models import hub
 from detoxeval.models.base import Model
 from detoxeval.models.folders import FolderDigests, settings_in
 from detoxeval.models.hub import RevisionLock
-from detoxeval.models.kinds import BRIEF_REQUEST, EXACT, KINDS, ON_A_CPU, ModelSpec, load_model
+from detoxeval.models.kinds import BRIEF_REQUEST, EXACT, KINDS, ON_A_GPU, ModelSpec, load_model
 from detoxeval.models.labels import require_good_label, with_labels
 
 WEIGHTLESS = ("tokenizer", "encoder")
@@ -104,6 +104,8 @@ class ResolvedModel(BaseModel, frozen=True):
         options = {key: value for key, value in self.options.items() if key != "arithmetic"}
         if self.kind == "api-judge" and options["request"] is None:
             options["request"] = BRIEF_REQUEST
+        if self.kind == "classifier" and self.precision == ON_A_GPU:
+            options["label"] = self.label
         unmarked = self.model_copy(update={"options": options})
         earlier = {model.signature: model for model in (unmarked, unmarked.uncorrected)}
         return [model for known_as, model in earlier.items() if known_as != self.signature]
@@ -145,7 +147,7 @@ class ResolvedModel(BaseModel, frozen=True):
             )
         except Exception as error:  # A broken checkpoint can raise anything, from any library.
             raise ModelError(f"Cannot load the {self.kind} '{self.name}': {error}") from error
-        if self._is_fast and (model.device == "cpu") != (self.precision == ON_A_CPU):
+        if self._is_fast and (model.device == "cpu") == (self.precision == ON_A_GPU):
             raise ModelError(
                 f"`precision: fast` was planned as {self.precision}, and this job runs on "
                 f"{model.device}. Set `device` in the config to where the jobs run."

@@ -112,7 +112,7 @@ class Runtime:
         transformers.logging.set_verbosity_error()  # Its load reports become errors of ours.
         transformers.logging.disable_progress_bar()
         self.device = find_device(requested)
-        self._must_not_pad, self.roundings = False, 1
+        self.must_not_pad, self._roundings = False, 1
         self._cores = torch.get_num_threads()
         self.workers = min(self._cores, most_workers) if self.device == "cpu" else 1
 
@@ -134,16 +134,15 @@ class Runtime:
     ) -> None:
         """Give placed `encoders` the device's cheaper arithmetic.
 
-        `calibrate` runs them, and is called once while they still have 32 bits. `dithered` trades
+        `calibrate` runs them, and on a CPU is called once in 32 bits. `dithered` trades
         a little more error in each value for far less in their mean, and needs `run`.
         """
         if self.device == "cpu":
-            self._must_not_pad = not _fuse(encoders)
+            self.must_not_pad = not _fuse(encoders)
             spare_bits = _SPARE_BITS if dithered else 0
             convert_to_int8(encoders, calibrate, spare_bits)
-            self.roundings = 1 << spare_bits
+            self._roundings = 1 << spare_bits
         else:
-            calibrate()
             halve(encoders)
 
     def run(
@@ -169,15 +168,15 @@ class Runtime:
         """The positions that each rounding takes. A sequence's own tokens decide, and no others."""
         shares = defaultdict(list)
         for at, ids in enumerate(sequences):
-            shares[zlib.crc32(ids.astype("<i4").tobytes()) % self.roundings].append(at)
+            shares[zlib.crc32(ids.astype("<i4").tobytes()) % self._roundings].append(at)
         return shares
 
     def _at_once(self, positions: list[int], sequences: Sequence[Ids]) -> list[list[int]]:
         """The runs of `positions` that the network may take in one call.
 
-        On the plain path, padding changes the last bits, which rounding to 8 bits would magnify.
+        On the plain path, padding changes the last bits, which any rounding would magnify.
         """
-        if not self._must_not_pad:
+        if not self.must_not_pad:
             return [positions]
         return [list(alike) for _, alike in groupby(positions, lambda at: len(sequences[at]))]
 

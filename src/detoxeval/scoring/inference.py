@@ -19,6 +19,7 @@ from tqdm import tqdm
 from detoxeval.cache.store import ModelCache, Values, input_key
 from detoxeval.core.errors import ModelError
 from detoxeval.models.base import Input, Model, Tokens, plan_batches
+from detoxeval.models.kinds import ON_A_GPU
 from detoxeval.models.resolved import ResolvedModel
 
 FLUSH_SECONDS = 30
@@ -90,10 +91,19 @@ class _EarlierVerdicts(ModelCache):
         return set(compress(digests, ~is_unparsable) if is_unparsable.mean() > _FEW else digests)
 
 
+class _EarlierChances(ModelCache):
+    """A fast classifier's values from when two more numbers followed the probabilities."""
+
+    def read(self, keys: Sequence[bytes], *, by: str = "key") -> Values:
+        return super().read(keys, by=by)[:, :-2]
+
+
 def inheritable(model: ResolvedModel, earlier: ModelCache) -> ModelCache:
     """What a model may take over from the cache of one of its predecessors."""
     if model.kind == "api-judge":
         return _EarlierVerdicts(earlier.folder.parent, earlier.folder.name)
+    if model.kind == "classifier" and model.precision == ON_A_GPU:
+        return _EarlierChances(earlier.folder.parent, earlier.folder.name)
     return earlier
 
 

@@ -1,20 +1,23 @@
 """A text classifier: text → the probability of each label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import safe_open
 from torch import Tensor, nn
 
 from detoxeval.models.base import Ids, Input, Tokens
 from detoxeval.models.encoders.packed import (
     ROBERTA_TYPES,
+    WEIGHT_FILES,
     Checkpoint,
     Encoder,
     read_settings,
     read_weights,
 )
+from detoxeval.models.linear import convert_to_bfloat16
 from detoxeval.models.loading import (
     MAX_TOKENS,
     load_official_tokenizer,
@@ -22,12 +25,7 @@ from detoxeval.models.loading import (
     require_fit,
     token_ids,
 )
-from detoxeval.models.runtime import (
-    Runtime,
-    calibration_texts,
-    pad,
-    tuned_or_plain,
-)
+from detoxeval.models.runtime import Runtime, halve, pad, tuned_or_plain
 
 
 class PackedClassifier(nn.Module):
@@ -46,6 +44,17 @@ class PackedClassifier(nn.Module):
         self.head = nn.Sequential(weights.linear(pool), nn.Tanh(), weights.linear(decide))
         self.vocabulary = len(self.encoder.words)
         weights.finish(f"{prefix}embeddings.position_ids", f"{prefix}pooler.")
+        self._file, self._names = folder / WEIGHT_FILES[0], weights.names
+
+    def costly_layers(self) -> Iterator[tuple[nn.Linear, Tensor]]:
+        """The linear layers before the last transformer layer, with their weights."""
+        for layer in _linear_layers(self.encoder.layers[:-1]):
+            if not self._file.is_file():
+                yield layer, layer.weight
+                continue
+            # Mapped anew, since what is read of the lasting mapping would stay in memory.
+            with safe_open(self._file, "pt") as file:
+                yield layer, file.get_tensor(f"{self._names[layer]}.weight")
 
     def forward(self, sequences: Sequence[Ids]) -> Tensor:
         logits: Tensor = self.head(self.encoder(sequences, first_only=True))
@@ -69,9 +78,16 @@ class PlainClassifier(nn.Module):
         encoder: nn.Module = self.network.base_model
         return encoder
 
+    def costly_layers(self) -> Iterator[tuple[nn.Linear, Tensor]]:
+        return ((layer, layer.weight) for layer in _linear_layers(self.encoder))
+
     def forward(self, sequences: Sequence[Ids]) -> Tensor:
         logits: Tensor = self.network(**pad(sequences, self._pad_id, self.network.device)).logits
         return logits
+
+
+def _linear_layers(module: nn.Module) -> list[nn.Linear]:
+    return [each for each in module.modules() if isinstance(each, nn.Linear)]
 
 
 class Classifier:
@@ -94,9 +110,11 @@ class Classifier:
         self._runtime, self.device, self.workers = runtime, runtime.device, runtime.workers
         self.budget = runtime.place(self.network)
         self.tokenizes_ahead = self.device != "cpu"
-        if fast:
-            usual = self.tokenize(calibration_texts())
-            runtime.make_fast([self.network.encoder], lambda: self.compute(usual), dithered=True)
+        if fast and self.device == "cpu":
+            convert_to_bfloat16(self.network.costly_layers())
+            runtime.must_not_pad = isinstance(self.network, PlainClassifier)
+        elif fast:
+            halve([self.network.encoder])
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
         texts = [text for (text,) in inputs]

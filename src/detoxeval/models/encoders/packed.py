@@ -7,6 +7,7 @@ plain path, through the libraries, gives the same values or says what is wrong w
 
 import json
 import math
+import zipfile
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -54,7 +55,10 @@ def read_weights(folder: Path, *names: str) -> dict[str, Tensor] | None:
     if safe.is_file():
         return load_file(safe)
     if pickled.is_file():
-        state: dict[str, Tensor] = torch.load(pickled, map_location="cpu", weights_only=True)
+        # Mapped, the embeddings of words that never occur cost nothing. Torch's first format
+        # cannot be.
+        is_zip = zipfile.is_zipfile(pickled)
+        state: dict[str, Tensor] = torch.load(pickled, "cpu", weights_only=True, mmap=is_zip)
         return state
     return None
 
@@ -66,6 +70,8 @@ class Checkpoint:
         if state is None:
             raise UnsupportedError("no single file of weights")
         self._state = dict(state)
+        self.names: dict[nn.Module, str] = {}
+        """The name of each linear layer that was handed out."""
 
     def take(self, name: str) -> nn.Parameter:
         if name not in self._state:
@@ -76,6 +82,7 @@ class Checkpoint:
         weight = self.take(f"{name}.weight")
         layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
         layer.weight, layer.bias = weight, self.take(f"{name}.bias")
+        self.names[layer] = name
         return layer
 
     def norm(self, name: str, epsilon: float) -> nn.LayerNorm:
