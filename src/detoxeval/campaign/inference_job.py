@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from detoxeval.core.errors import DetoxevalError, StorageError
 from detoxeval.core.files import check_format, write_bytes, write_json
 from detoxeval.core.parquet import note_of, write_parquet
-from detoxeval.core.process import claimed, collect_garbage_less
+from detoxeval.core.process import claimed, collect_garbage_less, keep_freed_memory
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import ResolvedModel
 from detoxeval.scoring.inference import Demand, fill_cache
@@ -73,6 +73,7 @@ def infer(order_path: Path, fetched: Path, tally_path: Path) -> None:
 
 def main() -> None:
     collect_garbage_less()
+    keep_freed_memory()
     order, fetched, tally, log = map(Path, sys.argv[1:])
     if json.loads(fetched.read_bytes()):  # All was fetched, and a compute node has no network.
         os.environ["HF_HUB_OFFLINE"] = "1"

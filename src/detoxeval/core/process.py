@@ -1,6 +1,7 @@
-"""Set up a process of ours: its garbage collector, and one GPU where no scheduler deals them."""
+"""Set up a process of ours: its memory, and one GPU where no scheduler deals them."""
 
 import atexit
+import ctypes
 import fcntl
 import gc
 import os
@@ -25,6 +26,16 @@ def collect_garbage_less() -> None:
     """
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # As glibc's malloc.h numbers them.
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from giving each layer's activations back, only to ask for them page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, megabytes in ((_TRIM_THRESHOLD, 256), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
