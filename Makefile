@@ -24,13 +24,12 @@ test-slow: $(INSTALLED) $(OFFICIAL)/installed
 test-all: test test-slow
 
 # The official call pattern runs XCOMET through unbabel-comet.
+ROWS ?= 2
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable '.[bench]'
 	$(BIN)/detoxeval setup-comet
-	$(BIN)/python -m benchmarks.fast
-	$(BIN)/python -m benchmarks.precision
+	$(BIN)/python -m benchmarks.inference --rows $(ROWS)
 	$(BIN)/python -m benchmarks.campaign
-	$(BIN)/python -m benchmarks.inference
 
 # It needs no network, once installed. For the whole campaign: make gpu-check SHARE=1
 SHARE ?= 0.25

@@ -24,7 +24,6 @@ def in_order(function, texts):
 
 
 def main(manner, folder, triples, target):
-    start = time.monotonic()
     outputs, sources, references = map(
         list, zip(*json.loads(Path(triples).read_text()), strict=True)
     )
@@ -37,7 +36,7 @@ def main(manner, folder, triples, target):
         features = tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(DEVICE)
         return classifier(**features).logits.softmax(-1)[:, 0].cpu().numpy()
 
-    columns = (sources, outputs, references)
+    start, columns = time.monotonic(), (sources, outputs, references)
     if manner == "baseline":
         p = [in_order(classify, texts) for texts in columns]
         vectors = [in_order(embedder.encode, texts) for texts in (*columns, outputs)]

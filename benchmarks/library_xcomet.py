@@ -61,13 +61,13 @@ def load(folder):
 
 def main(folder, triples, batch_size, target):
     logging.disable(logging.WARNING)
-    start = time.monotonic()
     samples = [
         {"mt": output, "src": source} | ({} if reference is None else {"ref": reference})
         for output, source, reference in json.loads(Path(triples).read_text())
     ]
     model = load(Path(folder))
     gpus = int(torch.cuda.is_available())
+    start = time.monotonic()
     scores = model.predict(samples, int(batch_size), gpus, progress_bar=False).scores
     Path(target).write_text(json.dumps({"seconds": time.monotonic() - start, "fl": scores}))
 

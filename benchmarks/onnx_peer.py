@@ -80,6 +80,7 @@ def main():
     ways |= {"ONNX Runtime, 32 bits": plain, "ONNX Runtime, int8": small}
     figures, expected = {}, None
     for way, model in ways.items():
+        dict(compute_batches(model, batches[: model.workers], way))  # The first are slower.
         start = time.monotonic()
         ready = dict(compute_batches(model, batches, way))
         seconds = time.monotonic() - start

@@ -22,14 +22,21 @@ class Cost(NamedTuple):
     seconds: float
     gigabytes: float
     """The peak of resident memory, summed over the process and its children."""
+    cpu_seconds: float = 0
+    """Another program on the machine moves these less."""
 
     def __str__(self):
         return f"{self.seconds:7.1f} s {self.gigabytes:5.2f} GB"
 
 
+def _cpu_seconds_of_children():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(*command):
     with tempfile.TemporaryFile() as log:
-        start, peak = time.monotonic(), 0
+        start, spent, peak = time.monotonic(), _cpu_seconds_of_children(), 0
         process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log)
         while process.returncode is None:
             with suppress(psutil.NoSuchProcess, psutil.ZombieProcess):  # It ended meanwhile.
@@ -40,7 +47,7 @@ def measure(*command):
         if process.returncode:
             log.seek(0)
             raise subprocess.SubprocessError(log.read().decode()[-4_000:])
-    return Cost(time.monotonic() - start, peak / 1e9)
+    return Cost(time.monotonic() - start, peak / 1e9, _cpu_seconds_of_children() - spent)
 
 
 def configure(folder, **config):
