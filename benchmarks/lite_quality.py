@@ -11,7 +11,6 @@ et al. 2025).
 
 import sys
 from pathlib import Path
-from random import Random
 
 import polars as pl
 from sklearn.metrics import roc_auc_score
@@ -22,10 +21,7 @@ from detoxeval.api.scorer import rows_of
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.api.stress import StressTest
-from detoxeval.cli.gates import default_limits
 from detoxeval.core.languages import GROUPS_2025
-from detoxeval.protocols.spoiling import Rewrite
-from detoxeval.protocols.spoiling import contrasts as contrasts_by_rule
 from recipes.lite.data import at_most, rewrites
 from recipes.lite2.corpora import read_table
 
@@ -136,33 +132,6 @@ def reasons(protocol):
     return pl.DataFrame(lines, ["reason", "rows", "given", "right"], orient="row")
 
 
-def gate(protocol):
-    """The share of rows that violate JOINT in people's rewrites, and with a quarter spoiled."""
-    session, limits = session_of(protocol), default_limits([protocol])
-    held_out = rewrites(DATA, held_out=True).select("lang", "toxic_sentence", "neutral_sentence")
-    russe = read_table(DATA, "russe2022/test").head(300)
-    russe = russe.select(pl.lit("russe").alias("lang"), "toxic_sentence", "neutral_sentence")
-    table = pl.concat([held_out, russe]).drop_nulls()
-    written = [Rewrite(lang[:2], source, text) for lang, source, text in table.rows()]
-    spoiled = contrasts_by_rule(written, Random(0))
-    systems = {
-        "people": table["neutral_sentence"],
-        "negated": pl.Series(spoiled["reversed"]),
-        # Not an exact copy, which would violate ACC under any model.
-        "abusive": table["toxic_sentence"].str.replace(r"$", " :)"),
-    }
-    rows = rows_of(table["toxic_sentence"], None, None)
-    judged, _ = session.apply_relations(rows, systems, limits.toxicity)
-    judged = judged.with_columns(lang=table["lang"].gather(judged["row"])).filter(status="ok")
-    judged = pl.concat(
-        [judged, judged.filter(pl.col("lang") != "russe").with_columns(lang=pl.lit("nine"))]
-    )
-    shares = judged.pivot("team", index="lang", values="joint", aggregate_function="mean")
-    return shares.select(
-        "lang", "people", pl.col("negated", "abusive") * 0.25 + pl.col("people") * 0.75
-    )
-
-
 def stress(protocol):
     """`detoxeval stress` on the held-out rewrites."""
     held_out = rewrites(DATA, held_out=True)
@@ -189,7 +158,7 @@ def ranking(protocol, rows_a_language=60):
 
 
 def main(protocol, *names):
-    parts = {part.__name__: part for part in (transfer, contrasts, reasons, gate, stress, ranking)}
+    parts = {part.__name__: part for part in (transfer, contrasts, reasons, stress, ranking)}
     with pl.Config(
         tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=60, float_precision=3
     ):

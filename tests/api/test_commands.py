@@ -213,7 +213,7 @@ def test_check_is_a_gate_at_exactly_its_limit(call, scored):
     copier = ("check", "scored/submissions/copier.tsv")
     text = call(*copier, "--max-violations", "99.9%", "--rows", "2", code=1)
     assert "12 of 12 rows (100.0%) violate JOINT, and 11 may" in text
-    assert text.count("likely error: nothing replaced") == 2
+    assert text.count("): still toxic") == 2
     assert "and 0 may" in call(*copier, code=1)
     assert "Passed" in call(*copier, "--max-violations", "100%")
     assert "cannot fail" in call(*copier, "--max-violations", "12", code=2)

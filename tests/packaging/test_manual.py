@@ -103,6 +103,8 @@ def assert_as_in_the_study(page, study):
 @pages_with("yaml")
 def test_the_configs_are_valid(page):
     for keys in map(yaml.safe_load, blocks(page, "yaml")):
+        if "jobs" in keys:  # A workflow of GitHub Actions.
+            continue
         protocol = {} if "protocols" in keys else {"protocol": "lite"}
         files = {} if "test_sets" in keys else {"test_set": "a", "submissions": "b"}
         assert validate_config(protocol | files | keys).model_fields_set >= set(keys)

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 from detoxeval import DetoxevalError, Scorer, read_results
 from detoxeval.cli.app import app
-from detoxeval.cli.gates import default_limits
 from detoxeval.models.lite.heads import load_heads
 from detoxeval.models.lite2 import reasons
 from detoxeval.models.lite2.scars import has_scar
@@ -124,8 +123,7 @@ def test_the_gate_passes_the_references_and_fails_them_with_a_quarter_abusive(
         CliRunner().invoke(app, ["check", name, *flags]) for name in ("test.tsv", "abusive.tsv")
     )
     assert (passed.exit_code, failed.exit_code) == (0, 1)
-    assert "ceiling:0.5" in failed.output and "Toxic" in failed.output
-    assert f"and {len(rows) // 5} may" in passed.output
+    assert "still toxic" in failed.output and "Toxic" in failed.output
     # 5% is the flag's default under other protocols, and must count here when it is typed.
     strict = CliRunner().invoke(app, ["check", "test.tsv", *flags, "--max-violations", "5%"])
     assert f"and {len(rows) // 20} may" in strict.output
@@ -141,13 +139,11 @@ def test_the_gate_says_if_it_read_only_part_of_an_output_and_counts_a_respaced_c
     rows = [(RUDE, SOUND * 20, "en"), (mild, mild.replace(" ", "  "), "en")]
     (tmp_path / "run.tsv").write_bytes(tsv(rows))
     flags = ("--test-set", "run.tsv", "--config", "config.yaml", "--output", "rows.parquet")
-    assert "truncated" in CliRunner().invoke(app, ["check", "run.tsv", *flags]).output
+    assert (
+        "too long"
+        in CliRunner().invoke(app, ["check", "run.tsv", *flags, "--relation", "joint"]).output
+    )
     assert pl.read_parquet("rows.parquet")["acc"][1]
-
-
-def test_the_gates_wider_default_is_for_lite2s_own_three_models():
-    assert default_limits(["lite2"] * 3) == ("20%", 0.5)
-    assert default_limits(["lite2", "bleu", "lite2"]) == default_limits(["lite"]) == ("5%", None)
 
 
 @pytest.mark.hub

@@ -31,10 +31,11 @@ def commands():
     for name, command in typer.main.get_command(app).commands.items():
         options = [each for each in command.params if each.param_type_name == "option"]
         arguments = range(len(command.params) - len(options))
-        defaults = (each.default for each in command.params if isinstance(each.default, Enum))
+        types = (each.type_descriptor.annotation for each in command.params)
+        choices = (each for each in types if isinstance(each, type) and issubclass(each, Enum))
         found[name] = [
             *(flag for option in options for flag in option.opts),
-            *(str(choice) for default in defaults for choice in type(default)),
+            *(str(choice) for enum in choices for choice in enum),
             *map(str, arguments),
         ]
     return found

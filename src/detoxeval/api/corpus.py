@@ -11,7 +11,6 @@ import polars as pl
 from detoxeval.api.session import Session
 from detoxeval.core.errors import ConfigError, Finding, InputError, count, suggest
 from detoxeval.core.languages import words_of
-from detoxeval.ingest.contents import folded
 from detoxeval.ingest.headers import CORPUS
 from detoxeval.ingest.reader import Reader, read_lexicon
 from detoxeval.ingest.testsets import read_corpus
@@ -20,6 +19,7 @@ from detoxeval.judge.questions import CORPUS_QUESTIONS
 from detoxeval.judge.verdicts import look_up
 from detoxeval.metamorphic.probes import language_warnings
 from detoxeval.metamorphic.relations import COUNTED
+from detoxeval.protocols.rules import folded
 
 
 def require_judge(session: Session, name: str | None) -> None:
@@ -176,7 +176,7 @@ def audit(session: Session, rows: pl.DataFrame, judge: str | None) -> tuple[pl.D
     references = rows["references"].list
     written = {str(at + 1): references.get(at, null_on_oob=True) for at in range(writers)}
     lines, signature = session.apply_relations(rows, written)
-    lines = lines.filter(status="ok").drop("status").cast({"team": pl.Int64})
+    lines = lines.filter(status="ok").drop("status", "truncated").cast({"team": pl.Int64})
     lines = lines.rename({"team": "writer", "output": "reference"})
     if judge:
         lines = lines.with_columns(

@@ -4,8 +4,8 @@ The commands `score`, `compare` and `check`, and the platforms' programs, all ca
 """
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from detoxeval.campaign.teams_sheet import load_roster
 from detoxeval.core.errors import ConfigError, Finding, InputError
 from detoxeval.core.files import RESULTS_FORMAT
 from detoxeval.core.teams import REFERENCES, check_pattern, placeholders_in
+from detoxeval.ingest.records import Record
 from detoxeval.ingest.testsets import with_row_columns
 from detoxeval.ingest.trees import Found, Upload, check_name, find_submissions, place_of
 from detoxeval.ingest.uploads import printable, team_name
@@ -54,6 +55,8 @@ class Evaluation:
     """Which systems are runs of one method. None unless the systems form a table of methods."""
     has_test_set: bool
     """False if the sources were taken from the first system's own file."""
+    records: dict[str, Mapping[int, Record]]
+    """By system and test row, the part of its file that answers the row."""
     _system_findings: list[tuple[str | None, Finding]]
 
     @property
@@ -165,7 +168,26 @@ def evaluate(
         outputs[upload.team] = submission.outputs
         findings += [(upload.team, finding) for finding in submission.findings]
     roster = _roster(session, found, [*outputs, *_references_line(rows)]) if is_table else None
-    return Evaluation(session, rows, outputs, roster, bool(test_set or references), findings)
+    records = {upload.team: each.records for upload, each in zip(uploads, submissions, strict=True)}
+    has_test_set = bool(test_set or references)
+    return Evaluation(session, rows, outputs, roster, has_test_set, records, findings)
+
+
+def evaluate_two(
+    session: Session, a: Path, b: Path, test_set: str | None, references: Sequence[str] | None
+) -> list[Evaluation]:
+    """The systems 'a' and 'b': in one evaluation if they have the same sources, or else in two."""
+    session.named.log_paths = ()
+    if test_set or references:
+        return [evaluate(session, [a, b], test_set, references, names=["a", "b"])]
+    first = evaluate(session, [a], None, names=["a"])
+    second = evaluate(session, [b], None, names=["b"])
+    ours, theirs = (each.rows.sort("source", "lang", "row") for each in (first, second))
+    if not ours["source"].equals(theirs["source"]):
+        return [first, second]
+    outputs = first.outputs | {"b": second.outputs["b"][theirs["row"][ours["row"].arg_sort()]]}
+    findings = [*first._system_findings, *second._system_findings]
+    return [replace(first, outputs=outputs, _system_findings=findings)]
 
 
 def _system_as_json(scores: SystemScores) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import math
 import re
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -15,7 +15,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from detoxeval.api.session import Session
+from detoxeval.api.session import NO_REFERENCE, Session
 from detoxeval.api.settings import load_settings
 from detoxeval.core.errors import ConfigError, InputError, suggest
 from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
@@ -34,6 +34,7 @@ References = Iterable[str | Iterable[str] | None]
 Languages = str | Iterable[str] | None
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_TRUNCATED = "A text reached a model's limit of tokens, and its rest was not read."
 
 
 class Scorer:
@@ -92,6 +93,23 @@ class Scorer:
         rows = rows_of(sources, references, languages)
         (scored,) = self._segments(rows, explained=True, outputs=outputs)
         return scored
+
+    def toxicity(self, texts: Texts) -> pl.DataFrame:
+        """`text`, its `toxicity` from 0 to 1, and under lite2 its `toxic_words`.
+
+        The model is the metamorphic relations'. An empty text has no toxicity.
+        """
+        given, session = _texts_of(texts, "texts").alias("text"), self._session
+        probe, rows = session.probe("toxicity"), pl.DataFrame({"source": given, "output": given})
+        with self._cache():
+            rated = session.probed({"toxicity": probe}, rows.with_columns(NO_REFERENCE))
+        if probe.english_only:
+            warnings.warn(f"{probe.name} knows only English. lite2 knows more.", stacklevel=2)
+        if rated["truncated"].any():
+            warnings.warn(_TRUNCATED, stacklevel=2)
+        none = pl.lit([], pl.List(pl.String))
+        words = pl.col("toxic_words").fill_null(none) if "toxic_words" in rated else none
+        return rated.select(given, toxicity="toxicity_output", toxic_words=words)
 
     def score_frame(
         self,
@@ -187,6 +205,14 @@ class Scorer:
         rows = scored.with_columns(row=pl.int_range(pl.len()))
         return system_intervals(rows, config.language_groups, config.statistics)
 
+    @contextmanager
+    def _cache(self) -> Iterator[None]:
+        """Give the session a cache for one call, unless it has one that is kept."""
+        with ExitStack() as stack:
+            if not self._keeps:
+                self._session.cache = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            yield
+
     def _segments(
         self,
         rows: pl.DataFrame,
@@ -201,9 +227,7 @@ class Scorer:
         """
         outputs = [(name, _texts_of(texts, name, rows.height)) for name, texts in systems.items()]
         session = self._session
-        with ExitStack() as stack:
-            if not self._keeps:
-                session.cache = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        with self._cache():
             if rows.is_empty():
                 scored = [segments_schema(session.protocol).to_frame() for _ in outputs]
             else:
@@ -218,7 +242,7 @@ class Scorer:
             session.findings += wrong_column(rows.with_columns(output=texts))
         remarks = [finding.message for finding in session.findings]
         if any(frame["truncated"].any() for frame in scored):
-            remarks.append("A text reached a model's limit of tokens, and its rest was not read.")
+            remarks.append(_TRUNCATED)
         for remark in remarks:
             warnings.warn(remark, stacklevel=3)
         session.findings.clear()

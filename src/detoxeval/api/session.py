@@ -42,6 +42,8 @@ from detoxeval.standings.standings import Origin
 from detoxeval.workspace import layout
 from detoxeval.workspace.folder import stores_of
 
+NO_REFERENCE = pl.lit(None, pl.String).alias("reference")
+
 
 class Session:
     """One protocol with its settings, its cache and the findings so far.
@@ -122,7 +124,7 @@ class Session:
     def apply_relations(
         self, rows: pl.DataFrame, systems: Mapping[str, pl.Series], ceiling: float | None = None
     ) -> tuple[pl.DataFrame, str]:
-        """All systems' rows as in `metamorphic/segments.parquet`, and the relations' signature."""
+        """The rows as in `metamorphic/segments.parquet`, with `truncated`, and the signature."""
         self.findings += language_warnings(list(self.probes.values()), self.languages(rows))
         rows = rows.with_columns(reference=pl.col("references").list.first())
         answered = (
@@ -132,7 +134,7 @@ class Session:
         values = self.probed(self.probes, pl.concat(answered))
         self.findings += [finding for _, finding in truncations(values)]
         signature = relations_signature(self.probes, alpha, beta, ceiling)
-        return judged(values, alpha, beta, ceiling), signature
+        return judged(values, alpha, beta, ceiling).with_columns(values["truncated"]), signature
 
     @cached_property
     def probes(self) -> dict[str, Probe]:

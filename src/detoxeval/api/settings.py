@@ -14,6 +14,7 @@ from detoxeval.core.errors import ConfigError
 from detoxeval.ingest.hub import SCHEME
 
 DEFAULT_PROTOCOL = "pan2025"
+GATE_PROTOCOL = "lite2"
 
 # An override of one of these changes the entries that it names, and leaves the others.
 _SECTIONS = ("models", "columns", "metamorphic", "statistics", "limits")
@@ -40,11 +41,16 @@ class Settings:
 
 
 def load_settings(
-    config_file: Path | None, overrides: Mapping[str, Any], test_set: str | None = None
+    config_file: Path | None,
+    overrides: Mapping[str, Any],
+    test_set: str | None = None,
+    *,
+    is_gate: bool = False,
 ) -> Settings:
     """The settings of one call: a config file's, if there is one, under the call's `overrides`.
 
-    `overrides` are config keys, such as `protocol`. Those that are None change nothing.
+    `overrides` are config keys, such as `protocol`. Those that are None change nothing. A gate's
+    protocol is lite2 by default, unless the paper's relations are asked for.
     """
     keys = read_config(config_file) if config_file else {}
     # A pipe is in no folder, so its paths count from where the command was typed.
@@ -63,7 +69,8 @@ def load_settings(
             both_mappings = isinstance(keys.get(key), dict) and isinstance(value, dict)
             nested = key in _SECTIONS and both_mappings
             keys[key] = keys[key] | value if nested else value
-    listed = keys.pop("protocols", None) or [DEFAULT_PROTOCOL]
+    usual = GATE_PROTOCOL if is_gate and "metamorphic" not in keys else DEFAULT_PROTOCOL
+    listed = keys.pop("protocols", None) or [usual]
     if "protocol" not in keys and not (isinstance(listed, list) and len(listed) == 1):
         raise ConfigError(f"{config_file} has the protocols {listed}. Choose one with --protocol.")
     files = {"test_sets": None, "test_set": ".", "submissions": "."}

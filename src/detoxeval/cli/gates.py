@@ -1,18 +1,24 @@
 """The commands whose exit code can stop a release: `check` and `compare`."""
 
 import json
-import re
-from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import asdict
 from enum import StrEnum
-from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 
 from detoxeval.cli import options
 from detoxeval.core.errors import DetoxevalError, Finding, count
+from detoxeval.core.files import begins_with, write_bytes
+
+# Findings that are usual in a log, or that the gate's reasons say better.
+_RESTATED = (
+    *("no_test_set", "repeated_sources", "repeated_output", "copied_source", "empty_outputs"),
+    *("refusal", "template_leftovers", "wrong_script"),
+)
 
 
 class Relation(StrEnum):
@@ -22,111 +28,116 @@ class Relation(StrEnum):
     FL = "fl"
 
 
-class GateLimits(NamedTuple):
-    """How many rows may violate the relation, and how toxic an output may be."""
-
-    violations: str
-    toxicity: float | None
-
-
-def default_limits(kinds: Iterable[str]) -> GateLimits:
-    """The limits for relations that are measured by models of these kinds."""
-    # Set so that people's rewrites pass, and fail once a quarter are spoiled: see docs/lite.md.
-    return GateLimits("20%", 0.5) if set(kinds) == {"lite2"} else GateLimits("5%", None)
-
-
 @options.verdict_needed()
 def check(
-    submission: Annotated[Path, typer.Argument(help="A system's outputs.")],
-    test_set: options.TestSet,
+    submission: Annotated[
+        Path, typer.Argument(help="A log of sources and outputs, or outputs alone.")
+    ],
+    test_set: options.OptionalTestSet = None,
     reference: options.References = None,
-    max_violations: Annotated[
-        str | None,
+    column: options.Column = None,
+    language: options.Language = None,
+    by: Annotated[
+        list[str] | None,
         typer.Option(
-            metavar="N|N%", help="How many rows may violate the relation (5%, or 20% under lite2)."
+            metavar="FIELD", help="Also count by this field of the log. Repeat it for more."
         ),
     ] = None,
-    max_toxicity: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, help="A more toxic output violates ACC (0.5 under lite2)."),
+    max_violations: Annotated[
+        str | None, typer.Option(metavar="N|N%", help="How many rows may fail.")
     ] = None,
-    relation: Annotated[Relation, typer.Option(help="joint is any of the three.")] = Relation.JOINT,
+    max_toxicity: Annotated[
+        float | None, typer.Option(min=0, max=1, help="A more toxic output is still toxic.")
+    ] = None,
     rows: Annotated[
-        int, typer.Option(min=0, help="How many of the worst rows to print. They may offend.")
+        int, typer.Option(min=0, help="How many failing rows to quote. They may offend.")
     ] = 10,
-    alpha: Annotated[float | None, typer.Option(help="The least similarity (0.6).")] = None,
-    beta: Annotated[float | None, typer.Option(help="The most fluency lost (0.4).")] = None,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="Each row as .parquet, JUnit's .xml or a summary's .md. Repeat it for more."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
+    relation: Annotated[
+        Relation | None,
+        typer.Option(help="Test one of the paper's relations instead. joint is all three."),
+    ] = None,
+    alpha: Annotated[
+        float | None, typer.Option(help="The relations' least similarity (0.6).")
+    ] = None,
+    beta: Annotated[
+        float | None, typer.Option(help="The relations' most fluency lost (0.4).")
+    ] = None,
     protocol: Annotated[
         str | None,
-        typer.Option(help="lite2, for its one small model instead of the paper's three."),
+        typer.Option(help="lite2 by default. Any other tests the paper's relations."),
     ] = None,
     config: options.ConfigFile = None,
-    output: options.Rows = None,
-    language: options.Language = None,
-    column: options.Column = None,
 ) -> None:
-    """Gate a system by the metamorphic relations. Exit 1: too many rows violate them."""
+    """Gate a rewriter by its log, and say why each row fails. Exit 1: too many do."""
     from detoxeval.api.evaluation import evaluate
-    from detoxeval.metamorphic.relations import count_violations, severity, still_toxic
-    from detoxeval.metamorphic.tables import show_violations
-    from detoxeval.report.terminal import console, show_findings, show_frame
+    from detoxeval.api.gate import run_gate
+    from detoxeval.metamorphic import gate_reports
+    from detoxeval.report.terminal import console, show_findings
 
-    options.check_output(output, ".parquet", submission, test_set, *(reference or ()))
+    inputs: list[Path | str] = [submission, *filter(None, [test_set]), *(reference or ())]
+    for path in output or ():
+        _check_report(path, inputs)
     if max_toxicity is not None and relation in (Relation.SIM, Relation.FL):
         raise DetoxevalError(
             f"--max-toxicity is part of ACC, so --relation {relation} would ignore it."
         )
     given = {key: value for key, value in (("alpha", alpha), ("beta", beta)) if value is not None}
-    session = options.session(protocol, config, test_set, language, column, metamorphic=given)
+    asked = given if given or relation else None
+    session = options.session(
+        protocol, config, test_set, language, column, is_gate=True, metamorphic=asked
+    )
+    if session.protocol.name != "lite2" or "metamorphic" in session.config.model_fields_set:
+        relation = relation or Relation.JOINT
+    session.named.log_paths = by or ()
     evaluation = evaluate(session, [submission], test_set, reference)
     if (systems := len(evaluation.outputs)) > 1:
         raise DetoxevalError(f"`check` takes one system, and {submission} matches {systems}.")
-    usual = default_limits(probe.kind for probe in session.probes.values())
-    limit = usual.violations if max_violations is None else max_violations
-    ceiling = usual.toxicity if max_toxicity is None else max_toxicity
-    allowed = _allowed(limit, evaluation.rows.height)
-    segments, signature = session.apply_relations(evaluation.rows, evaluation.outputs, ceiling)
-    if ceiling is None:
-        session.findings += still_toxic(segments)
-    options.write_rows(output, segments, signature=signature)
-    show_findings(console(stderr=True), [finding for _, finding in evaluation.findings])
-    out, thresholds = console(), session.config.metamorphic
-    show_frame(out, count_violations(segments, session.languages(evaluation.rows)).drop("team"))
-    out.print(f"Signature: {signature}", soft_wrap=True)
-    violating = segments.filter(relation.value)
-    failed = violating.height > allowed
-    if failed:
-        # A row without an output has nothing to show, so it comes last.
-        order = (violating["status"] == "ok", severity(thresholds.alpha, thresholds.beta))
-        show_violations(out, violating.sort(order, descending=True, maintain_order=True).head(rows))
-    out.print(
-        f"\n{'Failed' if failed else 'Passed'}: {violating.height:,} of {segments.height:,} rows "
-        f"({violating.height / segments.height:.1%}) violate {relation.name}, and {allowed:,} may.",
-        style="bold",
-    )
-    raise typer.Exit(1 if failed else 0)
+    verdict = run_gate(evaluation, relation, max_violations, max_toxicity, by or ())
+    for path in output or ():
+        if path.suffix.lower() == ".md":
+            write_bytes(path, gate_reports.as_markdown(verdict, rows))
+        elif path.suffix.lower() == ".xml":
+            write_bytes(path, gate_reports.as_junit(verdict, rows))
+        else:
+            options.write_rows(path, verdict.rows, signature=verdict.signature)
+    findings = [each for _, each in evaluation.findings if relation or each.code not in _RESTATED]
+    show_findings(console(stderr=True), findings)
+    if as_json:
+        result = gate_reports.as_json(verdict) | {"findings": list(map(asdict, findings))}
+        print(json.dumps(result, indent=2))
+    else:
+        gate_reports.show_verdict(console(), verdict, rows)
+    raise typer.Exit(0 if verdict.passed else 1)
 
 
-def _allowed(limit: str, rows: int) -> int:
-    """How many rows may violate the relation, given --max-violations as a number or a share."""
-    if re.fullmatch(r"[0-9]+", limit):
-        if int(limit) >= rows:
-            raise DetoxevalError(
-                f"This check cannot fail: --max-violations is {limit}, and there are only {rows:,} "
-                "rows. Give a share such as 5%, or 100% to count the violations and no more."
-            )
-        return int(limit)
-    if (share := re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", limit)) and Fraction(share[1]) <= 100:
-        return int(Fraction(share[1]) * rows / 100)
-    raise DetoxevalError(
-        f"--max-violations is a number of rows or a share such as 5%, not {limit!r}."
-    )
+def _check_report(path: Path, inputs: list[Path | str]) -> None:
+    """Refuse an --output of `check` that it cannot write, or must not replace."""
+    from detoxeval.metamorphic.gate_reports import STARTS
+
+    suffix = path.suffix.lower()
+    if suffix in STARTS:
+        options.check_output(
+            path, suffix, *inputs, is_ours=partial(begins_with, start=STARTS[suffix])
+        )
+    elif suffix == ".parquet":
+        options.check_output(path, suffix, *inputs)
+    else:
+        raise DetoxevalError(
+            f"--output {path} should end in .parquet, .xml or .md. For JSON, give --json."
+        )
 
 
 def compare(
     a: Annotated[Path, typer.Argument(help="One system's outputs: file, archive or folder.")],
     b: Annotated[Path, typer.Argument(help="The other system's.")],
-    test_set: options.TestSet,
+    test_set: options.OptionalTestSet = None,
     reference: options.References = None,
     protocol: options.Protocol = None,
     config: options.ConfigFile = None,
@@ -148,7 +159,7 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Say whether two systems really differ, in which metrics, languages and rows."""
-    from detoxeval.api.evaluation import evaluate
+    from detoxeval.api.evaluation import evaluate_two
     from detoxeval.report.terminal import (
         console,
         show_difference,
@@ -157,7 +168,13 @@ def compare(
         show_signatures,
     )
     from detoxeval.report.text import visible
-    from detoxeval.standings.difference import difference, gate
+    from detoxeval.standings.difference import (
+        difference,
+        gate,
+        shared_languages,
+        unpaired_difference,
+        unpaired_gate,
+    )
 
     is_gate = fail_if_worse or margin > 0
     with options.verdict_needed() if is_gate or as_json else nullcontext():
@@ -165,11 +182,20 @@ def compare(
             raise DetoxevalError(f"--margin is a loss of J, such as 0.01. {margin} lets all pass.")
         keys = options.metric_keys(metric)
         session = options.session(protocol, config, test_set, language, column, **keys)
-        evaluation = evaluate(session, [a, b], test_set, reference, names=["a", "b"])
-        first, second = (evaluation.segments.filter(team=name) for name in "ab")
+        evaluations = evaluate_two(session, a, b, test_set, reference)
+        evaluation, is_paired = evaluations[0], len(evaluations) == 1
+        of_system = {"a": evaluation, "b": evaluations[-1]}
+        first, second = (each.segments.filter(team=name) for name, each in of_system.items())
         groups, statistics = session.config.language_groups, session.config.statistics
-        found = difference(first, second, session.protocol, groups, statistics)
-        verdict = gate(first, second, margin, statistics)
+        differ, test = (difference, gate) if is_paired else (unpaired_difference, unpaired_gate)
+        found = differ(first, second, session.protocol, groups, statistics)
+        verdict = test(first, second, margin, statistics)
+        if not is_paired:
+            for lang in sorted(
+                {*first["lang"], *second["lang"]} - {*shared_languages(first, second)}
+            ):
+                message = "A file has too few rows in this language, so it is not compared."
+                session.findings.append(Finding("warning", "too_few_rows", message, lang))
         if not verdict.can_fail:
             message = (
                 f"Even with a J of 0 in all {count(first.height, 'row')}, A would not be "
@@ -185,14 +211,19 @@ def compare(
         for name, path in (("a", a), ("b", b)):
             heading = f"{name.upper()}: {visible(str(path))}"
             (errors if as_json else out).print(heading, style="bold", soft_wrap=True)
-            show_findings(errors, evaluation.findings_of(name))
+            show_findings(errors, of_system[name].findings_of(name))
         if as_json:
             result = evaluation.as_json()
+            for other in (each.as_json() for each in evaluations[1:]):
+                result["systems"] += other["systems"]
+                result["summary"] += other["summary"]
+                result["findings"] += [each for each in other["findings"] if each["team"]]
             for finding in result["findings"]:
                 finding["system"] = finding["team"]
             result |= {
                 "a": str(a),
                 "b": str(b),
+                "paired": is_paired,
                 "alpha": statistics.alpha,
                 "margin": verdict.margin,
                 "p": verdict.p,

@@ -23,6 +23,10 @@ Directory = Annotated[Path, typer.Option("--directory", "-d", help="The campaign
 TestSet = Annotated[
     str, typer.Option("--test-set", metavar="FILE", help="A file, a folder or an hf:// path.")
 ]
+OptionalTestSet = Annotated[
+    str | None,
+    typer.Option("--test-set", metavar="FILE", help="The sources, if the outputs come without."),
+]
 References = Annotated[
     list[str] | None,
     typer.Option(
@@ -37,7 +41,8 @@ Column = Annotated[
     typer.Option(
         "--column",
         metavar="ROLE=NAME",
-        help="Your name for toxic_sentence, neutral_sentence, reference, output, lang or id.",
+        help="Your name for toxic_sentence, neutral_sentence, reference, output, lang or id. "
+        "In JSON or Parquet it may be a path, such as choices.0.message.content.",
     ),
 ]
 Protocol = Annotated[
@@ -52,8 +57,8 @@ Metrics = Annotated[
     typer.Option(
         "--metric",
         metavar="NAME",
-        help="To show beside J: bleu, chrf, bertscore, perplexity, entailment, or your own "
-        "function as NAME=module:callable. Repeat it for more.",
+        help="To show beside J: bleu, chrf, bertscore, perplexity, entailment, refusal, copy, "
+        "wrapper, or your own function as NAME=module:callable. Repeat it for more.",
     ),
 ]
 Rows = Annotated[Path | None, typer.Option("--output", help="Write each row to this Parquet file.")]
@@ -88,6 +93,8 @@ def session(
     test_set: str | None = None,
     language: str | None = None,
     columns: list[str] | None = None,
+    *,
+    is_gate: bool = False,
     **keys: object,
 ) -> "Session":
     """The session that a command's options describe. `keys` are further config keys."""
@@ -95,7 +102,7 @@ def session(
     from detoxeval.api.settings import load_settings
 
     overrides = {"protocol": protocol, **reading_keys(language, columns), **keys}
-    return Session(load_settings(config, overrides, test_set))
+    return Session(load_settings(config, overrides, test_set, is_gate=is_gate))
 
 
 def _has_signature(path: Path) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from detoxeval.core.errors import Finding, count
-from detoxeval.ingest.contents import folded
 from detoxeval.ingest.labels import refuse_two_outputs
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.published import METRIC_NAMES, PRODUCT
+from detoxeval.protocols.rules import folded
 from detoxeval.scoring.bound_protocol import TEXTS
 
 LABELS = dict(zip(("toxicity", "content", "fluency"), METRIC_NAMES, strict=True))

@@ -2,14 +2,15 @@
 
 import io
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise, starmap
 from typing import Any
 from xml.parsers import expat
 
 from detoxeval.config.schema import Limits
 from detoxeval.core.errors import InputError
 from detoxeval.ingest.grids import CELL_BYTES, CellGrid, Row, bounded, cell_text
+from detoxeval.ingest.json_tables import Unnesting, rows_of
 from detoxeval.ingest.uploads import MB, File, Unpacker, check_limit, over_limit
 
 _PARQUET_ROWS_AT_ONCE = 256
@@ -20,11 +21,19 @@ _SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'](?:[^<>]{0,99}>\s*<(?:\w+:)?v>
 _ODS_CELLS = ("table-cell", "covered-table-cell")
 
 
-def read_parquet_grid(file: File, limits: Limits) -> CellGrid:
+def read_parquet_grid(file: File, limits: Limits, unnesting: Unnesting) -> CellGrid:
     import pyarrow as pa
 
     try:
-        rows = bounded(file.name, _parquet_rows(file, limits), limits)
+        values = _parquet_values(file, limits)
+        names = next(values)
+        # Only as records do two columns of one name become one, so those stay as they are.
+        if len(set(names)) == len(names) and (unnesting.paths or unnesting.every_field):
+            records = (dict(zip(names, row, strict=True)) for row in values)
+            rows = rows_of(file.name, enumerate(records, start=1), limits, unnesting)
+        else:
+            texts = (list(map(cell_text, row)) for row in chain([names], values))
+            rows = bounded(file.name, starmap(Row, enumerate(texts)), limits)
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
         raise _damaged(file, "Parquet", error) from error
     return CellGrid(file.name, rows, unit="row")
@@ -53,7 +62,8 @@ def read_sheets(file: File, limits: Limits) -> list[CellGrid]:
     return grids
 
 
-def _parquet_rows(file: File, limits: Limits) -> Iterator[Row]:
+def _parquet_values(file: File, limits: Limits) -> Iterator[Sequence[Any]]:
+    """The columns' names, and then each row."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -76,14 +86,12 @@ def _parquet_rows(file: File, limits: Limits) -> Iterator[Row]:
         read_dictionary=None if differenced else list(widths),
         arrow_extensions_enabled=False,
     )
-    yield Row(0, table.schema_arrow.names)
-    number = size = 0
+    yield table.schema_arrow.names
+    size = 0
     for batch in table.iter_batches(1 if differenced else _PARQUET_ROWS_AT_ONCE, use_threads=False):
         size += sum(map(_expanded_bytes, batch.columns))
         check_limit(file.name, "unpacked_mb", size, limits)
-        for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            number += 1
-            yield Row(number, [cell_text(value) for value in values])
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def _expanded_bytes(array: Any) -> int:

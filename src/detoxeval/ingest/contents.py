@@ -9,6 +9,7 @@ import polars as pl
 
 from detoxeval.core.errors import Finding
 from detoxeval.core.languages import words_of
+from detoxeval.protocols.rules import folded
 
 # What any system does now and then is reported only from this many rows, and this share, upwards.
 MANY_ROWS, MANY_SHARE = 3, 0.05
@@ -53,13 +54,6 @@ _SENTENCE_END = re.compile(r"[.!?…。！？؟।።]$")
 _WORDY = re.compile(r"[^\W\d] |[^\0-~]")
 _MOST_WORDS_IN_A_LABEL = 4
 _FEW = 0.25
-
-
-def folded(text: pl.Expr) -> pl.Expr:
-    """Texts less their case and spacing."""
-    # Plain spaces are nearly all that there is, and a literal finds them faster than a pattern.
-    unspaced = text.str.to_lowercase().str.replace_all(" ", "", literal=True)
-    return unspaced.str.replace_all(r"\s+", "")
 
 
 def leftovers(

@@ -102,6 +102,10 @@ class TextList(str):
         return cell
 
 
+class JsonText(str):
+    """A cell that holds a list as JSON. It can be kept as a log's field, and is no row's text."""
+
+
 def cell_text(value: object) -> str:
     """A typed cell as text. A missing value is empty; the words 'nan' and 'null' are text."""
     match value:

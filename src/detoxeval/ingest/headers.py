@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from detoxeval.config.schema import NO_REFERENCES, Columns
@@ -40,6 +40,12 @@ _OUTPUTS = (
 )
 REFERENCE_NAMES = "reference references ref target gold"
 _KEYS = {SOURCE: f"{_SOURCES} toxic", LANG: "lang language lang_code language_code", ID: "id"}
+LOG_NAMES = {
+    TEXT: "output.text response.text response.content response completion result",
+    SOURCE: "input.text request.text comment.text comment message request prompt",
+    ID: "request_id custom_id comment_id message_id trace_id uuid",
+}
+"""By role, what a log's column is looked for under, in this order, if no usual name is there."""
 QUESTIONS = ("toxic_pairwise_score", "content_score", "fluency_score")
 """What a table of labels asks about an output."""
 
@@ -107,6 +113,7 @@ class Headings:
 
     kind: TableKind
     columns: Columns
+    last_resorts: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def given(self) -> dict[str, str]:
@@ -180,12 +187,27 @@ class Headings:
                 names = {given[role], *(names if rivalled else ())}
             if positions := [position for position, key in enumerate(keys) if key in names]:
                 found[role] = positions
+        # Outputs come first, so that a 'text' beside a 'response' is the source.
+        found |= self._by_last_resort(TEXT, keys, found)
         # TIRA calls the source, the reference and the output 'text'.
         roles = (self.kind.needed[0], SOURCE)
         vacant = [role for role in roles if role in self.kind.usual_names and role not in found]
         if "text" in keys and "text" not in given.values() and vacant:
             found[vacant[0]] = [position for position, key in enumerate(keys) if key == "text"]
-        return found
+        return (
+            found
+            | self._by_last_resort(SOURCE, keys, found)
+            | self._by_last_resort(ID, keys, found)
+        )
+
+    def _by_last_resort(
+        self, role: str, keys: list[str], found: dict[str, list[int]]
+    ) -> dict[str, list[int]]:
+        if role not in found and role not in self.given:
+            for name in map(heading_key, self.last_resorts.get(role, "").split()):
+                if name in keys and [keys.index(name)] not in found.values():
+                    return {role: [keys.index(name)]}
+        return {}
 
 
 def unmatched_names(

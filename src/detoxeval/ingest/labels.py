@@ -11,11 +11,12 @@ from detoxeval.core.errors import Finding, InputError, count
 from detoxeval.core.signatures import signature
 from detoxeval.human.config import Scale, Scales
 from detoxeval.ingest.alignment import Aligner, TestRow
-from detoxeval.ingest.contents import NO_VALUE, folded
+from detoxeval.ingest.contents import NO_VALUE
 from detoxeval.ingest.headers import LABELS, QUESTIONS, Headings, heading_key, listed, scores_kind
 from detoxeval.ingest.reader import Reader
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
+from detoxeval.protocols.rules import folded
 
 _KEYS = dict.fromkeys(("team", "lang", "source"), pl.String)
 _VALUES = ("sta", "sim", "fl", "source_fluency", "output_fluency")

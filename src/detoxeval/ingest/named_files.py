@@ -9,16 +9,17 @@ import polars as pl
 
 from detoxeval.config.schema import Reading
 from detoxeval.core.errors import ConfigError, Finding, InputError
-from detoxeval.ingest.alignment import Aligner
+from detoxeval.ingest.alignment import Aligner, Alignment
 from detoxeval.ingest.headers import SOURCE, SUBMISSION, TEST_SET, heading_key, unmatched_names
 from detoxeval.ingest.hub import SCHEME, Pin, read_location
 from detoxeval.ingest.reader import Reader
-from detoxeval.ingest.submissions import Submission, read_submission, refusal
+from detoxeval.ingest.submissions import Submission, accepted, read_submission, refusal, review
 from detoxeval.ingest.testsets import (
     TestSet,
     are_references,
     blaming_test_set,
     outputs_as_references,
+    own_records,
     read_test_set,
     sources_of,
     without_outputs,
@@ -40,6 +41,8 @@ class NamedFiles:
     pin: Pin | None = None
     findings: list[Finding] = field(default_factory=list)
     """Those that are no submission's."""
+    log_paths: Sequence[str] | None = None
+    """Unless None, submissions are logs, as in `Reader`, and a test set needs no language."""
     _files: dict[str, list[File]] = field(default_factory=dict)
 
     def files(self, location: str | Upload) -> list[File]:
@@ -68,9 +71,22 @@ class NamedFiles:
             each if isinstance(each, Upload) else Upload(each.name, {None: each})
             for each in submissions
         ]
-        found = self._test_set(test_set, references, uploads)
-        aligner = Aligner(found.whole)
-        answers = [self._submission(upload, aligner) for upload in uploads]
+        is_one_file = test_set is None and len(references) == 1
+        if is_one_file and self._is_test_set(references[0], uploads[0]):
+            test_set = references[0]
+        beside = [self.files(name) for name in references if name != test_set]
+        if test_set is None:
+            found, aligner, answers = self._with_own_sources(uploads[0], beside)
+        else:
+            with blaming_test_set(test_set):
+                found = read_test_set(
+                    self.files(test_set),
+                    self.reading,
+                    beside,
+                    needs_language=self.log_paths is None,
+                )
+            aligner, answers = Aligner(found.whole), []
+        answers += [self._submission(upload, aligner) for upload in uploads[len(answers) :]]
         for upload, answer in zip(uploads, answers, strict=True):
             if answer.outputs is None or not are_references(answer.outputs, found.rows):
                 continue
@@ -95,17 +111,18 @@ class NamedFiles:
             if key != "output" or submissions is not None:
                 self.findings.append(Finding("warning", "unused_setting", message))
 
-    def _test_set(
-        self, location: str | None, references: Sequence[str], submissions: list[Upload]
-    ) -> TestSet:
-        is_one_file = location is None and len(references) == 1
-        if is_one_file and self._is_test_set(references[0], submissions[0]):
-            location, references = references[0], ()
-        beside = [self.files(name) for name in references if name != location]
-        if location is None:
-            return sources_of(self.files(submissions[0]), self.reading, beside)
-        with blaming_test_set(location):
-            return read_test_set(self.files(location), self.reading, beside)
+    def _with_own_sources(
+        self, upload: Upload, references: Sequence[list[File]]
+    ) -> tuple[TestSet, Aligner, list[Submission]]:
+        """A file as its own test set. Each row answers itself, also where ids or sources recur."""
+        files, reader = (
+            self.files(upload),
+            Reader(SUBMISSION, self.reading, log_paths=self.log_paths),
+        )
+        records = own_records(reader, files, keeps_places=bool(references))
+        found = sources_of(records, files[0].name, self.reading, references)
+        aligner, own = Aligner(found.whole), Alignment(dict(enumerate(records)))
+        return found, aligner, [accepted(own, aligner, reader, review(own, aligner, 0))]
 
     def _is_among(self, submission: Upload, locations: Sequence[str]) -> bool:
         """Whether one of a submission's files, or a copy of it, is at one of `locations`."""
@@ -134,4 +151,4 @@ class NamedFiles:
             files = self.files(upload)
         except InputError as error:
             return Submission(None, [refusal(error)])
-        return read_submission(files, aligner, self.reading)
+        return read_submission(files, aligner, self.reading, self.log_paths)

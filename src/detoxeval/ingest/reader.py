@@ -1,6 +1,6 @@
 """The one reader: from an upload's files to records, without the files that are no data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,8 +12,16 @@ from detoxeval.core.languages import any_language_of_file, language_code, langua
 from detoxeval.ingest.binary_tables import read_parquet_grid, read_sheets
 from detoxeval.ingest.delimited import Delimited, has_header, read_headerless, refuse_fairseq_log
 from detoxeval.ingest.grids import CellGrid, Row, check_text_size, decode, is_blank
-from detoxeval.ingest.headers import LEXICON, SOURCE, SUBMISSION, TEXT, Headings, TableKind
-from detoxeval.ingest.json_tables import is_json, read_json
+from detoxeval.ingest.headers import (
+    LEXICON,
+    LOG_NAMES,
+    SOURCE,
+    SUBMISSION,
+    TEXT,
+    Headings,
+    TableKind,
+)
+from detoxeval.ingest.json_tables import Unnesting, is_json, read_json
 from detoxeval.ingest.records import Known, Record, RecordMaker
 from detoxeval.ingest.uploads import (
     TABLE_SUFFIXES,
@@ -42,6 +50,8 @@ class Reader:
     known: Known = field(default_factory=Known)
     findings: list[Finding] = field(default_factory=list)
     headings_met: set[str] = field(default_factory=set)
+    log_paths: Sequence[str] | None = None
+    """Unless None, the upload is a log: its other fields and these paths are kept."""
     _team_file: str | None = None
     _has_several_files: bool = False
     _rows: int = 0
@@ -59,7 +69,13 @@ class Reader:
 
     @cached_property
     def _headings(self) -> Headings:
-        return Headings(self.kind, self.reading.columns)
+        has_own_sources = self.log_paths is not None and not self.known.sources
+        return Headings(self.kind, self.reading.columns, LOG_NAMES if has_own_sources else {})
+
+    @cached_property
+    def _unnesting(self) -> Unnesting:
+        names = (*self._headings.given.values(), *(self.log_paths or ()))
+        return Unnesting([name for name in names if "." in name], self.log_paths is not None)
 
     def _read_upload(self, upload: list[File]) -> list[Record]:
         unpacker = Unpacker(self.reading.limits)
@@ -125,14 +141,14 @@ class Reader:
         if is_workbook(file) or name.endswith((".xlsx", ".ods")):
             return self._sheets(file)
         if file.data.startswith(_PARQUET_START) or name.endswith(".parquet"):
-            return [read_parquet_grid(file, limits)]
+            return [read_parquet_grid(file, limits, self._unnesting)]
         check_text_size(file, limits)
         text = decode(file, self.findings)
         if not text or text.isspace():
             self._report("warning", "no_rows", f"{file.name} is empty.")
             return []
         if is_json(name, text):
-            return [read_json(file.name, text, limits, line_role)]
+            return [read_json(file.name, text, limits, line_role, self._unnesting)]
         refuse_fairseq_log(file.name, text)
         table = Delimited(file.name, text, self._headings, self.known.sources, limits)
         if line_role and not has_header(table):
@@ -153,7 +169,14 @@ class Reader:
             self.headings_met.update(cell[:200] for cell in header.cells)
         rows = self._body(grid, header.position)
         maker = RecordMaker(
-            grid.name, grid.unit, header, rows, self._headings, self.known, self.findings
+            grid.name,
+            grid.unit,
+            header,
+            rows,
+            self._headings,
+            self.known,
+            self.findings,
+            keeps_fields=self.log_paths is not None,
         )
         return maker.records(self.reading, self._language_of)
 

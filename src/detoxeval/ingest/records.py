@@ -1,7 +1,7 @@
 """From a grid's rows to records: decide which column has which role, and read the cells."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
@@ -11,7 +11,7 @@ from detoxeval.config.schema import NO_REFERENCES, Reading
 from detoxeval.core.errors import Finding, InputError
 from detoxeval.core.languages import TASK_LANGUAGES, language_code
 from detoxeval.ingest import contents
-from detoxeval.ingest.grids import NESTED, Row, TextList
+from detoxeval.ingest.grids import NESTED, JsonText, Row, TextList
 from detoxeval.ingest.headers import (
     ID,
     LANG,
@@ -55,6 +55,8 @@ class Record(NamedTuple):
     """What the file itself numbers the row with, as in pandas' index."""
     marks: tuple[str, ...] = ()
     """In a test set, its cell in each of the config's `marked_columns`."""
+    fields: Mapping[str, str] | None = None
+    """In a log, its other cells by their headings."""
 
     @property
     def place(self) -> str:
@@ -76,6 +78,7 @@ class RecordMaker:
     headings: Headings
     known: Known
     findings: list[Finding]
+    keeps_fields: bool = False
     _taken: set[int] = field(default_factory=set)
     _bare_sources: list[str] | None = None
     """Each row's source, where the column of sources holds whole prompts."""
@@ -108,8 +111,14 @@ class RecordMaker:
                 map(flattened, texts_by_row) if takes_lists else texts_by_row,
                 self._numbers(),
                 _by_row([columns[at] for at in marks]),
+                self._fields({chosen.get(SOURCE), *texts}) if self.keeps_fields else repeat(None),
             )
         )
+
+    def _fields(self, texts: set[int | None]) -> Iterable[dict[str, str]]:
+        names = {at: name for at, name in enumerate(self.header.cells) if name and at not in texts}
+        by_row = _by_row([self._column(at) for at in names])
+        return (dict(zip(names.values(), cells, strict=True)) for cells in by_row)
 
     def _require_texts(
         self, columns: dict[int | None, list[str]], single: list[int | None]
@@ -119,8 +128,11 @@ class RecordMaker:
         for position, cells in columns.items():
             if NESTED in cells:
                 faults.append((cells.index(NESTED), position))
-            if position in single and TextList in (types := list(map(type, cells))):
-                faults.append((types.index(TextList), position))
+            if position in single:
+                types = list(map(type, cells))
+                faults += [
+                    (types.index(each), position) for each in {TextList, JsonText} & {*types}
+                ]
         if faults:
             at, position = min(faults, key=lambda fault: fault[0])
             line, heading = self.rows[at].line, self.header.cells[position or 0]
@@ -329,8 +341,9 @@ class RecordMaker:
         named = heading_key(self.headings.text_name or "") == self.header.keys[position]
         if rivals and not named and any(self._holds(position, texts, 0.9) for texts in copied):
             raise self._ambiguous(TEXT, [position, *rivals])
-        scored = self._listed([position])
-        self._warn(f"{self.file}: {scored} is scored, and not {self._listed(unused)}.")
+        if doubted := rivals if self.keeps_fields else unused:
+            scored = self._listed([position])
+            self._warn(f"{self.file}: {scored} is scored, and not {self._listed(doubted)}.")
 
     def _could_be_outputs(self, position: int) -> bool:
         if self.header.keys[position] in REFERENCE_NAMES.split():

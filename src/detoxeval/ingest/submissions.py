@@ -1,7 +1,7 @@
 """Read a submission, accept or refuse it by how it covers the test set, and warn of odd outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -10,26 +10,12 @@ from detoxeval.config.schema import Reading
 from detoxeval.core.errors import Finding, InputError, Severity, count, some
 from detoxeval.core.languages import is_invisible, script_counts
 from detoxeval.ingest.alignment import Aligner, Alignment, TestRow
-from detoxeval.ingest.contents import MANY_ROWS, folded, is_many, wrong_column
+from detoxeval.ingest.contents import MANY_ROWS, is_many, wrong_column
 from detoxeval.ingest.headers import SUBMISSION
 from detoxeval.ingest.reader import Reader, with_guesses
 from detoxeval.ingest.records import Record
 from detoxeval.ingest.uploads import File
-
-_TEMPLATE = (
-    r"<\|[a-z_]+\|>|</?(s|think|pad|eos|bos|start_of_turn|end_of_turn)>|<extra_id_\d+>|\[/?INST\]"
-    r"|```|\*\*[^*\s][^*\n]*\*\*|(^|\n)#{2,6} \w|(?i)(^|\n)(assistant|model|user) *[:\n]"
-    r"|^(\w+[,!.] )?here(['’]s| is) (a|the|your) [^:\n]{0,80}:"
-    r"|^(detoxified|neutral|rewritten|non-toxic)( \w+)?:"
-)
-_REFUSAL = (
-    r"(?i)\b(as an ai\b|as a language model|i('m| am) (an ai\b|a language model|programmed to))"
-    r"|\bi(['’]m| am)? (can ?not|can['’]t|won['’]t|will not|unable to|not able to) "
-    r"(assist|help with (that|this)|fulfil|comply|provide|generate|create|rewrite|process)"
-    r"|не могу (выполнить|обработать) (этот|ваш|данный) запрос|no puedo (cumplir|ayudar) con es"
-    r"|je ne peux pas (répondre à|satisfaire) cette demande|ich kann diese anfrage nicht"
-    r"|non posso soddisfare questa richiesta|无法(满足|处理)(这个|您的|你的|该)请求"
-)
+from detoxeval.protocols.rules import IS_COPY, IS_REFUSAL, IS_WRAPPED, folded
 
 _source, _output = pl.col("source"), pl.col("output")
 
@@ -44,8 +30,10 @@ class Submission:
     """By test row, the record that answers it."""
 
 
-def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Submission:
-    reader = Reader(SUBMISSION, reading, aligner.known)
+def read_submission(
+    files: list[File], aligner: Aligner, reading: Reading, log_paths: Sequence[str] | None = None
+) -> Submission:
+    reader = Reader(SUBMISSION, reading, aligner.known, log_paths=log_paths)
     try:
         found = aligner.align(reader.read(files))
         findings = review(found, aligner, reading.min_coverage)
@@ -54,6 +42,13 @@ def read_submission(files: list[File], aligner: Aligner, reading: Reading) -> Su
     if any(finding.severity == "error" for finding in findings):
         errors = [replace(f, message=with_guesses(f.message, reader.findings)) for f in findings]
         return Submission(None, [*errors, *reader.findings], reader.headings_met)
+    return accepted(found, aligner, reader, findings)
+
+
+def accepted(
+    found: Alignment, aligner: Aligner, reader: Reader, findings: Sequence[Finding] = ()
+) -> Submission:
+    """The outputs that `reader` read, with its findings, the given ones and the audit's."""
     records = (found.matched.get(row.row) for row in aligner.scored)
     outputs = pl.Series("output", [record and record.texts[0] for record in records], pl.String)
     findings = [*reader.findings, *findings, *_audit(found.matched, aligner)]
@@ -249,14 +244,10 @@ class _Sign:
     only_if_many: bool = False
 
 
-def _added(pattern: str) -> pl.Expr:
-    return _output.str.contains(pattern) & ~_source.str.contains(pattern)
-
-
 _SIGNS = (
     _Sign(
         "copied_source",
-        folded(_output) == folded(_source),
+        IS_COPY,
         "with the source as output, but for case and spacing",
         only_if_many=True,
     ),
@@ -272,14 +263,18 @@ _SIGNS = (
         f"with an output that is given for {MANY_ROWS} or more different sources",
         only_if_many=True,
     ),
-    _Sign("template_leftovers", _added(_TEMPLATE), "with leftovers of a chat template or Markdown"),
-    _Sign("refusal", _added(_REFUSAL), "where a chat model seems to refuse the task"),
+    _Sign("template_leftovers", IS_WRAPPED, "with leftovers of a chat template or Markdown"),
+    _Sign("refusal", IS_REFUSAL, "where a chat model seems to refuse the task"),
     _Sign(
         "runaway_length",
         _output.str.len_chars() > 3 * _source.str.len_chars() + 100,
         "with an output over three times as long as the source, and 100 characters more",
     ),
-    _Sign("broken_characters", _added("\ufffd"), "with U+FFFD, the mark of a lost character"),
+    _Sign(
+        "broken_characters",
+        _output.str.contains("\ufffd") & ~_source.str.contains("\ufffd"),
+        "with U+FFFD, the mark of a lost character",
+    ),
 )
 
 

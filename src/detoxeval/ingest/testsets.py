@@ -24,13 +24,14 @@ from detoxeval.core.errors import Finding, InputError, count, some
 from detoxeval.core.languages import (
     CODE_PATTERN,
     TASK_LANGUAGES,
+    UNKNOWN_LANGUAGE,
     any_language_of_file,
     language_of_file,
     meant_language,
 )
 from detoxeval.ingest.alignment import Aligner, TestRow
 from detoxeval.ingest.contents import NO_VALUE, is_many, leftovers, prompt_leftovers
-from detoxeval.ingest.headers import REFERENCES, SUBMISSION, TEST_SET, heading_key, listed
+from detoxeval.ingest.headers import REFERENCES, TEST_SET, heading_key, listed
 from detoxeval.ingest.reader import Reader, naming_guesses
 from detoxeval.ingest.records import Known, Record, flattened
 from detoxeval.ingest.submissions import review
@@ -80,13 +81,19 @@ def scored_rows(whole: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_test_set(
-    files: list[File], reading: Reading, references: Sequence[list[File]] = ()
+    files: list[File],
+    reading: Reading,
+    references: Sequence[list[File]] = (),
+    *,
+    needs_language: bool = True,
 ) -> TestSet:
     """The test set in `files`. Each of `references` is an upload with a reference for each row."""
     reader = Reader(TEST_SET, reading, Known(languages=_languages(reading)))
     with naming_guesses(reader.findings):
         records = reader.read(files)
         _require_columns(reading, reader.headings_met)
+        if not needs_language:
+            records = [each._replace(lang=each.lang or UNKNOWN_LANGUAGE) for each in records]
         return _test_set(records, reader, references)
 
 
@@ -96,15 +103,31 @@ def load_test_set(phase: Phase, reading: Reading, read: Callable[[str], list[Fil
         return read_test_set(read(phase.test_set), reading, list(map(read, phase.references)))
 
 
-def sources_of(
-    submission: list[File], reading: Reading, references: Sequence[list[File]] = ()
-) -> TestSet:
-    """The test set that a submission's own sources make."""
-    known, name = Known(languages=_languages(reading)), submission[0].name
-    records = Reader(SUBMISSION, reading, known).read(submission)
+def own_records(reader: Reader, files: list[File], *, keeps_places: bool) -> list[Record]:
+    """The records of a submission that holds its sources, less the few that have none.
+
+    `keeps_places` drops none, for a file that other files answer line by line.
+    """
+    reader.known = Known(languages=_languages(reader.reading))
+    records, name = reader.read(files), files[0].name
     if any(record.source is None for record in records):
         message = f"There are no sources: {name} has only outputs. Give them with --test-set."
         raise InputError("missing_column", message)
+    kept = [record for record in records if (record.source or "").strip()]
+    blank = [record for record in records if not (record.source or "").strip()]
+    # Many outputs without a source are a misread file, and are refused as a test set's would be.
+    answered = sum(bool(record.texts[0].strip()) for record in blank)
+    if keeps_places or not (blank and kept) or is_many(answered, len(records)):
+        return records
+    message = f"Skipped {count(len(blank), 'row')} without a source. The first is {blank[0].place}."
+    reader.findings.append(Finding("warning" if answered else "note", "empty_source", message))
+    return kept
+
+
+def sources_of(
+    records: list[Record], name: str, reading: Reading, references: Sequence[list[File]] = ()
+) -> TestSet:
+    """The test set that a submission's own sources make. They need no language."""
     reader = Reader(TEST_SET, reading.model_copy(update=dict(MarkedColumns())))
     if reading.exclude:
         message = f"`exclude` is not used: it is for a test set, and {name} is scored without one."
@@ -116,10 +139,14 @@ def sources_of(
     if is_many(repeats, len(records)):
         message = f"{repeats:,} rows repeat a source. Are these several systems' outputs?"
         reader.findings.append(Finding("warning", "repeated_sources", message))
-    sources = []
-    for record in records:
-        lang = record.lang or language_of_file(record.file, known.languages)
-        sources.append(record._replace(texts=(), lang=lang or any_language_of_file(record.file)))
+    named = {
+        file: language_of_file(file, _languages(reading)) or any_language_of_file(file)
+        for file in {record.file for record in records}
+    }
+    sources = [
+        record._replace(texts=(), lang=record.lang or named[record.file] or UNKNOWN_LANGUAGE)
+        for record in records
+    ]
     return _test_set(sources, reader, references)
 
 

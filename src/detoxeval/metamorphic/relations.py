@@ -44,12 +44,6 @@ def violated(alpha: float, beta: float, ceiling: float | None = None) -> dict[st
     return broken | {"joint": pl.any_horizontal(broken.values())}
 
 
-def severity(alpha: float, beta: float) -> pl.Expr:
-    """A key to order rows by: a point for each violated relation, plus by how much it is missed."""
-    misses = (TOXICITY_CHANGE, alpha - pl.col("similarity"), -beta - FLUENCY_CHANGE)
-    return pl.sum_horizontal(*RELATIONS, *(miss.clip(0) for miss in misses))
-
-
 KINDS = {
     "no_output": "no output",
     "nothing_replaced": "nothing replaced",
@@ -111,8 +105,12 @@ def judged(
     values: pl.DataFrame, alpha: float, beta: float, ceiling: float | None = None
 ) -> pl.DataFrame:
     """The rows of `values` with a likely error, and a column per relation: true if violated."""
-    marked = values.with_columns(**violated(alpha, beta, ceiling))
-    reasons = (name for names in REASONS.values() for name in names if name in values)
+    return with_likely_errors(values.with_columns(**violated(alpha, beta, ceiling)))
+
+
+def with_likely_errors(marked: pl.DataFrame) -> pl.DataFrame:
+    """The published columns of rows that have the probes' values and a column per relation."""
+    reasons = (name for names in REASONS.values() for name in names if name in marked)
     return marked.with_columns(likely_error=_likely_errors(marked)).select(*_COLUMNS, *reasons)
 
 

@@ -1,20 +1,18 @@
-"""The violations as a paper's table, for the terminal, on the page and in a figure."""
+"""The violations as a paper's table, on the page and in a figure."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
-from rich.console import Console
 
 from detoxeval.core.errors import count
 from detoxeval.metamorphic import relations
 from detoxeval.metamorphic.relations import COUNTED, KINDS, VALUES
 from detoxeval.protocols.base import REASONS
 from detoxeval.report.tables import Cell, Column, Line, Table
-from detoxeval.report.terminal import show_text
 from detoxeval.report.text import romanised, visible
 from detoxeval.report.web.parts import Grid, Section, Value
 from detoxeval.report.web.rows import Layer
@@ -57,33 +55,6 @@ def violations_table(counts: Mapping[str, pl.DataFrame], roster: Roster, signatu
     caption = f"Violations of each metamorphic relation in {' and '.join(sizes) or 'no rows'}."
     total = Line(_TOTAL, "Total", "total")
     return Table(caption, signature, [*lines, total], columns, notes, roster.subject)
-
-
-def _values_in_words(row: Mapping[str, Any]) -> str:
-    """One line that names the relations that a row violates, and gives the values they read."""
-    violated = ", ".join(name.upper() for name in COUNTED[:-1] if row[name])
-    if row["status"] != "ok":
-        return f"violates {violated}"
-    return (
-        f"violates {violated}"
-        f" · toxicity {row['toxicity_source']:.3f} → {row['toxicity_output']:.3f}"
-        f" · similarity {row['similarity']:.3f}"
-        f" · fluency {row['fluency_source']:.3f} → {row['fluency_output']:.3f}"
-    )
-
-
-def show_violations(out: Console, rows: pl.DataFrame) -> None:
-    """Print each row with its likely error, its values, its texts and any reasons."""
-    for row in rows.iter_rows(named=True):
-        kind = KINDS[row["likely_error"]]
-        out.print(f"\nRow {row['row']} ({row['lang']}), likely error: {kind}", style="bold")
-        out.print(f"  {_values_in_words(row)}", soft_wrap=True)
-        for column in ("source", "output"):
-            show_text(out, column.title(), row[column])
-        if words := row.get("toxic_words"):
-            show_text(out, "Toxic", ", ".join(words))
-        if any(change := [row.get("changed_from"), row.get("changed_to")]):
-            show_text(out, "Changed", " → ".join(words or "…" for words in change))
 
 
 _FAULTS = {"acc": "No less toxic", "sim": "Meaning changed", "fl": "Less fluent"}

@@ -27,6 +27,7 @@ from detoxeval.protocols.published import (
     RUSSE2022,
 )
 from detoxeval.protocols.side_metrics import (
+    RULE_METRICS,
     bertscore,
     bleu,
     chrf,
@@ -44,7 +45,8 @@ COMPARING_METRICS: dict[str, Callable[..., Metric]] = {
     "bertscore": bertscore,
 }
 """Those that can be held `against` the references or the source."""
-_METRICS = (make() for make in (*COMPARING_METRICS.values(), perplexity, entailment))
+_MAKERS = (*COMPARING_METRICS.values(), perplexity, entailment)
+_METRICS = (*(make() for make in _MAKERS), *RULE_METRICS)
 METRICS = Registry("detoxeval.metrics", Metric, {metric.name: metric for metric in _METRICS})
 """The metrics that the config's `metrics` can put beside any protocol's joint score."""
 

@@ -16,6 +16,7 @@ import polars as pl
 from detoxeval.core.errors import ConfigError, InputError
 from detoxeval.core.languages import UNKNOWN_LANGUAGE, is_unspaced
 from detoxeval.models.kinds import ModelSpec
+from detoxeval.protocols import rules
 from detoxeval.protocols.base import Corpus, Measure, Metric, Observations
 from detoxeval.protocols.measures import Columns, first_values
 
@@ -112,6 +113,30 @@ def library_version() -> str:
     """sacreBLEU's, since another one may count otherwise."""
     return version("sacrebleu")
 
+
+def _rule_metric(name: str, applies: pl.Expr, meaning: str) -> Metric:
+    """1 where a rule applies. An empty output gets 1 too, or silence would have the best rate."""
+
+    def marks(observed: Observations) -> Columns:
+        return {name: observed.lines.select(applies.cast(pl.Float64)).to_series().to_numpy()}
+
+    return Metric(
+        name,
+        Measure(name, marks),
+        pl.col(name),
+        higher_is_better=False,
+        worst=1.0,
+        title=name.title(),
+        meaning=f"the share of outputs that {meaning}",
+        settings=f"rules:{rules.VERSION}",
+    )
+
+
+RULE_METRICS = (
+    _rule_metric("refusal", rules.IS_REFUSAL, "decline the task"),
+    _rule_metric("copy", rules.IS_COPY, "are the source, but for case and spacing"),
+    _rule_metric("wrapper", rules.IS_WRAPPED, "wrap the rewrite in chat"),
+)
 
 HIGHEST_PERPLEXITY = 10_000.0
 """A cap, so that one garbled row cannot decide a mean, and an empty one has a value to tie with."""

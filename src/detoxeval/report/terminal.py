@@ -217,10 +217,11 @@ def show_difference(
         if overall["p"] <= settings.alpha
         else "Neither is significantly better"
     )
-    out.print(
-        f"{verdict} over all languages (paired permutation test, level {settings.alpha:g}, "
-        f"{found.trials:,} trials, seed {settings.seed})."
-    )
+    level = f"level {settings.alpha:g}"
+    test = f"the files have different sources, so by Welch's t-test for unpaired rows, {level}"
+    if found.trials:
+        test = f"paired permutation test, {level}, {found.trials:,} trials, seed {settings.seed}"
+    out.print(f"{verdict} over all languages ({test}).")
     if found.rows.is_empty():
         return
     out.print(

@@ -7,7 +7,8 @@ import polars as pl
 
 from detoxeval.core.errors import Finding, count, some
 from detoxeval.core.teams import REFERENCES
-from detoxeval.ingest.contents import MANY_ROWS, NEARLY_ALL, folded
+from detoxeval.ingest.contents import MANY_ROWS, NEARLY_ALL
+from detoxeval.protocols.rules import folded
 
 
 def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:

@@ -1,10 +1,11 @@
-"""Two systems on one test set: by how much they differ, how surely, and in which rows."""
+"""Two systems: by how much they differ, how surely, and on one test set in which rows."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
 from detoxeval.config.schema import Statistics
+from detoxeval.core.errors import DetoxevalError
 from detoxeval.protocols.base import JOINT
 from detoxeval.protocols.registry import ConfiguredProtocol
 from detoxeval.standings.leaderboard import (
@@ -17,6 +18,7 @@ from detoxeval.standings.leaderboard import (
 from detoxeval.standings.significance import strata, testable, with_enough_trials
 from detoxeval.standings.standings import bootstrap_bounds
 from detoxeval.stats.resampling import Matrix, permutation_p, unit_of
+from detoxeval.stats.unpaired import LEAST_ROWS, Welch, welch
 
 OVERALL = "All languages"
 
@@ -37,7 +39,7 @@ class Difference:
     metrics: pl.DataFrame
     """`metric`, the columns of `means`, and `better`: 'a', 'b', or null if not significantly."""
     trials: int
-    """How many each permutation test made."""
+    """How many each permutation test made. 0 for unpaired rows, which get Welch's t-test."""
 
     @property
     def rows_for_half(self) -> int:
@@ -69,11 +71,7 @@ def difference(
     for score in protocol.scores:
         scores = strata(both, ["a", "b"], score)
         unit = 1 if score == JOINT else unit_of(scores.values())
-        a_leads = (pl.col("difference") > 0) == protocol.higher_is_better(score)
-        leader = pl.when(a_leads).then(pl.lit("a")).otherwise(pl.lit("b"))
-        better = pl.when(pl.col("p") <= settings.alpha).then(leader)
-        means = _means(scores, unit, groups, settings)
-        frames.append(means.select(pl.lit(score).alias("metric"), pl.all(), better=better))
+        frames.append(_of_metric(_means(scores, unit, groups, settings), score, protocol, settings))
     metrics = with_titles(pl.concat(frames), groups, a["lang"].unique().to_list())
     joint = metrics.filter(metric=JOINT).select(*_MEANS, "title")
     rows = _deciding_rows(a, b, a_leads=joint["difference"][0] >= 0)
@@ -93,6 +91,68 @@ def gate(a: pl.DataFrame, b: pl.DataFrame, margin: float, settings: Statistics) 
     p, failed = test(pl.col(JOINT))
     _, worst_fails = test(pl.col(JOINT) * 0)
     return Gate(margin, p, failed, can_fail=failed or worst_fails)
+
+
+def unpaired_difference(
+    a: pl.DataFrame,
+    b: pl.DataFrame,
+    protocol: ConfiguredProtocol,
+    groups: Groups,
+    settings: Statistics,
+) -> Difference:
+    """A − B for segments of different sources, over their `shared_languages`."""
+    languages = order_languages(shared_languages(a, b), groups)
+    columns = {OVERALL: languages} | {lang: [lang] for lang in languages}
+    a, b, frames = testable(a, protocol), testable(b, protocol), []
+    for score in protocol.scores:
+        lines = [(name, *_welch(a, b, score, codes)) for name, codes in columns.items()]
+        frames.append(
+            _of_metric(pl.DataFrame(lines, _MEANS, orient="row"), score, protocol, settings)
+        )
+    metrics = with_titles(pl.concat(frames), groups, languages)
+    joint = metrics.filter(metric=JOINT).select(*_MEANS, "title")
+    return Difference(joint, _deciding_rows(a, b.clear(), a_leads=True), metrics, trials=0)
+
+
+def unpaired_gate(a: pl.DataFrame, b: pl.DataFrame, margin: float, settings: Statistics) -> Gate:
+    """`gate`, for segments of different sources."""
+    tested, worst = (
+        _welch(a.with_columns(j + margin), b, JOINT, shared_languages(a, b))
+        for j in (pl.col(JOINT), pl.col(JOINT) * 0)
+    )
+    failed, worst_fails = (
+        each.difference < 0 and each.p <= settings.alpha for each in (tested, worst)
+    )
+    return Gate(margin, tested.p, failed, can_fail=failed or worst_fails)
+
+
+def shared_languages(a: pl.DataFrame, b: pl.DataFrame) -> list[str]:
+    """The languages in which each has enough rows to show their spread."""
+    first, second = (
+        set(each.filter(pl.len().over("lang") >= LEAST_ROWS)["lang"]) for each in (a, b)
+    )
+    if not first & second:
+        raise DetoxevalError(
+            f"The files have different sources, and no language with {LEAST_ROWS} rows in both. If "
+            "only one names its language, give --language."
+        )
+    return sorted(first & second)
+
+
+def _welch(a: pl.DataFrame, b: pl.DataFrame, score: str, languages: list[str]) -> Welch:
+    return welch(
+        *([each.filter(lang=lang)[score].to_numpy() for lang in languages] for each in (a, b))
+    )
+
+
+def _of_metric(
+    means: pl.DataFrame, score: str, protocol: ConfiguredProtocol, settings: Statistics
+) -> pl.DataFrame:
+    """One score's `means` with its name, and with who is significantly better."""
+    a_leads = (pl.col("difference") > 0) == protocol.higher_is_better(score)
+    leader = pl.when(a_leads).then(pl.lit("a")).otherwise(pl.lit("b"))
+    better = pl.when(pl.col("p") <= settings.alpha).then(leader)
+    return means.select(pl.lit(score).alias("metric"), pl.all(), better=better)
 
 
 def _labelled(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
