@@ -1,6 +1,6 @@
 """What a first-time reader is told in words: the first screen, and the meaning of each term."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from detoxeval.core.errors import count, some
 from detoxeval.protocols.registry import PROTOCOLS
@@ -96,7 +96,7 @@ def _scope(standings: Standings, ranking: Ranking) -> str:
     scope = _languages(ranking.languages)
     if ranking.column in standings.groups:
         scope = " ".join(filter(None, [scope, _GROUPS.get(standings.title(ranking.column))]))
-        scope += f" ({ranking.column})"
+        scope += f", called {standings.title(ranking.column)}"
     return visible(f"the {scope}" if len(ranking.languages) > 1 else scope)
 
 
@@ -164,7 +164,7 @@ def meanings(standings: Standings) -> dict[str, str]:
         found[origin.short_headings[metric.name]] = " ".join(filter(None, words))
     for column, languages in standings.averages.items():
         names = _and(list(map(captions.language, languages)))
-        found[visible(column)] = (
+        found[visible(standings.title(column))] = (
             f"The mean J over {names}. A language that a system did not enter counts as 0."
         )
     found |= _STATISTICS
@@ -174,6 +174,6 @@ def meanings(standings: Standings) -> dict[str, str]:
 
 
 def terms_of(standings: Standings, headings: Iterable[str]) -> dict[str, str]:
-    """The `meanings` of those of some headings that have one."""
-    shown: Collection[str] = set(headings)
+    """The `meanings` of those of some headings, or columns of a leaderboard, that have one."""
+    shown = {visible(standings.title(heading)) for heading in headings}
     return {term: text for term, text in meanings(standings).items() if term in shown}

@@ -107,7 +107,8 @@ class Duels:
     """A character for each pair: '+' if the row's team wins, '-' if it loses, else '='."""
     p: Sequence[Sequence[float]]
     """For each team, its p-value against each team above it."""
-    column: str
+    key: str
+    """The ranking's column."""
     comparable: bool = False
     """Whether the page's view Compare is of these same scores."""
 

@@ -193,7 +193,7 @@ function Duels(duels, id) {
     return fill(readout, isolated(first.name), a !== b && [
       outcome([a, b]), isolated(second.name),
       `: difference ${(duels.values[a] - duels.values[b]).toFixed(4)}, p = ${duels.p[Math.max(a, b)][Math.min(a, b)]}. `,
-      duels.comparable && link({ view: "compare", a: first.slug, b: second.slug, in: duels.column }, "Compare them")]);
+      duels.comparable && link({ view: "compare", a: first.slug, b: second.slug, in: duels.key }, "Compare them")]);
   });
 
   function squareAt({ currentTarget, clientX, clientY }) {
