@@ -24,7 +24,7 @@ test-slow: $(INSTALLED) $(OFFICIAL)/installed
 test-all: test test-slow
 
 # The official call pattern runs XCOMET through unbabel-comet.
-ROWS ?= 2
+ROWS ?= 10
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint envs/constraints.txt --editable '.[bench]'
 	$(BIN)/detoxeval setup-comet

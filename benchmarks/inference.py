@@ -63,7 +63,9 @@ def libraries(manner, models, rows, work):
     script = (find_python(), "-I", HERE / "library_xcomet.py")
     second = measure(*script, models / "fluency", triples, batch, target)
     fluency = json.loads(target.read_text())
-    seconds = values.pop("seconds") + fluency.pop("seconds")
+    seconds, cpu_seconds = (
+        values.pop(key) + fluency.pop(key) for key in ("seconds", "cpu_seconds")
+    )
     theirs = pl.DataFrame(values | fluency)
     gaps = {metric: (rows[metric] - theirs[metric]).abs() for metric in ("sta", "sim", "fl")}
     # Where two probabilities or two span labels all but tie, float noise decides.
@@ -73,7 +75,7 @@ def libraries(manner, models, rows, work):
     if worst > 1e-5 or flipped.mean() > 0.002:
         sys.exit(f"The scores differ: by {worst:.1e}, and in the spans of {flipped.sum()} rows.")
     remark = f"agrees to {worst:.1e} on {rows.height:,} rows; {flipped.sum()} differ in a span"
-    return Cost(seconds, max(first.gigabytes, second.gigabytes)), remark
+    return Cost(seconds, max(first.gigabytes, second.gigabytes), cpu_seconds), remark
 
 
 def against_limit(folder, cost, share):
@@ -100,7 +102,9 @@ def both_precisions(folder, models, test_set, fast="fast"):
         before, after = efforts[0][role]["seconds"], effort["seconds"]
         times = f"exact {before:.0f} s, {effort['precision']} {after:.0f} s: {before / after:.2f}x"
         print(f"{role}: {times}; {effort['computed']:,} inputs")
-    print(f"the whole run: {costs[0].seconds / costs[1].seconds:.2f}x", flush=True)
+    print(
+        f"the whole run: {costs[0].cpu_seconds / costs[1].cpu_seconds:.2f}x by CPU time", flush=True
+    )
     return costs
 
 
@@ -109,7 +113,7 @@ def official_seconds(work, models, scored):
     for team in TIMED_TEAMS:
         cost, remark = libraries("baseline", models, scored.filter(team=team), work)
         show(f"official pattern, {team}", cost, remark)
-        seconds += cost.seconds
+        seconds += cost.cpu_seconds
     return seconds * scored.height / scored.filter(pl.col("team").is_in(TIMED_TEAMS)).height
 
 
@@ -119,7 +123,7 @@ def careful_seconds(work, models, scored, share):
     cost, remark = libraries("careful", models, part, work)
     show("careful user, every other source", cost, remark)
     needed = [shapes.needed_operations(own.select(TEXTS).rows(), share) for own in (distinct, part)]
-    return cost.seconds * needed[0] / needed[1]
+    return cost.cpu_seconds * needed[0] / needed[1]
 
 
 def beside_onnx_runtime(work, models, scored):
@@ -129,7 +133,9 @@ def beside_onnx_runtime(work, models, scored):
     rates = json.loads(figures.read_text())
     for way, (seconds, error) in rates.items():
         ratio = rates["ours, exact"][0] / seconds
-        print(f"embedder, {way:<22} {seconds:6.1f} s {ratio:.2f}x, squared error {error:.1e}")
+        print(
+            f"embedder, {way:<22} {seconds:6.1f} s of CPU {ratio:.2f}x, squared error {error:.1e}"
+        )
 
 
 def compare(work, share, rows, with_careful_user):
@@ -142,8 +148,12 @@ def compare(work, share, rows, with_careful_user):
     if with_careful_user:
         others["careful user"] = careful_seconds(work, models, scored, share)
     for way, seconds in others.items():
-        ratios = f"exact is {seconds / exact.seconds:.1f}x, fast {seconds / fast.seconds:.1f}x"
-        print(f"{way}, scaled to {scored.height:,} rows: {seconds:.0f} s; {ratios}", flush=True)
+        ratios = (
+            f"exact is {seconds / exact.cpu_seconds:.1f}x, fast {seconds / fast.cpu_seconds:.1f}x"
+        )
+        print(
+            f"{way}, scaled to {scored.height:,} rows: {seconds:.0f} s of CPU; {ratios}", flush=True
+        )
     beside_onnx_runtime(work, models, scored)
     if torch.backends.cpu.get_cpu_capability() == "AVX512":
         print("Held to AVX2")

@@ -36,7 +36,8 @@ def main(manner, folder, triples, target):
         features = tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(DEVICE)
         return classifier(**features).logits.softmax(-1)[:, 0].cpu().numpy()
 
-    start, columns = time.monotonic(), (sources, outputs, references)
+    start, spent = time.monotonic(), time.process_time()
+    columns = (sources, outputs, references)
     if manner == "baseline":
         p = [in_order(classify, texts) for texts in columns]
         vectors = [in_order(embedder.encode, texts) for texts in (*columns, outputs)]
@@ -53,7 +54,8 @@ def main(manner, folder, triples, target):
         "near_tie": (np.minimum(abs(p[1] - p[0]), abs(p[1] - p[2])) < 1e-5).tolist(),
         "sim": sim.tolist(),
     }
-    Path(target).write_text(json.dumps({"seconds": time.monotonic() - start, **values}))
+    times = {"seconds": time.monotonic() - start, "cpu_seconds": time.process_time() - spent}
+    Path(target).write_text(json.dumps(times | values))
 
 
 if __name__ == "__main__":

@@ -67,9 +67,10 @@ def main(folder, triples, batch_size, target):
     ]
     model = load(Path(folder))
     gpus = int(torch.cuda.is_available())
-    start = time.monotonic()
+    start, spent = time.monotonic(), time.process_time()
     scores = model.predict(samples, int(batch_size), gpus, progress_bar=False).scores
-    Path(target).write_text(json.dumps({"seconds": time.monotonic() - start, "fl": scores}))
+    times = {"seconds": time.monotonic() - start, "cpu_seconds": time.process_time() - spent}
+    Path(target).write_text(json.dumps(times | {"fl": scores}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """An embedder in our two precisions and in ONNX Runtime's: MODEL TEXTS FIGURES.
 
-All get the same batches, sorted by length, with a thread for each core. Loading is not timed.
+All get the same batches, sorted by length, with a thread for each core. Loading is not timed,
+and the times are CPU times.
 """
 
 import json
@@ -81,9 +82,9 @@ def main():
     figures, expected = {}, None
     for way, model in ways.items():
         dict(compute_batches(model, batches[: model.workers], way))  # The first are slower.
-        start = time.monotonic()
+        start = time.process_time()
         ready = dict(compute_batches(model, batches, way))
-        seconds = time.monotonic() - start
+        seconds = time.process_time() - start
         values = np.concatenate([ready[at] for at in range(len(batches))])
         expected = values if expected is None else expected
         figures[way] = seconds, float(np.square(values - expected).sum(1).mean())
