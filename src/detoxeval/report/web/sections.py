@@ -194,7 +194,7 @@ def _leaderboard(standings: Standings, ranking: Ranking) -> Grid:
     sizes, origin = language_sizes(standings, ranking), standings.origin
     is_sample = origin.subset or (origin.raters and standings.shares_rows)
     hints = {average: "mean J"} if others else {}
-    for lang in set(columns) & set(ranking.languages):
+    for lang in (lang for lang in ranking.languages if lang in columns):
         size = f", {count(sizes[lang], 'row')}" if is_sample else ""
         hints[columns[lang].heading] = captions.language(lang) + size
     notes = [rated_by(standings.origin), *captions.provenance(standings), *few_rows(sizes), _MARKS]
