@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
-from scipy.stats import binom
 
 from detoxeval.core.errors import DetoxevalError
 from detoxeval.protocols import rules
@@ -121,6 +120,8 @@ def allowed_in_language(share: Fraction, rows: int) -> int:
     Of 12 rows at 20% that is 6, and of 1,000 it is 230. One row may fail in a language of any size,
     but never all of several.
     """
+    from scipy.stats import binom  # A run of the workflow must not pay for SciPy.
+
     if share in (0, 1):
         return int(share * rows)
     return max(1, min(rows - 1, int(binom.ppf(_CONFIDENCE, rows, float(share)))))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from detoxeval.stats.resampling import LEVEL, Matrix
 
@@ -30,6 +29,8 @@ def welch(a: Sequence[Matrix], b: Sequence[Matrix]) -> Welch:
     the harmonic mean of its sizes, so that a few rows cannot decide.
     """
     sizes = np.array([list(map(len, sample)) for sample in (a, b)])
+    from scipy.special import stdtr, stdtrit  # A run of the workflow must not pay for SciPy.
+
     weights = 1 / (1 / sizes).sum(axis=0)
     weights /= weights.sum()
     first, second = (float(weights @ [rows.mean() for rows in sample]) for sample in (a, b))
