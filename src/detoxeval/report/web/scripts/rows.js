@@ -270,6 +270,8 @@ function rowTitle(row) {
   return `Row ${row.row}${row.id ? ` (id ${row.id})` : ""} · ${segments.languages[row.lang]}`;
 }
 
+const NEARLY_PERFECT = 0.9;
+
 // Why a segment scored as it did, in words.
 function reasonsLine(segment) {
   const status = segments.status(segment);
@@ -279,7 +281,7 @@ function reasonsLine(segment) {
   const factors = segments.columns.filter((column) => column.factor && segments.value(column, segment) !== null);
   const [weakest] = factors.sort((a, b) => segments.value(a, segment) - segments.value(b, segment));
   return html("p", { class: "why" },
-    weakest && segments.value(weakest, segment) < 1 && `It loses most on ${weakest.heading} (${weakest.factor}). `,
+    weakest && segments.value(weakest, segment) < NEARLY_PERFECT && `It loses most on ${weakest.heading} (${weakest.factor}). `,
     toxic?.length > 0 && ["Still toxic: ", listed(toxic.map(quoted)), ". "],
     (from || to) && ["Meaning changed: ", quoted(from), " became ", quoted(to), "."]);
 }
