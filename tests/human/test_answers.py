@@ -16,6 +16,14 @@ from detoxeval.human.rounds import QUESTIONS
 PEOPLE = ("ann", "bob", "cy", "dee")
 FLUENT = mean(row % 7 > 0 for row in range(14))
 ENGLISH = {"alpha": FLUENT, "twin": FLUENT, "beta": 4 / 14 * FLUENT}
+SINGLE_ANSWERS = (
+    "team",
+    *HEADER,
+    "annotator",
+    "toxic_pairwise_score",
+    "content_score",
+    "fluency_score",
+)
 
 
 def english(campaign):
@@ -189,17 +197,9 @@ def test_who_answers_at_random_is_found_and_can_be_left_out(dealt, labels):
 
 
 def test_a_table_of_single_answers_on_a_declared_scale(scored):
-    header = (
-        "team",
-        *HEADER,
-        "annotator",
-        "toxic_pairwise_score",
-        "content_score",
-        "fluency_score",
-    )
     given = (("ann", 1, 5, 5), ("bob", 1, 4, 3))
     lines = [("alpha", *row, *each) for row in answers(make_rows(), "alpha") for each in given]
-    scored.write("labels.tsv", tsv(lines, header))
+    scored.write("labels.tsv", tsv(lines, SINGLE_ANSWERS))
     scored.configure(human_labels="labels.tsv")
     assert "Declare another scale" in scored.update(code=1).text
     scored.configure(
@@ -214,7 +214,7 @@ def test_a_table_of_single_answers_on_a_declared_scale(scored):
     )
     scored.configure(annotation={"scale": [1, 5]})
     for wrong in (6, 2.5, "good"):
-        scored.write("labels.tsv", tsv([*lines, (*lines[0][:-1], wrong)], header))
+        scored.write("labels.tsv", tsv([*lines, (*lines[0][:-1], wrong)], SINGLE_ANSWERS))
         wanted = "'fluency_score' must be a whole number from 1 to 5"
         message = f"labels.tsv, line 26: {wanted}, and is '{wrong}'"
         assert message in scored.update(code=1).text
@@ -294,16 +294,10 @@ def test_a_later_round_on_a_changed_output_takes_its_place(dealt, labels):
 
 
 def test_a_table_of_labels_keeps_the_plain_mean_of_its_lines(scored):
-    header = (
-        "team",
-        *HEADER,
-        "annotator",
-        "toxic_pairwise_score",
-        "content_score",
-        "fluency_score",
-    )
     (row, *_), votes = answers(make_rows(), "alpha"), (("p", 1), ("p", 1), ("q", 0))
-    scored.write("labels.tsv", tsv([("alpha", *row, who, 1, sim, 1) for who, sim in votes], header))
+    scored.write(
+        "labels.tsv", tsv([("alpha", *row, who, 1, sim, 1) for who, sim in votes], SINGLE_ANSWERS)
+    )
     scored.configure(human_labels="labels.tsv")
     scored.update()
     assert scored.table("human/summary.csv")["sim"].item() == pytest.approx(2 / 3)

@@ -58,7 +58,7 @@ class SubsetsResult(Result):
                 parts += [_overview_grid(column, ranked, self) for ranked in self.whole.rankings]
             for value, analysis in subsets.items():
                 standings = analysis.standings
-                size = max(standings.submissions.rows(standings.languages).values(), default=0)
+                size = sum(language_sizes(standings).values())
                 title = visible(f"{column}: {value} ({count(size, 'row')})")
                 parts.append(Folded(title, [*leaderboards(standings), *evidence(analysis)]))
         return [Section("Subsets", parts, view="standings", has_lone_scores=self._has_lone_rows())]

@@ -1,5 +1,7 @@
 """The sentences that explain a ranking, the same in a paper and in the report."""
 
+from collections.abc import Sequence
+
 from detoxeval.core.languages import NAMES
 from detoxeval.standings.analysis import Comparison, Movement
 from detoxeval.standings.ranking import Ranking
@@ -27,6 +29,11 @@ def basis(origin: Origin, label: str) -> str:
 def language(code: str) -> str:
     """A language's English name, or its code if that is not known."""
     return NAMES.get(code, code)
+
+
+def listed(words: Sequence[str]) -> str:
+    """Some words as a sentence lists them: 'a, b and c'."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def method(ranking: Ranking) -> str:

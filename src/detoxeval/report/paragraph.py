@@ -108,7 +108,8 @@ def _described(metrics: Sequence[Metric], models: Mapping[str, str]) -> str:
         key = "a function of our own" if metric.is_function else " with ".join(means)
         by_means.setdefault(key, []).append(breakable(name))
     return "; ".join(
-        _listed(names) + (f", using {means}" if means else "") for means, names in by_means.items()
+        captions.listed(names) + (f", using {means}" if means else "")
+        for means, names in by_means.items()
     )
 
 
@@ -142,8 +143,4 @@ def _tests(analysis: Analysis) -> Iterator[str]:
 
 
 def _languages(codes: Sequence[str]) -> str:
-    return _listed(list(map(captions.language, codes)))
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return captions.listed(list(map(captions.language, codes)))

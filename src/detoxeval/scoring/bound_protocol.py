@@ -118,7 +118,7 @@ class BoundProtocol:
         return [
             column
             for name, measure in self.protocol.measures.items()
-            for column in reasons_for(measure, self.measure(name, first))
+            for column in reasons_for(measure, self.measured(name, lines_of(first, measure)))
         ]
 
 

@@ -87,7 +87,7 @@ def what_j_means(standings: Standings) -> Prose:
     qualities = [words for aspect, (words, _) in _ASPECTS.items() if aspect in protocol.aspects]
     sentences = f"Automatic metrics give each rewrite a joint score, J, {scale}."
     if qualities:
-        sentences += f" J is high when a rewrite {_and(qualities)}."
+        sentences += f" J is high when a rewrite {captions.listed(qualities)}."
     return Prose([sentences])
 
 
@@ -113,7 +113,7 @@ def _lead(ranking: Ranking) -> list[Piece]:
     chance = "That lead is unlikely to be chance."
     if close := [visible(line["name"]) for line, loses in followers if not loses]:
         named = close if len(close) <= 3 else [*close[:2], count(len(close) - 2, "other")]
-        chance = f"The lead over {_and(named)} could be chance."
+        chance = f"The lead over {captions.listed(named)} could be chance."
     second, _ = followers[0]
     behind = f" at {second[ranking.column]:.3f}. {chance}"
     return [*_leaders(ranking), f"{value}, ahead of ", who(second), behind]
@@ -138,16 +138,14 @@ def _languages(codes: Sequence[str]) -> str:
     return captions.language(codes[0]) if len(codes) == 1 else f"{len(codes)} languages"
 
 
-def _and(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def meanings(standings: Standings) -> dict[str, str]:
     """By heading, what each metric, average and statistic of some standings is."""
     origin, found = standings.origin, {}
     joined = origin.protocol.definition.metrics
     factors = [metric.meaning or origin.short_headings[metric.name] for metric in joined]
-    formula = " × ".join(factors) if origin.protocol.is_product else f"made of {_and(factors)}"
+    formula = (
+        " × ".join(factors) if origin.protocol.is_product else f"made of {captions.listed(factors)}"
+    )
     found["J"] = f"The joint score: {formula}. " + (
         "It is averaged over rows, and an empty or missing output scores 0."
         if standings.shares_rows
@@ -163,7 +161,7 @@ def meanings(standings: Standings) -> dict[str, str]:
             words.append("It is no part of J.")
         found[origin.short_headings[metric.name]] = " ".join(filter(None, words))
     for column, languages in standings.averages.items():
-        names = _and(list(map(captions.language, languages)))
+        names = captions.listed(list(map(captions.language, languages)))
         found[visible(standings.title(column))] = (
             f"The mean J over {names}. A language that a system did not enter counts as 0."
         )
