@@ -50,6 +50,7 @@ def outcome(model):
         ((200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "refused"),
         (failure(400, "data_inspection_failed", "Input data may contain…"), "refused"),
         (failure(400, 400, "<400> InternalError.Algo.DataInspectionFailed: Input…"), "refused"),
+        (failure(200, 502, "Alibaba: Output data may contain inappropriate content."), "refused"),
         (failure(403, 403, FLAGGED), "refused"),
         (failure(200, 403, FLAGGED), "refused"),
         ((403, {"error": BLOCKED}), "refused"),
@@ -107,6 +108,11 @@ def as_openai(request):
     return completion("yes")
 
 
+def as_alibaba(request):
+    message = "parameter.enable_thinking must be set to false for non-streaming calls"
+    return completion("yes") if "enable_thinking" in request else failure(400, None, message)
+
+
 def thinking(begun):
     return lambda sent: (
         completion("yes") if sent["max_tokens"] > 99 else completion(begun, "length")
@@ -118,6 +124,8 @@ def thinking(begun):
     [
         (lambda _: completion("yes"), 2, {"temperature": 0, "max_tokens": 16}),
         (as_openai, 4, {"max_completion_tokens": 4_000}),
+        (as_alibaba, 3, {"temperature": 0, "max_tokens": 16, "enable_thinking": False}),
+        (thinking("Okay, I can't tell yet"), 4, {"temperature": 0, "max_tokens": 4_000}),
         (thinking(""), 3, {"temperature": 0, "max_tokens": 4_000}),
         (thinking("<think>So"), 3, {"temperature": 0, "max_tokens": 4_000}),
         (thinking("Let me see"), 4, {"temperature": 0, "max_tokens": 4_000}),

@@ -183,7 +183,7 @@ def llm(setup: Setup) -> Generated:
     if settings.base_url:
         unnamed = (
             f"'baselines.{setup.name}' needs the `name` of a model, since vendors retire theirs. "
-            f"To add to the outputs of an earlier release, give `name: {ONCE_THE_DEFAULT}`."
+            "CHANGELOG.md names the model of an earlier release's outputs."
         )
         served = settings.served("api-generator", settings.name or ONCE_THE_DEFAULT)
         return Generated(served, cues, None if settings.name else unnamed)

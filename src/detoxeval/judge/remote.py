@@ -57,27 +57,28 @@ class RemoteJudge:
 
     def _ask(self, prompt: str) -> str:
         """The outcome. Unless the user gave the request, it is changed until the model takes it."""
-        request, has_replied = self._request, False
+        request, has_replied, outcome = self._request, False, UNPARSABLE
         while True:
             try:
                 text, refused, cut_off = self._chat.ask(prompt, request)
             except RejectedRequestError as error:
                 if has_replied:  # The server has no room for a longer reply, so the first stands.
-                    return UNPARSABLE
+                    return outcome
                 if self._is_given or (changed := self._without_fault(request, error)) == request:
                     raise
                 request = self._request = changed
                 continue
             outcome = REFUSED if refused else parse_answer(text, self._answers, cut_off=cut_off)
             may_grow = not self._is_given and request.get("max_tokens", _ROOM) < _ROOM
-            if not (may_grow and cut_off and outcome == UNPARSABLE):
+            # The start of a thought can read like a refusal: "I can't tell yet".
+            if not (may_grow and cut_off and outcome in (UNPARSABLE, REFUSED)):
                 return outcome
             request, has_replied = request | {"max_tokens": _ROOM}, bool(without_thinking(text))
             if not has_replied:  # It thinks first, so it will always need the room.
                 self._request = request
 
     def _without_fault(self, request: dict[str, Any], error: ModelError) -> dict[str, Any]:
-        """`request` without the parameter that the server rejects, if that is one of its own."""
+        """`request` as the server asks for it, or unchanged if its complaint is not known."""
         changed = dict(request)
         if "max_tokens" in request and "max_completion_tokens" in str(error):
             changed["max_completion_tokens"] = _ROOM
@@ -85,6 +86,8 @@ class RemoteJudge:
         elif "temperature" in request and "temperature" in str(error).lower():
             del changed["temperature"]
             _warn_of_sampling(self._chat.model)
+        elif "enable_thinking" in str(error):  # Alibaba's open models think only in a stream.
+            changed["enable_thinking"] = False
         return changed
 
 

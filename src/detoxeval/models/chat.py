@@ -17,6 +17,7 @@ _FILTER_WORDS = (
     "content exists risk",  # DeepSeek.
     "data_inspection_failed",  # Alibaba, as a code and in a message.
     "datainspectionfailed",
+    "may contain inappropriate content",  # Alibaba, through OpenRouter.
     "your input was flagged",  # OpenRouter, whose 403 may also mean a lack of permission.
     "flagged_input",
 )
