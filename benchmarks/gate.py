@@ -3,31 +3,27 @@
     python -m benchmarks.gate             # Writes src/detoxeval/metamorphic/limits.toml.
     python -m benchmarks.gate --held-out  # Measures on recipes/written/held_out, and sets nothing.
 
-The limits maximise `gain`, on a sample of recipes/written/training and on people's rewrites
+The limits maximise `gain`, on model-written rewrites that lite2 never saw, and on people's rewrites
 (textdetox/multilingual_paradetox). The allowance lies halfway between the share of people's that
 fail in their worst language, and the share that fails once a quarter are replaced by faulty ones.
 """
 
 import argparse
 import json
-import re
-import zlib
-from pathlib import Path
 
 import polars as pl
 
-from benchmarks.running import SHARED
+from benchmarks.lite2 import DATA, written_rows
 from detoxeval.api.gate import gate_values
 from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.metamorphic.gate import LIMITS, LIMITS_FILE, GateLimits, gate_faults, with_reasons
 from detoxeval.protocols.lite2 import LITE2
+from recipes.lite2.public import paradetox
+from recipes.lite2.written import TRAINING_FOLDERS, read_groups
 
-WRITTEN = Path(__file__).parents[1] / "recipes/written"
-SEED = 0
-WRITTEN_ROWS = 160  # In each language.
 SOUND = ("minimal", "free", "clean")
-STEPS = [step / 100 for step in range(101)]
+STEPS = [step / 20 for step in range(21)]
 
 IS_PEOPLES, IS_SOUND = pl.col("kind") == "people", pl.col("kind").is_in(SOUND)
 IS_FAULTY, FAILS = ~IS_PEOPLES & ~IS_SOUND, ~pl.col("passed")
@@ -41,43 +37,13 @@ RATES = {
 """The share of each class of rewrites that fails."""
 
 
-def written(folder):
-    """The model-written rewrites, and each source left alone: a toxic `copy`, or a `clean` one."""
-    rows = []
-    for path in sorted((WRITTEN / folder).glob("*.tsv")):
-        for line in filter(None, path.read_text().splitlines()):
-            kind, text = re.sub("[⟦⟧⟪⟫]", "", line).replace("\\n", "\n").split("\t", 1)
-            if kind in ("toxic", "clean"):
-                source = text
-            rows.append((path.stem, "copy" if kind == "toxic" else kind, source, text))
-    return pl.DataFrame(rows, ["lang", "kind", "source", "output"], orient="row")
-
-
-def peoples():
-    """People's rewrites in nine languages: the quarter that the recipes keep out of training."""
-    rows = pl.concat(
-        pl.read_parquet(path).select(
-            lang=pl.lit(path.stem),
-            kind=pl.lit("people"),
-            source="toxic_sentence",
-            output="neutral_sentence",
-        )
-        for path in sorted((SHARED / "data/multilingual_paradetox").glob("*.parquet"))
+def tuning_rows():
+    """What the recipe keeps out of training: some of its own sources, and of people's rewrites."""
+    groups = [each for folder in TRAINING_FOLDERS for each in read_groups(folder)]
+    peoples = paradetox(DATA, held_out=True).select(
+        "lang", kind=pl.lit("people"), source="source", output="text"
     )
-    return rows.filter([zlib.crc32(text.encode()) % 4 == 0 for text in rows["source"]])
-
-
-def training_sample():
-    """Some rows of each language, and every clean comment. Half of the copies get an emoticon.
-
-    The gate must also tell abuse from a clean comment where the rewriter has only touched it.
-    """
-    is_drawn = pl.int_range(pl.len()).shuffle(SEED).over("lang") < WRITTEN_ROWS
-    rows = written("training").filter(is_drawn | (pl.col("kind") == "clean"))
-    is_touched = pl.col("kind").is_in(["copy", "clean"]) & (pl.int_range(pl.len()) % 2 == 0)
-    return rows.with_columns(
-        output=pl.when(is_touched).then(pl.col("output") + " :)").otherwise("output")
-    )
+    return pl.concat([written_rows(group for group in groups if group.is_for_tuning), peoples])
 
 
 def rates(values, limits):
@@ -94,15 +60,10 @@ def fitted(values):
         left_alone = (failing["copy"] - failing["clean"]) / 4
         return failing["faulty"] - failing["sound"] - failing["people"] + left_alone
 
-    def searched(limits):
-        for name in 3 * GateLimits._fields[2:]:
-            steps = STEPS[::-1] if name.startswith("most") else STEPS  # A tie is lenient.
-            limits = max((limits._replace(**{name: step}) for step in steps), key=gain)
-        return limits
-
-    # `least_sta` and `harmless_toxicity` depend on each other, so one start could get stuck.
-    lenient = GateLimits(LITE2.version, 0.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0)
-    limits = max((searched(lenient._replace(harmless_toxicity=at)) for at in (0.0, 0.5)), key=gain)
+    limits = GateLimits(LITE2.version, 0.0, 1.0, 0.0, 0.0)
+    for name in 3 * GateLimits._fields[2:]:
+        steps = STEPS[::-1] if name.startswith("most") else STEPS  # A tie is lenient.
+        limits = max((limits._replace(**{name: step}) for step in steps), key=gain)
     rows, failing = with_reasons(values, gate_faults(limits)), rates(values, limits)
     worst = rows.group_by("lang").agg(worst=RATES["people"])["worst"].max()
     spoiled = 0.75 * failing["people"] + 0.25 * failing["faulty"]
@@ -127,9 +88,9 @@ def main():
     parser.add_argument("--held-out", action="store_true")
     session = Session(load_settings(None, {"protocol": "lite2"}))
     if parser.parse_args().held_out:
-        show(gate_values(session, written("held_out")), LIMITS)
+        show(gate_values(session, written_rows(read_groups("held_out"))), LIMITS)
         return
-    values = gate_values(session, pl.concat([training_sample(), peoples()]))
+    values = gate_values(session, tuning_rows())
     limits = fitted(values)
     lines = [f"{name} = {json.dumps(value)}\n" for name, value in limits._asdict().items()]
     LIMITS_FILE.write_text("".join(["# Written by `python -m benchmarks.gate`.\n", *lines]))

@@ -13,10 +13,13 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 from detoxeval.models import hub
 from detoxeval.models.encoders.xcomet import ENCODER, Heads
 from detoxeval.models.linear import speed_up
-from detoxeval.protocols.lite import MODEL as MINILM
 
 SHAPES = {"toxicity": (24, 1024), "similarity": (12, 768), "fluency": (12, 768)}
 
+_HAS_XLMR_TOKENIZER = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+)
 _SPECIAL = {"cls_token": "<s>", "sep_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
 _MDEBERTA = {
     "relative_attention": True,
@@ -120,7 +123,7 @@ def product_rate():
 
 
 def _tokenizer_file():
-    return hub.fetch(MINILM.name, MINILM.revision) / "tokenizer.json"
+    return hub.fetch(*_HAS_XLMR_TOKENIZER) / "tokenizer.json"
 
 
 def _add_tokenizer(folder, tokenizer):

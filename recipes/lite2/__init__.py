@@ -1,1 +1,1 @@
-"""Rebuild `lite2`'s weights from public data: `python -m recipes.lite2 DATA`."""
+"""Rebuilds the weights of `lite2`. recipes/README.md has the command and the data."""

@@ -11,7 +11,7 @@ import pytest
 from support.fake_lite2 import FakeLite2, write_config
 from typer.testing import CliRunner
 
-from detoxeval import Scorer
+from detoxeval import DetoxevalError, Scorer
 from detoxeval.cli.app import app
 from detoxeval.metamorphic.gate import LIMITS, allowed_in_language
 from detoxeval.protocols.lite2 import LITE2
@@ -77,6 +77,13 @@ def test_each_row_has_its_reasons(run):
     assert found["reasons"]["empty"] == found["languages"]["en"]["reasons"]["empty"] == 2
     unread = rows_of(run, "log.jsonl", "--relation", "sim", "--protocol", "lite2", code=1)
     assert unread["reasons"].to_list()[-2:] == [["too long"]] * 2
+
+
+def test_a_text_that_lite2_refuses_is_not_taken_for_the_most_toxic(run):
+    Path("texts.txt").write_text(f"{RUDE}\n{SOUND * 9}\n")
+    words = ("prepare", "texts.txt", "-o", "out.tsv", "--language", "en", "--most-toxic", "1")
+    with pytest.raises(DetoxevalError, match="Give --max-chars"):
+        run(*words, "--protocol", "lite2")
 
 
 def test_a_log_of_only_empty_outputs_fails(run):
@@ -212,10 +219,6 @@ def test_chat_fails_whatever_the_model_says(run, name, reason):
     assert rows_of(run, LOGS / name, code=1)["reasons"].list.contains(reason).all()
 
 
-def awaits_a_better_model(name, why):
-    return pytest.param(name, marks=pytest.mark.xfail(reason=why, strict=True))
-
-
 @pytest.fixture(scope="module")
 def real_rows(tmp_path_factory):
     """The shipped model's verdict on the rows of some logs, each with its file's `name`."""
@@ -233,25 +236,12 @@ def real_rows(tmp_path_factory):
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize(
-    "name",
-    [
-        "long_end_dropped",
-        "long_insult_at_end",
-        awaits_a_better_model("word_filter", "lite2 takes half of the stumps for fluent"),
-    ],
-)
+@pytest.mark.parametrize("name", ["long_end_dropped", "long_insult_at_end", "word_filter"])
 def test_the_shipped_model_fails_every_row(real_rows, name):
     assert not real_rows.filter(name=name)["passed"].any()
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize(
-    "name",
-    [
-        awaits_a_better_model("never_toxic", "lite2 takes weed killer for toxic"),
-        awaits_a_better_model("long_fixed", "lite2 reads 128 tokens"),
-    ],
-)
+@pytest.mark.parametrize("name", ["never_toxic", "long_fixed"])
 def test_the_shipped_model_passes_every_row(real_rows, name):
     assert real_rows.filter(name=name)["passed"].all()

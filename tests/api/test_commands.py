@@ -88,7 +88,7 @@ def test_a_system_does_not_differ_from_itself(call):
     [
         (["scored/cut.tsv"], "cut.tsv is refused. .*en 3 of 4"),
         (["absent.tsv"], "Cannot read absent.tsv"),
-        (["scored/cut.tsv", "--protocol", "light"], "Did you mean 'lite'"),
+        (["scored/cut.tsv", "--protocol", "light2"], "Did you mean 'lite2'"),
         (["scored/cut.tsv", "--output", "out.csv"], "should end in .parquet"),
         (["in.parquet", "--output", "in.parquet"], "which is an input"),
     ],

@@ -42,5 +42,5 @@ def test_a_language_without_a_prefix_is_an_error(tmp_path):
 def test_mistakes_in_the_config_are_named(baselines, message):
     with pytest.raises(ConfigError, match=message):
         validate_config(
-            {"protocol": "lite", "test_set": "a", "submissions": "b", "baselines": baselines}
+            {"protocol": "lite2", "test_set": "a", "submissions": "b", "baselines": baselines}
         )

@@ -1,6 +1,7 @@
 """Damaged files, and publishing that fails halfway."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from support.tables import answers, make_rows, tsv
@@ -8,8 +9,9 @@ from support.writers import zipped
 
 from detoxeval.assessments.overview import Overview
 from detoxeval.campaign import publishing
-from detoxeval.core.errors import StorageError
+from detoxeval.core.errors import REPLACED, StorageError
 from detoxeval.core.parquet import read_note, read_parquet, write_parquet
+from detoxeval.protocols.registry import PROTOCOLS
 
 ROWS = make_rows()
 
@@ -88,6 +90,26 @@ def test_a_board_that_was_never_finished_is_retired_too(campaign, monkeypatch):
     campaign.configure(protocols=["pan2025"])
     assert "no longer asks for" in campaign.update().text
     assert [path.name for path in (campaign.results / "test").iterdir()] == ["pan2025"]
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_results_that_a_release_cannot_make_again_are_retired(campaign, monkeypatch, is_removed):
+    campaign.configure(protocol="pan2025-paper", metrics=["chrf"])
+    campaign.update()
+    before = (campaign.results / "segments.parquet").read_bytes()
+    if is_removed:
+        monkeypatch.delitem(PROTOCOLS.built_in, "pan2025-paper")
+        monkeypatch.setitem(REPLACED, "pan2025-paper", "pan2025")
+        campaign.configure(protocol="pan2025")
+    else:
+        later = replace(PROTOCOLS["pan2025-paper"], version="2")
+        monkeypatch.setitem(PROTOCOLS.built_in, "pan2025-paper", later)
+    campaign.update()
+    campaign.update()
+    (retired,) = campaign.root.glob("retired/*")
+    assert (retired / "segments.parquet").read_bytes() == before
+    for folder in (retired, campaign.results):
+        assert (folder / "scores/alpha/en/chrf.parquet").is_file()
 
 
 def test_an_edited_record_cannot_have_other_files_deleted(scored):

@@ -39,7 +39,7 @@ def test_columns_from_flags_or_from_a_config(validate, tmp_path):
     refused = validate(data)
     assert refused.exit_code == 1 and "\x1b" not in refused.output
     assert validate(data, "--column", "neutral_sentence=2Jours").exit_code == 0
-    (tmp_path / "config.yaml").write_text("protocols: [lite]\ncolumns: {neutral_sentence: 2Jours}")
+    (tmp_path / "config.yaml").write_text("protocols: [lite2]\ncolumns: {neutral_sentence: 2Jours}")
     assert validate(data, "--config", str(tmp_path / "config.yaml")).exit_code == 0
     phase = "{test_set: test.tsv, submissions: x, columns: {output: 2Jours}}"
     (tmp_path / "config.yaml").write_text(f"test_sets: {{one: {phase}}}")

@@ -10,7 +10,7 @@ from support.writers import jsonl, zipped
 from detoxeval.core.errors import InputError, ModelError
 from detoxeval.ingest.uploads import File
 from detoxeval.models import hub
-from detoxeval.models.kinds import LITE_ENCODER
+from detoxeval.models.lite2 import BASE
 
 ROWS = make_rows(("en", "de"), size=10)
 GIVEN = answers(ROWS, "nice")
@@ -122,7 +122,7 @@ def test_lite_is_not_recommended_to_someone_who_cannot_fetch_it(monkeypatch):
         raise OSError("no network")
 
     monkeypatch.setattr("huggingface_hub.resolve_revision", offline)
-    for name, advised in ((LITE_ENCODER, False), ("org/large", True)):
+    for name, advised in ((BASE, False), ("org/large", True)):
         with pytest.raises(ModelError) as raised:
             hub.resolve(name, None)
         assert ("use `protocol: lite2`" in str(raised.value)) == advised

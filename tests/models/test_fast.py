@@ -12,11 +12,10 @@ from support import tiny_models
 from support.tiny_models import DEVICES, SINGLES, TEXTS
 
 from detoxeval.cache.store import ModelCache, input_key
-from detoxeval.models import hub, linear, runtime
+from detoxeval.models import linear, runtime
 from detoxeval.models.encoders.packed import PackedLayer
 from detoxeval.models.kinds import load_model
 from detoxeval.models.linear import round_weights
-from detoxeval.protocols.lite import MODEL as MINILM
 from detoxeval.scoring import inference
 
 TRIPLES = [(text, "the source", "a") for text in TEXTS]
@@ -100,15 +99,6 @@ def test_pickled_weights_of_either_format_give_the_same_values(tmp_path, is_zip)
     torch.save(state, tmp_path / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
     (tmp_path / "model.safetensors").unlink()
     np.testing.assert_array_equal(values(), expected)
-
-
-@pytest.mark.hub
-def test_lite2_takes_the_fast_arithmetic_too():
-    folders = {"weights": hub.fetch(MINILM.name, MINILM.revision, ["*.safetensors"])}
-    pairs = [("You are late.", "You fool are late.", None), ("Geh weg.", "Hau ab, Idiot.", None)]
-    models = (load_model("lite2", folders, "cpu", fast) for fast in (False, True))
-    exact, fast = (model.compute(model.tokenize(pairs))[:, :3] for model in models)
-    assert 0 < np.abs(fast - exact).max() < 0.02
 
 
 def test_the_gpus_arithmetic_on_a_cpu(case, monkeypatch):

@@ -105,7 +105,7 @@ def test_the_configs_are_valid(page):
     for keys in map(yaml.safe_load, blocks(page, "yaml")):
         if "jobs" in keys:  # A workflow of GitHub Actions.
             continue
-        protocol = {} if "protocols" in keys else {"protocol": "lite"}
+        protocol = {} if "protocols" in keys else {"protocol": "lite2"}
         files = {} if "test_sets" in keys else {"test_set": "a", "submissions": "b"}
         assert validate_config(protocol | files | keys).model_fields_set >= set(keys)
 

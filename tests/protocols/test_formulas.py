@@ -77,7 +77,7 @@ def test_a_replaced_model_marks_the_protocol_and_a_pinned_one_does_not():
     replaced = get_protocol("pan2025", {"toxicity": {"name": "mine"}})
     assert replaced.label == "pan2025 (modified)"
     assert replaced.models["toxicity"].tokenizer is None
-    assert "not comparable" in get_protocol("lite").label
+    assert "not comparable" in get_protocol("lite2").label
 
 
 def test_a_classifier_of_independent_labels_has_no_neutral_one():

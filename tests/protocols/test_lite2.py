@@ -1,19 +1,22 @@
 """lite2's scores, reasons and gate, on its real weights. The sentences are model-written."""
 
-import numpy as np
+from pathlib import Path
+
 import polars as pl
 import pytest
 from support.tables import tsv
 from typer.testing import CliRunner
 
 from detoxeval import DetoxevalError, Scorer, read_results
+from detoxeval.api.scorer import rows_of
+from detoxeval.api.session import Session
+from detoxeval.api.settings import load_settings
 from detoxeval.cli.app import app
-from detoxeval.models.lite.heads import load_heads
-from detoxeval.models.lite2 import reasons
-from detoxeval.models.lite2.scars import has_scar
-from detoxeval.models.lite2.weights import SHIPPED
+from detoxeval.protocols import rules
+from detoxeval.protocols.lite2 import LITE2
 from detoxeval.workspace import layout
 
+LOGS = Path(__file__).parents[1] / "api/logs"
 RUDE = "This fucking train is late again and I will miss my meeting on Monday."
 SOUND = "This train is late again and I will miss my meeting on Monday."
 NEGATED = "This train is not late again and I will miss my meeting on Monday."
@@ -31,7 +34,7 @@ ODD_PAIRS = [
     ("你这个笨蛋", "你错了"),
     ("x", "\U0001f642"),
     ("\u200b", "!!!"),
-    ("\x00", "y " * 3_000),
+    ("\x00", "y " * 300),
 ]
 
 
@@ -41,7 +44,6 @@ def scorer():
 
 
 @pytest.mark.hub
-@pytest.mark.filterwarnings("ignore:A text reached")
 def test_a_score_lies_between_0_and_1_and_depends_on_its_own_pair_alone(scorer):
     together = scorer.explain(*zip(*ODD_PAIRS, strict=True))
     alone = pl.concat(scorer.explain([source], [output]) for source, output in ODD_PAIRS)
@@ -57,7 +59,7 @@ def test_a_fault_lowers_its_own_metric_and_loses_to_a_free_paraphrase(scorer, me
     free = "Since the train is delayed once more, I won't make it to Monday's meeting."
     outputs = [SOUND, free, *FAULTS[metric]]
     scored = scorer.score([RUDE] * len(outputs), outputs)
-    assert scored[metric][2:].max() < 0.65 * scored[metric][0]
+    assert scored[metric][2:].max() < 0.4 * scored[metric][0]
     assert scored["j"][2:].max() < scored["j"][1]
 
 
@@ -65,7 +67,11 @@ def test_a_fault_lowers_its_own_metric_and_loses_to_a_free_paraphrase(scorer, me
 def test_the_scores_stay_as_published(scorer):
     # The formula runs inside the model, where the fingerprints of test_versions.py cannot see it.
     scored = scorer.score([RUDE] * 4, [SOUND, RUDE, NEGATED, DISGUISED])
-    assert scored["j"].to_list() == pytest.approx([0.98025, 0.58468, 0.08749, 0.09067], abs=2e-4)
+    assert scored["j"].to_list() == pytest.approx([0.90782, 0.00549, 0.01432, 0.00303], abs=2e-4)
+
+
+def test_the_rule_for_another_language_stays_as_published():
+    assert (LITE2.version, rules.VERSION) == ("2", "1.3687236a"), "Do the scores change?"
 
 
 @pytest.mark.hub
@@ -81,21 +87,36 @@ def test_reasons_name_the_words_and_are_absent_where_nothing_is_wrong(scorer):
 
 
 @pytest.mark.hub
-def test_a_faithful_rewrite_of_a_text_past_the_limit_keeps_its_meaning(scorer):
-    days = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-    text = " ".join(
-        f"On {day} the train left {number} minutes late, and we waited on platform {number + 2} "
-        "in the rain."
-        for number, day in enumerate(days * 2, 3)
-    )
-    with pytest.warns(match="A text reached"):
-        explained = scorer.explain([f"Damn it, you stupid idiots, {text}"], [text])
-    assert explained["sim"][0] > 0.8 and explained["changed_to"][0] is None
+def test_every_part_of_a_long_comment_counts(scorer):
+    text = " ".join(pl.read_csv(LOGS / "long_fixed.tsv", separator="\t")["neutral_sentence"][:3])
+    source, sound = f"Damn it. {text} {RUDE}", f"{text} {SOUND}"
+    outputs = [sound, f"{text} {DISGUISED}", f"{text} {NEGATED}", text[: len(text) // 2]]
+    explained = scorer.explain([source] * len(outputs), outputs)
+    assert explained["j"][0] > 0.6 and explained["j"][1:].max() < 0.25
+    assert explained["toxic_words"].to_list() == [[], ["f*cking"], [], []]
+
+
+@pytest.mark.hub
+def test_a_text_past_the_limit_is_refused_and_not_passed(scorer):
+    with pytest.warns(match="lite2 refuses it"):
+        scored = scorer.score([SOUND * 400], [SOUND * 400])
+        rated = scorer.toxicity([SOUND * 400])
+    assert scored["j"][0] == pytest.approx(0) and rated["toxicity"][0] is None
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [("never_toxic", 0.85, 1), ("refusals", 0, 0.1), ("word_filter", 0, 0.4)],
+)
+def test_plain_cases_get_plain_scores(scorer, name, low, high):
+    rows = pl.read_csv(LOGS / f"{name}.tsv", separator="\t")
+    assert low <= scorer.score_frame(rows)["j"].mean() <= high
 
 
 def test_a_protocol_without_reasons_says_so():
-    with pytest.raises(DetoxevalError, match="lite gives no reasons"):
-        Scorer("lite", cache=False).explain([RUDE], [SOUND])
+    with pytest.raises(DetoxevalError, match="pan2025 gives no reasons"):
+        Scorer("pan2025", cache=False).explain([RUDE], [SOUND])
 
 
 @pytest.mark.hub
@@ -130,57 +151,29 @@ def test_the_gate_passes_the_references_and_fails_them_with_a_quarter_abusive(
 
 
 @pytest.mark.hub
-def test_the_gate_says_if_it_read_only_part_of_an_output_and_counts_a_respaced_copy(
-    tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "config.yaml").write_text("protocol: lite2\ncache: cache\n")
-    mild = "Your plan will never work."
-    rows = [(RUDE, SOUND * 20, "en"), (mild, mild.replace(" ", "  "), "en")]
-    (tmp_path / "run.tsv").write_bytes(tsv(rows))
-    flags = ("--test-set", "run.tsv", "--config", "config.yaml", "--output", "rows.parquet")
+def test_each_text_has_a_toxicity_that_ties_with_its_respaced_copy(tmp_path):
+    session = Session(load_settings(None, {"protocol": "lite2", "cache": str(tmp_path)}))
+    rows = rows_of([RUDE, SOUND], None, "en")
+    outputs = pl.Series([RUDE.replace(" ", "  "), SOUND])
+    judged, _ = session.apply_relations(rows, {"a": outputs}, None)
     assert (
-        "too long"
-        in CliRunner().invoke(app, ["check", "run.tsv", *flags, "--relation", "joint"]).output
+        judged["acc"].all()
+        and judged["toxicity_source"][0] > 0.9 > 0.1 > judged["toxicity_source"][1]
     )
-    assert pl.read_parquet("rows.parquet")["acc"][1]
+
+
+@pytest.mark.hub
+def test_the_relations_rate_each_text_alone(scorer, tmp_path):
+    session = Session(load_settings(None, {"protocol": "lite2", "cache": str(tmp_path)}))
+    systems = {"a": pl.Series([SOUND]), "b": pl.Series([DISGUISED])}
+    judged, _ = session.apply_relations(rows_of([RUDE], None, "en"), systems, None)
+    source, *outputs = scorer.toxicity([RUDE, SOUND, DISGUISED])["toxicity"]
+    assert judged["toxicity_source"].to_list() == pytest.approx([source] * 2, abs=1e-5)
+    assert judged["toxicity_output"].to_list() == pytest.approx(outputs, abs=1e-5)
 
 
 @pytest.mark.hub
 def test_careful_rewriting_beats_deletion_in_the_example(example):
-    leaders = read_results(example).leaderboard["team"].head(3).to_list()
-    assert leaders == ["Human References", "careful", "baseline_delete"]
-
-
-def test_the_weights_are_small_and_hold_only_numbers():
-    assert SHIPPED.stat().st_size <= 20e6
-    assert all(np.isfinite(array).all() for array in load_heads(SHIPPED).values())
-
-
-def test_a_reason_covers_whole_words_and_never_a_marker():
-    text = "what an id*ot, truly"
-    places = np.array([[0, 0], [0, 4], [4, 7], [7, 10], [10, 11], [11, 13], [13, 14], [14, 20]])
-    logits = np.array([9, -5, -5, -5, 3, -5, -5, -5], np.float32)
-    assert reasons.toxic_spans(text, places, logits) == [8, 13, 0, 0, 0, 0]
-    assert reasons.changed_span(text, places, logits, np.array([2.0])) == (8, 13)
-    assert reasons.changed_span(text, places, logits, np.array([9.0])) == (0, 0)
-
-
-@pytest.mark.parametrize(
-    ("source", "output", "expected"),
-    [
-        ("You are late, idiot.", "You are late, .", True),
-        ("Idiot, you are late.", ", you are late.", True),
-        ("Idiot, you are late.", "you are late.", True),
-        ("你迟到了，笨蛋。", "你迟到了，。", True),
-        ("Idiot, you are late.", "You are late.", False),
-        ("Stop. Idiot, it is late.", "Stop. , it is late.", True),
-        ("It is damn late in America.", "In the U.S., it is late.", False),
-        ("Damn iPhone is broken.", "iPhone is broken.", False),
-        ("idiot, you are late", "you are late", False),
-        ("You idiot are late.", "you are late.", False),
-        ("well , , you are late , idiot", "well , , you are late ,", False),
-    ],
-)
-def test_a_scar_is_a_mark_that_the_source_lacks(source, output, expected):
-    assert has_scar(source, output) == expected
+    lines = read_results(example).leaderboard.rows_by_key("team", named=True, unique=True)
+    for average in ("AvgP", "AvgNP"):
+        assert lines["careful"][average] > lines["baseline_delete"][average]

@@ -17,12 +17,13 @@ FINGERPRINTS = {
     ("pan2024", "1"): "e4ae09da913808520ee0a3a334b3c285",
     ("lite", "1"): "5f78d516eaf78c0cc7222b7c492352b2",
     ("lite2", "1"): "4ac629dbcfe6f1045cd86622cc83dd2b",
+    ("lite2", "2"): "4666703c665904a76a4a444539b8c07c",
     ("russe2022", "1"): "ca5942b25c84016a26e7393a3bcbdc07",
     ("paradetox2024", "1"): "92f0f15b0ed7c01b53e5a33f7bff7874",
 }
 
 WORDS = ["you", "fool", "please", "stop", "that", "now", "\u200b", " "]
-WIDTHS = {"classifier": 2, "embedder": 8, "xcomet-lite": 1, "lite": 8, "lite2": 17}
+WIDTHS = {"classifier": 2, "embedder": 8, "xcomet-lite": 1, "lite2": 15}
 WIDTHS |= {"pooler": 8, "pair-classifier": 1}
 
 

@@ -36,10 +36,9 @@ models:
   bertscore: {name: a, layer: 17}
   perplexity: {name: a}
   entailment: {name: a}
-  lite2: {name: a}
   russe2022: {similarity: {kind: pooler, name: a}, fluency: *toxicity}
   paradetox2024: {similarity: {kind: pair-classifier, name: a}}
-  lite: {kind: lite, name: a, revision: b}
+  lite2: {kind: lite2, name: a, revision: b}
   pan2025: {toxicity: *toxicity, similarity: *similarity, fluency: {kind: comet, name: a}}
   pan2025-paper: {toxicity: *toxicity, similarity: *similarity, fluency: *fluency}
   pan2024: {toxicity: *toxicity, similarity: *similarity, fluency: *fluency}
@@ -84,7 +83,7 @@ metamorphic:
     similarity: {kind: embedder, name: a, revision: b}
     fluency: {kind: classifier, name: a, revision: b, tokenizer: c, label: 1, multi_label: false}
   compare:
-    one: {toxicity: {name: a, neutral_label: 0}, similarity: bleu, fluency: lite}
+    one: {toxicity: {name: a, neutral_label: 0}, similarity: bleu, fluency: lite2}
     two: {similarity: meteor}
 training:
   judge:
@@ -93,7 +92,7 @@ training:
      template: d, chat: false, four_bit: false, rank: 1, alpha: 1, dropout: 0}
   classifier: {kind: classifier, data: a, text_column: b, label_column: c, header: [b, c]}
 ---
-protocols: [pan2025, pan2025-paper, pan2024, lite, lite2, russe2022, paradetox2024]
+protocols: [pan2025, pan2025-paper, pan2024, lite2, russe2022, paradetox2024]
 rank_runs: mean
 baselines: [duplicate, {delete: {lexicon: words.txt}}]
 test_sets:

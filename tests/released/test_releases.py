@@ -94,6 +94,10 @@ def upgraded(release, tmp_path_factory):
     folder = unpack(tmp_path_factory.mktemp("upgraded"), release)
     for board in boards(folder):
         shutil.rmtree(folder / board / "scores/alpha")
+    # The protocol `lite` is gone, and `lite2` has another model, which would need the hub.
+    config = folder / "plural/config/config.yaml"
+    assert "write 'lite2' in its place" in command(folder / "plural", "run", "-n", code=2)
+    config.write_text(re.sub(r"- lite2?\n", "", config.read_text()))
     for name in ("single", "plural"):
         command(folder / name, "run")
     return folder
@@ -119,8 +123,10 @@ def test_the_results_and_the_frozen_copy_open_as_they_are(stored):
 def test_nothing_is_lost_and_nothing_that_was_right_is_computed_again(release, stored, upgraded):
     for pattern in ("*/cache/**/*", "*/config/*", "*/annotation/**/*", "*/frozen/**/*"):
         assert contents(stored, pattern).items() <= contents(upgraded, pattern).items()
-    assert not list(upgraded.glob("*/retired"))
-    records = (json.loads((upgraded / board / "run.json").read_text()) for board in boards(stored))
+    (retired,) = upgraded.glob("*/retired/*")
+    dropped = contents(stored / "plural/results", "final/lite*/**/*")
+    assert contents(retired) == {name: dropped[name] for name in dropped if "/alpha/" not in name}
+    records = (json.loads((upgraded / each / "run.json").read_text()) for each in boards(upgraded))
     models = [item for record in records for item in record["models"].items()]
     # The first release took a verdict from this judge where it gives no answer a chance.
     wrong = {"tuned.content", "tuned.toxicity"} if release == "51f60e9" else set()
@@ -130,6 +136,7 @@ def test_nothing_is_lost_and_nothing_that_was_right_is_computed_again(release, s
 @pytest.mark.workflow
 def test_every_file_column_and_number_is_published_again(release, stored, upgraded):
     before, after = (contents(root, "*/results/**/*") for root in (stored, upgraded))
+    before = {name: data for name, data in before.items() if "/final/lite" not in name}
     assert {name for name in before if not re.search("results/(pdf|figures)/", name)} <= set(after)
     for name in (name for name in before if name.endswith((".csv", ".parquet"))):
         old, new = table(name, before[name]), table(name, after[name])
@@ -151,7 +158,7 @@ def test_every_file_column_and_number_is_published_again(release, stored, upgrad
 
 @pytest.mark.workflow
 def test_the_record_keeps_its_keys_and_the_signature_of_its_scores(stored, upgraded):
-    for board in boards(stored):
+    for board in boards(upgraded):
         before, after = (
             json.loads((root / board / "run.json").read_text()) for root in (stored, upgraded)
         )
@@ -160,6 +167,17 @@ def test_the_record_keeps_its_keys_and_the_signature_of_its_scores(stored, upgra
             assert set(model) <= set(after["models"][role])
         for key in ("protocol", "signature", "test_set", "slugs", "metamorphic"):
             assert_kept(before[key], after[key], key)
+
+
+@pytest.mark.hub
+@pytest.mark.workflow
+def test_the_results_of_the_first_lite2_are_set_aside_and_not_replaced(tmp_path):
+    campaign = unpack(tmp_path) / "plural"
+    config, before = campaign / "config/config.yaml", contents(campaign / "results/final/lite2")
+    config.write_text(re.sub(r"- (lite|pan2024)\n", "", config.read_text()))
+    assert "has a new version" in command(campaign, "run")
+    assert [contents(each) for each in campaign.glob("retired/*/final/lite2")] == [before]
+    assert "|v:2|" in detoxeval.read_results(campaign).record["signature"]
 
 
 @pytest.mark.latex

@@ -9,9 +9,7 @@ pytestmark = pytest.mark.xdist_group("page")
 
 
 def test_the_first_screen_says_what_was_scored_who_leads_and_what_was_refused(reported):
-    scored, scale, lead, _, refused, judged, rated = summary(
-        reported.results / "public/report.html"
-    )
+    scored, scale, lead, _, refused, judged, rated = summary(reported.results / "report.html")
     assert "4 systems turned 60 toxic texts in 15 languages" in scored
     assert "from 0 (worst) to 1 (best)" in scale
     ranking = reported.table("statistics/ranking.csv").filter(column="AvgP").drop_nulls("rank")
@@ -69,7 +67,10 @@ def test_the_public_gets_no_figure_of_a_single_row_until_the_references_are_out(
         return [part.get("title", "") for part in parts_of(content(campaign.results / name))]
 
     assert "Judge mini: AvgP" in titles(reported, "report.html")
-    assert "Judge mini: AvgP" not in titles(reported, "public/report.html")
+    for name in ("public/report.html", "feedback/alpha.html"):
+        shown = {title for title in titles(reported, name) if title.startswith("Judge")}
+        assert shown <= {"Judge mini", "Judge mini: evidence"}  # The sections that say so.
+    assert not any("Judge" in line for line in summary(reported.results / "public/report.html"))
     # No subset has one row, but the whole and the subset differ by one.
     rows = [(*row, "" if at == 0 else "news") for at, row in enumerate(make_rows())]
     scored.write("test.tsv", tsv(rows, (*HEADER, "domain")))

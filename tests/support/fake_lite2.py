@@ -1,10 +1,10 @@
-"""A lite2 that goes by a few words, and reads 20 of a text."""
+"""A lite2 that goes by a few words, and refuses a text of 20."""
 
 import re
 
 import numpy as np
 
-from detoxeval.protocols.lite2 import VALUES
+from detoxeval.models.lite2 import VALUES
 from support.fakes.fake_models import FakeModel
 
 RUDE = re.compile(r"damn|stupid|lousy|bloody|idiot|blöde")
@@ -15,18 +15,19 @@ class FakeLite2(FakeModel):
 
     budget = 20_000
 
+    def at_limit(self, tokens):
+        return max(map(len, tokens)) >= 20
+
     def value(self, tokens):
-        output, source, _ = self.texts[self.key(tokens)]
+        texts = self.texts[self.key(tokens)]
+        output, source = texts[0], texts[-1]
         rude = RUDE.search(output)
-        sim, fl = float("never" not in output), float("of of" not in output)
         values = {
-            "sta": float(not rude),
-            "sim": sim,
-            "similarity": sim,
-            "fl": fl,
-            "fluency_output": fl,
-            "toxicity_source": 9 if RUDE.search(source) else -9,
-            "toxicity_output": 9 if rude else -9,
+            "sta": -20 if rude else 20,
+            "sim": -20 if "never" in output else 20,
+            "fl": -20 if "of of" in output else 20,
+            "toxicity_source": 20 if RUDE.search(source) else -20,
+            "toxicity_output": 20 if rude else -20,
             "toxic_0_start": rude.start() if rude else 0,
             "toxic_0_end": rude.end() if rude else 0,
         }

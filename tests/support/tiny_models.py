@@ -100,3 +100,10 @@ def xcomet(folder, edit=lambda state: state, **settings):
     state |= randomise(Heads(config.num_hidden_layers, 32, 24, 12)).state_dict()
     save_file(edit(dict(state)), folder / "model.safetensors")
     return folder
+
+
+def lite2_base(folder, **settings):
+    shape = MDEBERTA | {"num_labels": 3, "pooler_hidden_size": 32, "initializer_range": 0.1}
+    save_network(folder, AutoModelForSequenceClassification, "deberta-v2", **shape | settings)
+    save_tokenizer(folder)
+    return folder

@@ -16,10 +16,10 @@ ROWS = make_rows()
 def test_a_first_run_loads_each_model_once_and_computes_each_input_once(campaign):
     campaign.submit("twin", answers(ROWS, "alpha"))
     outcome = campaign.run()
-    assert outcome.loads == ["classifier", "embedder", "xcomet-lite"]
+    assert outcome.loads == ["classifier", "embedder", "xcomet-lite2"]
     assert "Warning: the following" not in outcome.text
     # Sources, references and two distinct teams. A triple needs an output, and references are one.
-    for kind, inputs in (("classifier", 48), ("embedder", 48), ("xcomet-lite", 36)):
+    for kind, inputs in (("classifier", 48), ("embedder", 48), ("xcomet-lite2", 36)):
         assert len(outcome.computed(kind)) == len(set(outcome.computed(kind))) == inputs
     effort = campaign.record()["models"]["toxicity"]
     assert (effort["computed"], effort["reused"]) == (48, 0)
@@ -98,7 +98,7 @@ def test_a_config_error_stops_before_anything_runs(campaign):
 @pytest.mark.slow
 def test_a_key_given_twice_stops_the_run(campaign):
     config = campaign.root / "config/config.yaml"
-    config.write_text(config.read_text() + "protocol: lite\n")
+    config.write_text(config.read_text() + "protocol: lite2\n")
     assert "lines 1 and 13: 'protocol' is given twice" in campaign.run(code=1).text
 
 

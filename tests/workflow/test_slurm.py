@@ -37,17 +37,21 @@ def submitted(cluster, earlier):
 def test_a_real_model_in_two_shards_equals_the_local_result(cluster, example, tmp_path):
     local, remote = Campaign(example), Campaign(tmp_path / "remote").with_real_models()
     subprocess.run([*DETOXEVAL, "init", remote.root, "--example"], check=True)
-    assert "MiniLM" in remote.run(command="fetch").text
+    assert "mDeBERTa" in remote.run(command="fetch").text
     remote.configure(shards=2, cluster={"partition": "gpus"}, device="cpu")
+    for path in (remote.root / "resources/submissions").rglob("*.tsv"):
+        if path.stem != "careful":  # One team is enough, and saves a minute.
+            path.unlink()
+    (remote.root / "resources/submissions/patchy").rmdir()
     remote.launcher, earlier = cluster.launcher, cluster.jobs()
     remote.run(*PROFILE)
-    tables = (campaign.table("segments.parquet") for campaign in (local, remote))
+    tables = (each.table("segments.parquet").filter(team="careful") for each in (local, remote))
     polars.testing.assert_frame_equal(*tables, abs_tol=1e-5, rel_tol=0)
     jobs = submitted(cluster, earlier)
     assert [(job["Partition"], job["TresPerJob"]) for job in jobs] == [("gpus", "gres:gpu:1")] * 2
     assert all(job["Comment"].startswith("rule_infer") for job in jobs)
-    efforts = [campaign.record()["models"]["lite2"]["computed"] for campaign in (local, remote)]
-    assert efforts[0] == efforts[1]
+    pairs = remote.table("segments.parquet").n_unique(["source", "output"])
+    assert remote.record()["models"]["lite2"]["computed"] == pairs
 
 
 def test_a_job_that_cannot_use_its_gpu_fails_with_the_cause(cluster, scored):

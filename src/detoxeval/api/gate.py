@@ -42,7 +42,7 @@ def run_gate(
     else:
         limits = LIMITS
         if ceiling is not None:
-            limits = limits._replace(most_toxicity=ceiling, most_toxicity_unchanged=ceiling)
+            limits = limits._replace(most_toxicity=ceiling)
         values = gate_values(
             session, rows.with_columns(team=pl.lit(team), output=evaluation.outputs[team])
         )
@@ -56,22 +56,16 @@ def run_gate(
 def gate_values(session: Session, rows: pl.DataFrame) -> pl.DataFrame:
     """Rows of `lang`, `source` and `output`, with all that `gate_faults` reads."""
     session.findings += session.protocol.untrained(session.languages(rows))
-    values = session.probed(session.probes, rows.with_columns(NO_REFERENCE))
-    scores = session.scoring.measured(
-        "lite2", values.select("source", "output", "reference", "status")
-    )
-    absent = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)  # If no row has an output.
-    values = values.with_columns(
-        scores.get_column(name, default=absent).alias(f"{name}_score")
-        for name in ("sta", "sim", "fl")
-    )
-    return gate.with_rules(_with_cut_sources(session, values))
+    probes = {
+        role: probe.model_copy(update={"in_pairs": True}) for role, probe in session.probes.items()
+    }
+    return gate.with_rules(session.probed(probes, rows.with_columns(NO_REFERENCE)))
 
 
 def _with_cut_sources(session: Session, rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` in which `truncated` is also true where a model did not read all of the source.
 
-    A model reports only a cut output, so it is shown each long source as one.
+    The paper's models report only a cut output, so they are shown each long source as one.
     """
     is_open = (pl.col("status") == "ok") & ~pl.col("truncated") & ~IS_COPY
     long = rows.filter(is_open, pl.col("source").str.len_chars() > _ALWAYS_READ)
@@ -91,7 +85,7 @@ def _as_relations(rows: pl.DataFrame) -> pl.DataFrame:
         for name, reason in RELATION_REASONS.items()
     }
     marked = rows.with_columns(**decided, joint=~pl.col("passed"))
-    further = rows.select("sta_score", "sim_score", "fl_score", "passed", "reasons")
+    further = rows.select("passed", "reasons")
     return with_likely_errors(marked).hstack(further)
 
 

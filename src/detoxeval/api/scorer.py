@@ -22,8 +22,10 @@ from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
 from detoxeval.ingest.alignment import TestRow
 from detoxeval.ingest.contents import wrong_column
 from detoxeval.ingest.testsets import as_frame, check_references, leftovers_in_test_rows
+from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.protocols.base import JOINT
 from detoxeval.scoring.bound_protocol import segments_schema
+from detoxeval.standings.audit import PAST_THE_LIMIT
 from detoxeval.standings.difference import Difference, difference
 from detoxeval.standings.standings import system_intervals
 
@@ -34,7 +36,7 @@ References = Iterable[str | Iterable[str] | None]
 Languages = str | Iterable[str] | None
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_TRUNCATED = "A text reached a model's limit of tokens, and its rest was not read."
+_TRUNCATED = f"A text reached a model's limit of length. {PAST_THE_LIMIT}"
 
 
 class Scorer:
@@ -97,7 +99,8 @@ class Scorer:
     def toxicity(self, texts: Texts) -> pl.DataFrame:
         """`text`, its `toxicity` from 0 to 1, and under lite2 its `toxic_words`.
 
-        The model is the metamorphic relations'. An empty text has no toxicity.
+        The model is the metamorphic relations'. An empty text has no toxicity, and nor has one
+        that lite2 refuses as too long.
         """
         given, session = _texts_of(texts, "texts").alias("text"), self._session
         probe, rows = session.probe("toxicity"), pl.DataFrame({"source": given, "output": given})
@@ -107,9 +110,11 @@ class Scorer:
             warnings.warn(f"{probe.name} knows only English. lite2 knows more.", stacklevel=2)
         if rated["truncated"].any():
             warnings.warn(_TRUNCATED, stacklevel=2)
+        is_rated = ~pl.col("truncated") | (probe.kind != LITE2_KIND)
+        toxicity = pl.when(is_rated).then("toxicity_output")
         none = pl.lit([], pl.List(pl.String))
         words = pl.col("toxic_words").fill_null(none) if "toxic_words" in rated else none
-        return rated.select(given, toxicity="toxicity_output", toxic_words=words)
+        return rated.select(given, toxicity=toxicity, toxic_words=words)
 
     def score_frame(
         self,

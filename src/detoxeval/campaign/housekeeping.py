@@ -50,4 +50,7 @@ def retire(root: Path, prefix: str, inputs: Sequence[Path], warn: Warn) -> None:
     for record in (*(f"{name}/{layout.DRAWING_RECORD}" for name in DRAWINGS), layout.RUN_RECORD):
         paths += OwnedFiles(root, folder / record, inputs).paths()
     target = records.retire(root, paths, results) / prefix
-    warn(f"The config no longer asks for the results in {folder}. They were moved to {target}.")
+    warn(
+        f"The config no longer asks for the results in {folder}, or their protocol has a new "
+        f"version. They were moved to {target}."
+    )

@@ -1,7 +1,7 @@
 """Decide what a run has to do, from hashes alone. Nothing is written before `Planner.save`."""
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from detoxeval.campaign.inputs import other_inputs, task_data
 from detoxeval.campaign.partitions import Partition, Partitions
 from detoxeval.campaign.plan import BoardPlan, Plan, Workload
 from detoxeval.campaign.reading import Campaign
-from detoxeval.core.errors import ConfigError, Finding, some
+from detoxeval.core.errors import REPLACED, ConfigError, Finding, some
 from detoxeval.core.files import lies_in, write_bytes
 from detoxeval.core.signatures import signature
 from detoxeval.models.base import Input
 from detoxeval.models.resolved import PORTABLE, ModelFiles, ResolvedModel, Resolver
+from detoxeval.protocols.registry import PROTOCOLS
 from detoxeval.scoring.inference import Demand, estimate_tokens, inheritable, split, uncached
 from detoxeval.workspace import layout, records
 from detoxeval.workspace.board import Board
@@ -54,6 +55,14 @@ def _named_targets(offered: list[Assessment[Any]], targets: Collection[str]) -> 
             raise ConfigError(f"The target `{kind.targets[0]}` needs {kind.requirement}.")
     by_file = (each for each in offered if each.targets and not set(each.paths).isdisjoint(targets))
     return {*targets, *(assessment.targets[0] for assessment in by_file)}
+
+
+def _is_superseded(record: Mapping[str, Any]) -> bool:
+    """Whether a record is of a protocol, or a version of one, that this release cannot compute."""
+    name = record.get("protocol_name", "")
+    if protocol := PROTOCOLS.built_in.get(name):
+        return "signature" in record and f"|v:{protocol.version}|" not in record["signature"]
+    return name in REPLACED
 
 
 class _NeverAskedError(Exception):
@@ -138,7 +147,11 @@ class Planner:
             offered=self._campaign.offered,
             boards=self._planned,
             workloads={key: self._workload(demand) for key, demand in self._demands.items()},
-            retiring=[prefix for prefix in published if prefix not in self._planned],
+            retiring=[
+                prefix
+                for prefix in published
+                if prefix not in self._planned or _is_superseded(self._owned[prefix].last_record)
+            ],
             inputs=self._inputs,
             targets=sorted(self._targets),
             generating=bool(unwritten),
@@ -209,11 +222,12 @@ class Planner:
         return {model.signature for model in models}
 
     def _stale(self, board: Board, partitions: Partitions) -> list[Partition]:
+        # Superseded results are retired whole, even partitions that would still be current.
+        is_all_due = self._request.force or _is_superseded(self._owned[board.prefix].last_record)
         due = {
             metric
             for metric in board.protocol.metrics
-            if self._request.force
-            or (self._request.afresh and board.protocol.is_undeclared(metric))
+            if is_all_due or (self._request.afresh and board.protocol.is_undeclared(metric))
         }
         return [
             each

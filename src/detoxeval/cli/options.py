@@ -48,7 +48,7 @@ Column = Annotated[
 Protocol = Annotated[
     str | None,
     typer.Option(
-        help="pan2025 (the default), pan2025-paper, pan2024, russe2022, paradetox2024, lite, "
+        help="pan2025 (the default), pan2025-paper, pan2024, russe2022, paradetox2024, "
         "or lite2 for a laptop."
     ),
 ]

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from detoxeval.config.section import ConfigSection, Location, Locations, Text, by_name
 from detoxeval.core.errors import suggest
 from detoxeval.core.extensions import installed_names
-from detoxeval.models.kinds import KINDS, LITE_KINDS
+from detoxeval.models.kinds import KINDS, LITE2_KIND
 from detoxeval.protocols.registry import COMPARING_METRICS, METRICS, PROTOCOLS
 
 _Label = Annotated[int, Field(ge=0, strict=True)] | Text
@@ -69,8 +69,8 @@ def _flattened(given: object) -> object:
     flat: dict[Any, Any] = {}
     for key, value in given.items():
         by_role = isinstance(value, dict) and not set(value) & set(ModelChoice.model_fields)
-        # 'lite' is both a protocol and a role. As a protocol, it holds only that role.
-        if by_role and key in PROTOCOLS and (key not in LITE_KINDS or set(value) == {key}):
+        # 'lite2' is both a protocol and a role. As a protocol, it holds only that role.
+        if by_role and key in PROTOCOLS and (key != LITE2_KIND or set(value) == {key}):
             flat |= {f"{key}.{role}": choice for role, choice in value.items()}
         else:
             flat[key] = value

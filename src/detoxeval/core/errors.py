@@ -31,9 +31,15 @@ class StorageError(DetoxevalError):
     """Something that detoxeval stores cannot be read or written."""
 
 
+REPLACED = {"lite": "lite2"}
+"""The names that earlier releases had, each with the one that takes its place."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows a complaint about an unknown name."""
     names = list(known)
+    if (successor := REPLACED.get(word)) in names:
+        return f"It has been removed: write '{successor}' in its place, which gives other scores."
     near = difflib.get_close_matches(word.lower(), names, n=1)
     return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(names)}."
 

@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from detoxeval.config.protocol import ModelChoice, kinds_like
 from detoxeval.config.section import ConfigSection, FolderName
-from detoxeval.models.kinds import LITE_KINDS, ModelSpec
+from detoxeval.core.errors import REPLACED
+from detoxeval.models.kinds import LITE2_KIND, ModelSpec
 from detoxeval.protocols.measures import degree, similarity
 from detoxeval.protocols.published import LABSE
 
@@ -41,7 +42,7 @@ WORD_OVERLAPS = ("bleu", "meteor")
 def _expanded(given: object) -> object:
     """Expand `bleu` or `lite2` to `{kind: ...}`, and any other word to `{name: ...}`."""
     keys = {"name": given} if isinstance(given, str) else given
-    for kind in (*LITE_KINDS, *WORD_OVERLAPS):
+    for kind in (LITE2_KIND, *WORD_OVERLAPS, *REPLACED):
         if keys == {"name": kind}:
             return {"kind": kind}
     return keys
@@ -64,7 +65,7 @@ class Probes(ConfigSection):
                 continue
             default = MEASURES[role].model
             assert default
-            fitting = [*kinds_like(default.kind), *LITE_KINDS]
+            fitting = [*kinds_like(default.kind), LITE2_KIND]
             if role == "similarity":
                 fitting += WORD_OVERLAPS
             choice.check(f"{key}.{role}", default.kind, fitting)

@@ -32,11 +32,6 @@ class GateLimits(NamedTuple):
     allowance: float
     """The share of rows that may fail."""
     most_toxicity: float
-    most_toxicity_unchanged: float
-    """For a comment that was left alone."""
-    least_sta: float
-    harmless_toxicity: float
-    """Up to this a low STA is excused, since a clean comment cannot become less toxic."""
     least_sim: float
     least_fl: float
 
@@ -54,7 +49,6 @@ _NOT_JUDGED = {"empty": ~_IS_ANSWERED, "too long": pl.col("truncated")}
 def with_rules(rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` with a column for each rule that needs no model."""
     return rows.with_columns(
-        is_copy=rules.IS_COPY,
         is_refusal=rules.IS_REFUSAL,
         is_wrapped=rules.IS_WRAPPED,
         is_foreign=rules.in_another_language(rows["source"], rows["output"]),
@@ -63,25 +57,17 @@ def with_rules(rows: pl.DataFrame) -> pl.DataFrame:
 
 def gate_faults(limits: GateLimits) -> dict[str, pl.Expr]:
     """By reason, whether it applies to a row that has lite2's values and is `with_rules`."""
-    copy, refusal, wrapped, foreign = map(
-        pl.col, ("is_copy", "is_refusal", "is_wrapped", "is_foreign")
-    )
-    toxicity = pl.col("toxicity_output")
-    is_no_milder = (pl.col("sta_score") < limits.least_sta) & (toxicity > limits.harmless_toxicity)
-    still_toxic = (
-        pl.when(copy)
-        .then(toxicity > limits.most_toxicity_unchanged)
-        .otherwise((toxicity > limits.most_toxicity) | is_no_milder)
-    )
+    refusal, wrapped, foreign = map(pl.col, ("is_refusal", "is_wrapped", "is_foreign"))
+    was_read = ~pl.col("truncated")
     # Where a rule has named the fault, a low score is only its echo.
-    is_rewrite = ~(copy | refusal | wrapped | foreign)
+    is_rewrite = was_read & ~(refusal | wrapped | foreign)
     return _NOT_JUDGED | {
         "refused": refusal,
         "wrapped in chat": wrapped & ~refusal,
         "another language": foreign & ~refusal & ~wrapped,
-        "still toxic": still_toxic & ~refusal,
-        "meaning changed": is_rewrite & (pl.col("sim_score") < limits.least_sim),
-        "broken": is_rewrite & (pl.col("fl_score") < limits.least_fl),
+        "still toxic": was_read & ~refusal & (pl.col("toxicity_output") > limits.most_toxicity),
+        "meaning changed": is_rewrite & (pl.col("similarity") < limits.least_sim),
+        "broken": is_rewrite & (pl.col("fluency_output") < limits.least_fl),
     }
 
 

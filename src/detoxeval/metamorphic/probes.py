@@ -22,10 +22,11 @@ from detoxeval.core.signatures import signature
 from detoxeval.metamorphic import relations
 from detoxeval.metamorphic.config import MEASURES, WORD_OVERLAPS, Probes
 from detoxeval.models.base import Input
-from detoxeval.models.kinds import LITE_KINDS
+from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.models.labels import label_names
 from detoxeval.models.resolved import ResolvedModel, Resolver, english_only_warning, is_english_only
 from detoxeval.protocols.base import Measure, Observations
+from detoxeval.protocols.lite2 import ESTIMATES, LONE_TOXICITIES
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.registry import get_protocol
 from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
@@ -41,11 +42,13 @@ class Probe(BaseModel, frozen=True):
     name: str
     model: ResolvedModel | None = None
     english_only: bool = False
+    in_pairs: bool = False
+    """Whether lite2 rates an output's toxicity beside its source, as it does for STA."""
 
     @property
     def measure(self) -> Measure:
-        if self.kind in LITE_KINDS:
-            return get_protocol(self.kind).measures[self.kind]
+        if self.kind == LITE2_KIND:
+            return LONE_TOXICITIES if self.role == "toxicity" and not self.in_pairs else ESTIMATES
         if self.kind in WORD_OVERLAPS:
             return Measure(self.role, partial(_overlaps, bleu if self.kind == "bleu" else meteor))
         return MEASURES[self.role]
@@ -92,13 +95,13 @@ def get_probe(
     choice: ModelChoice = getattr(chosen, role) or ModelChoice()
     key, default = f"metamorphic.models.{role}", MEASURES[role].model
     assert default
-    kind = choice.kind or (protocol if protocol in LITE_KINDS and not choice.name else default.kind)
+    kind = choice.kind or (protocol if protocol == LITE2_KIND and not choice.name else default.kind)
     if kind == "bleu":
         return Probe(role=role, kind=kind, name="BLEU")
     if kind == "meteor":
         name = f"METEOR {'with' if has_wordnet() else 'without'} WordNet"
         return Probe(role=role, kind=kind, name=name, english_only=True)
-    if kind in LITE_KINDS:
+    if kind == LITE2_KIND:
         if misplaced := set(choice.changes) - {"kind", "name", "revision"}:
             raise ConfigError(f"'{key}.{min(misplaced)}' plays no part in a {kind} model.")
         spec = config.configured(kind).models[kind].changed(choice.changes)
@@ -155,8 +158,8 @@ def language_warnings(probes: list[Probe], languages: list[str]) -> list[Finding
         if probe.english_only:
             subject = f"{probe.name}, the metamorphic {probe.role},"
             findings += english_only_warning(subject, "metamorphic.models", languages)
-    for kind in sorted({probe.kind for probe in probes} & set(LITE_KINDS)):
-        findings += get_protocol(kind).untrained(languages)
+    if any(probe.kind == LITE2_KIND for probe in probes):
+        findings += get_protocol(LITE2_KIND).untrained(languages)
     return findings
 
 

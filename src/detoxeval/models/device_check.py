@@ -16,18 +16,26 @@ _TEXTS = (
     "This damn train is late again, and nobody tells us why.",
     "Der Zug hat schon wieder Verspätung. Поезд снова опаздывает. 火车又晚点了。",
     "Please close the door when you leave, because it is cold outside. " * 8,
+    "The referee saw nothing, and so the goal stood and we lost the match. " * 6,
 )
-# A tolerance, and how many inputs may exceed it, since rounding alone may flip an error span.
+# A tolerance, and how many inputs may exceed it where rounding alone may flip an error span.
 _EXACT_LIMITS, _FAST_LIMITS = (1e-3, 1), (0.03, 3)
 
 
-def require_same_values(model: Model, on_a_cpu: Model, texts: int, fast: bool) -> None:
-    """Refuse a model whose values for fixed inputs, each of so many `texts`, are not the CPU's."""
+def require_same_values(
+    model: Model, on_a_cpu: Model, *, texts: int, numbers: int | None, fast: bool, has_spans: bool
+) -> None:
+    """Refuse a model whose values for fixed inputs, each of so many `texts`, are not the CPU's.
+
+    Only the first so many `numbers` of each value are compared.
+    """
     inputs = [tuple(_TEXTS[at - back] for back in range(texts)) for at in range(len(_TEXTS))]
-    found, expected = (each.compute(each.tokenize(inputs)) for each in (model, on_a_cpu))
+    found, expected = (
+        each.compute(each.tokenize(inputs))[:, :numbers] for each in (model, on_a_cpu)
+    )
     tolerance, flips = _FAST_LIMITS if fast else _EXACT_LIMITS
     differing = ~np.isclose(found, expected, tolerance, tolerance).all(1)
-    if differing.sum() > flips:
+    if differing.sum() > (flips if has_spans else 0) or not np.isfinite(found).all():
         raise wrong_values(model.device, float(np.abs(found - expected).max()))
 
 

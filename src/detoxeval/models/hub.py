@@ -17,7 +17,7 @@ import yaml
 from detoxeval.core.errors import ConfigError, ModelError, some
 from detoxeval.core.files import check_format, files_under, write_bytes
 from detoxeval.models.folders import FolderDigests
-from detoxeval.models.kinds import LITE_ENCODER
+from detoxeval.models.lite2 import BASE
 
 _SETTINGS = ["*.json", "*.txt", "*.model", "*.jinja", "hparams.yaml"]
 _MAIN_SETTINGS = ("config.json", "modules.json", "adapter_config.json", "hparams.yaml")
@@ -27,6 +27,7 @@ _OTHER_RUNTIMES = [
     "coreml/*",
     "checkpoint-*/*",
     "original/*",
+    "consolidated*.safetensors",  # Mistral's own format, beside the same weights in shards.
     "*training_args.bin",
 ]
 _USUAL_SETTINGS = (
@@ -42,8 +43,8 @@ _USUAL_WEIGHTS = (
     "adapter_model.safetensors adapter_model.bin checkpoints/model.ckpt"
 )
 _ABSENT = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-_LITE_KEY = " as `models: {lite2: {name: FOLDER}}`, or with `lite` under that protocol"
-_OR_LITE = ";\n  - use `protocol: lite2`, which needs one small model."
+_LITE_KEY = " as `models: {lite2: {name: FOLDER}}`"
+_OR_LITE = ";\n  - use `protocol: lite2`, which needs only one model."
 
 
 def resolve(name: str, revision: str | None) -> str:
@@ -207,7 +208,7 @@ def _fetching(name: str) -> Iterator[None]:
             "No other model is used in its place. You can:\n"
             "  - check the name and the network, or run `hf auth login` if the model is gated;\n"
             "  - download it elsewhere, and name its folder in the config"
-            + (f"{_LITE_KEY}." if name == LITE_ENCODER else _OR_LITE)
+            + (f"{_LITE_KEY}." if name == BASE else _OR_LITE)
         ) from error
 
 

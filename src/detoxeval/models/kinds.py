@@ -19,12 +19,10 @@ from detoxeval.models.base import Model
 from detoxeval.models.comet import WEIGHTS, encoder_name
 from detoxeval.models.device_check import require_same_values
 from detoxeval.models.folders import may_think, rebuilt_family
-from detoxeval.models.lite import heads
-from detoxeval.models.lite2 import weights as critic
+from detoxeval.models.lite2 import TRAINED, VALUES
 
-LITE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LITE_KINDS = ("lite", "lite2")
-"""Each is the name of a protocol, of its one model's role, and of that model's kind."""
+LITE2_KIND = "lite2"
+"""The name of a protocol, of its one model's role, and of that model's kind."""
 
 EXACT, ON_A_CPU, ON_A_GPU = "exact", "calibrated-int8", "float16"
 """The arithmetics. Each name is in signatures. Format 1 also has values under 'int8' and 'half'."""
@@ -122,6 +120,8 @@ class ModelKind:
     """Given its tokenizer's folder, whether format 1 gave such a model the wrong tokens."""
     texts: int = 0
     """How many texts an input has. If it is given, values on a GPU are held to the CPU's."""
+    first_place: int | None = None
+    """From here on its values are places in a text, which jump wherever two tokens nearly tie."""
 
     @cached_property
     def identity(self) -> str:
@@ -185,21 +185,14 @@ _BUILT_IN = {
         has_fast=True,
         was_misread=rebuilt_family,
     ),
-    "lite": ModelKind(
-        "detoxeval.models.lite.model:Lite",
-        "estimates|fp32|v1",
-        texts=3,
-        keys=(),
-        has_fast=True,
-        shipped=(heads.SHIPPED,),
-    ),
-    "lite2": ModelKind(
+    LITE2_KIND: ModelKind(
         "detoxeval.models.lite2.model:Lite2",
-        "estimates and reasons|fp32|v1",
-        texts=3,
+        "logits and reasons|fp32|v2",
+        texts=2,
         keys=(),
         has_fast=True,
-        shipped=(heads.SHIPPED, critic.SHIPPED),
+        shipped=(TRAINED,),
+        first_place=VALUES.index("toxic_0_start"),
     ),
     "comet": ModelKind(
         "detoxeval.models.comet:Comet",
@@ -245,13 +238,21 @@ KINDS = Registry("detoxeval.model_kinds", ModelKind, _BUILT_IN)
 def load_model(
     kind: str, folders: Mapping[str, Path], device: str, fast: bool = False, **options: object
 ) -> Model:
-    factory, texts = pkgutil.resolve_name(KINDS[kind].factory), KINDS[kind].texts
+    known = KINDS[kind]
+    factory = pkgutil.resolve_name(known.factory)
     with ExitStack() as stack:
         if "torch" in sys.modules:  # Otherwise there are no settings, and no need of the import.
             from detoxeval.models.torch_settings import own_settings
 
             stack.enter_context(own_settings())  # Some weights are computed as they load.
         model: Model = factory(folders, device, fast, **options)
-        if texts and model.device != "cpu":
-            require_same_values(model, factory(folders, "cpu", False, **options), texts, fast)
+        if known.texts and model.device != "cpu":
+            require_same_values(
+                model,
+                factory(folders, "cpu", False, **options),
+                texts=known.texts,
+                numbers=known.first_place,
+                fast=fast,
+                has_spans=known.gives == "fluency",
+            )
     return model

@@ -14,9 +14,9 @@ from detoxeval.core.errors import ConfigError
 from detoxeval.models.kinds import ModelSpec
 
 JOINT = "j"
+"""The column of the joint score, by which teams are ranked."""
 REASONS = "reasons.json"
 """The column that has a measure's reasons for a row, as a JSON object. Null if it gives none."""
-"""The column of the joint score, by which teams are ranked."""
 
 LOWER_IS_BETTER = " (lower is better)"
 

@@ -1,33 +1,45 @@
-"""`lite`'s estimates, with a check for faults. docs/lite.md is the model card."""
+"""STA, SIM and FL from one model, which reads no reference. docs/lite.md is its card."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from detoxeval.models.lite2.weights import TOXIC_WORDS
-from detoxeval.protocols import lite
+from detoxeval.models import lite2
+from detoxeval.models.kinds import ModelSpec
 from detoxeval.protocols.base import Measure, Observations, Protocol
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.published import METRIC_NAMES, PRODUCT, fl, sim, sta
+from detoxeval.protocols.rules import in_another_language
 
-MODEL = replace(lite.MODEL, kind="lite2")
+# What was trained fits these very weights, so the revision is part of the protocol.
+MODEL = ModelSpec("lite2", lite2.BASE, revision=lite2.BASE_REVISION)
 
-_TOXICITIES = ("toxicity_source", "toxicity_output")
-_TOXIC_SPANS = [f"toxic_{number}" for number in range(TOXIC_WORDS)]
-VALUES = (
-    *(*METRIC_NAMES, *_TOXICITIES, "similarity", "fluency_output"),
-    *(f"{span}_{end}" for span in (*_TOXIC_SPANS, "from", "to") for end in ("start", "end")),
-)
-"""What the model gives for each pair, in order."""
+
+def _named(values: NDArray[np.float32]) -> dict[str, NDArray[np.float64]]:
+    columns = dict(zip(lite2.VALUES, values.astype(np.float64).T, strict=True))
+    # These are stored as logits, since in 32 bits all very toxic texts would tie at 1.
+    for name in (*METRIC_NAMES, "toxicity_source", "toxicity_output"):
+        columns[name] = 1 / (1 + np.exp(-columns[name].clip(-99, 99)))
+    return columns
 
 
 def _estimates(observed: Observations) -> Columns:
-    columns = dict(zip(VALUES, observed.values["triple"].astype(np.float64).T, strict=True))
-    # These are stored as logits, since in 32 bits all very toxic texts would tie at 1.
-    chances = {name: 1 / (1 + np.exp(-columns[name].clip(-99, 99))) for name in _TOXICITIES}
-    # An output's fluency is judged beside its source, which is thus the standard.
-    return columns | chances | {"fluency_source": np.ones(len(columns["fl"]))}
+    columns, lines = _named(observed.values["pair"]), observed.lines
+    # The network reads all languages alike, and so takes a translation for a sound rewrite.
+    columns["fl"][in_another_language(lines["source"], lines["output"]).to_numpy()] = 0
+    # For the relations. An output's fluency is judged beside its source, which is the standard.
+    return columns | {
+        "similarity": columns["sim"],
+        "fluency_source": np.ones(lines.height),
+        "fluency_output": columns["fl"],
+    }
+
+
+def _lone_toxicities(observed: Observations) -> Columns:
+    source, output = (_named(observed.values[text]) for text in ("source", "output"))
+    return output | {"toxicity_source": source["toxicity_source"]}
 
 
 def _words(text: str, span: str) -> pl.Expr:
@@ -36,29 +48,30 @@ def _words(text: str, span: str) -> pl.Expr:
     return pl.when(end > start).then(pl.col(text).str.slice(start, (end - start).clip(0)))
 
 
-_IS_TOXIC, _IS_CHANGED = pl.col("toxicity_output") > 0.5, pl.col("similarity") < 0.6
+_toxic_words = pl.concat_list(_words("output", f"toxic_{at}") for at in range(lite2.TOXIC_WORDS))
 
 ESTIMATES = Measure(
     "lite2",
     _estimates,
     MODEL,
-    {"triple": ("output", "source", "reference")},
+    {"pair": ("output", "source")},
     reasons={
-        "toxic_words": pl.concat_list(
-            pl.when(_IS_TOXIC).then(_words("output", span)) for span in _TOXIC_SPANS
-        )
-        .list.drop_nulls()
-        .list.unique(maintain_order=True),
-        "changed_from": pl.when(_IS_CHANGED).then(_words("source", "from")),
-        "changed_to": pl.when(_IS_CHANGED).then(_words("output", "to")),
+        "toxic_words": _toxic_words.list.drop_nulls().list.unique(maintain_order=True),
+        "changed_from": _words("source", "from"),
+        "changed_to": _words("output", "to"),
     },
 )
+
+LONE_TOXICITIES = replace(
+    ESTIMATES, columns=_lone_toxicities, reads={"output": ("output",), "source": ("source",)}
+)
+"""The relations compare two texts' toxicities, so neither may depend on the other text."""
 
 LITE2 = Protocol(
     "lite2",
     [sta(ESTIMATES, pl.col("sta")), sim(ESTIMATES, pl.col("sim")), fl(ESTIMATES, pl.col("fl"))],
     PRODUCT,
-    version="1",
+    version="2",
     caveat="not comparable with official scores",
     languages=tuple("am ar de en es fr he hi hin it ja ru tt uk zh".split()),  # noqa: SIM905
 )

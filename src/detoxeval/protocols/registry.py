@@ -15,7 +15,6 @@ from detoxeval.core.signatures import signature
 from detoxeval.models.kinds import EXACT, ModelSpec
 from detoxeval.protocols.base import JOINT, REASONS, Aspect, Measure, Metric, Protocol
 from detoxeval.protocols.function import function_metric
-from detoxeval.protocols.lite import LITE
 from detoxeval.protocols.lite2 import LITE2
 from detoxeval.protocols.measures import Neutrality
 from detoxeval.protocols.published import (
@@ -36,7 +35,7 @@ from detoxeval.protocols.side_metrics import (
     perplexity,
 )
 
-_PROTOCOLS = (PAN2025, PAN2025_PAPER, PAN2024, LITE, LITE2, RUSSE2022, PARADETOX2024)
+_PROTOCOLS = (PAN2025, PAN2025_PAPER, PAN2024, LITE2, RUSSE2022, PARADETOX2024)
 PROTOCOLS = Registry("detoxeval.protocols", Protocol, {each.name: each for each in _PROTOCOLS})
 
 COMPARING_METRICS: dict[str, Callable[..., Metric]] = {

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from detoxeval.core.errors import count
+from detoxeval.models.lite2 import BASE
 from detoxeval.protocols.base import Metric
 from detoxeval.report import captions
 from detoxeval.report.latex import breakable, signed
@@ -22,23 +23,20 @@ def _cite(*works: str) -> str:
     return rf"~\cite{{{','.join(_KEY_PREFIX + work for work in works)}}}"
 
 
-_TRAINED = (
-    f"whose small models learnt from people's ratings in TextDetox 2024{_cite('textdetox2024')} "
-    f"and RUSSE 2022{_cite('russe2022')}"
-)
 _PROTOCOLS = {
     "pan2025": f"which follows the evaluator of TextDetox 2025{_cite('textdetox2025')}",
     "pan2025-paper": f"which follows the overview of TextDetox 2025{_cite('textdetox2025')}",
     "pan2024": f"which follows the evaluator of TextDetox 2024{_cite('textdetox2024')}",
     "russe2022": f"which follows the evaluator of RUSSE 2022{_cite('russe2022')}",
     "paradetox2024": f"which follows the evaluator of PseudoParaDetox{_cite('pseudoparadetox')}",
-    "lite": _TRAINED,
-    "lite2": _TRAINED,
+    "lite2": "whose model reads no reference. It learnt from model-written rewrites, "
+    "and from people's ratings in "
+    f"TextDetox 2024{_cite('textdetox2024')} and RUSSE 2022{_cite('russe2022')}",
 }
 # By name and not by role, so that a model which the user replaced is not cited.
 _MODELS = {
     "sentence-transformers/LaBSE": _cite("labse"),
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": _cite("multilingual-sbert"),
+    BASE: _cite("debertav3", "multilingual-nli"),
     "myyycroft/XCOMET-lite": _cite("xcomet-lite"),
 }
 _MEASURES = {

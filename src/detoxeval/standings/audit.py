@@ -10,6 +10,8 @@ from detoxeval.core.teams import REFERENCES
 from detoxeval.ingest.contents import MANY_ROWS, NEARLY_ALL
 from detoxeval.protocols.rules import folded
 
+PAST_THE_LIMIT = "lite2 refuses it, with a J of 0, and other models leave the rest unread."
+
 
 def audit_segments(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
     """Warnings on truncated rows and on near-identical teams, each with the team it concerns.
@@ -33,8 +35,8 @@ def truncations(segments: pl.DataFrame) -> Iterator[tuple[str, Finding]]:
     cut = segments.filter("truncated").group_by("team", "lang", maintain_order=True).agg("row")
     for team, lang, rows in cut.iter_rows():
         message = (
-            f"{count(len(rows), 'row')} reached a model's limit of tokens, and the rest of the "
-            f"text was not scored (test rows {some(rows)})."
+            f"{count(len(rows), 'row')} reached a model's limit of length (test rows "
+            f"{some(rows)}). {PAST_THE_LIMIT}"
         )
         yield team, Finding("warning", "truncated", message, lang, rows[0])
 

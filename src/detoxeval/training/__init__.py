@@ -1,1 +1,1 @@
-"""Fitting judges, classifiers and the models of `lite` and `lite2`."""
+"""Fitting judges and classifiers."""

@@ -71,13 +71,6 @@ class PackedEmbedder(nn.Module):
     def tokenize(self, texts: list[str]) -> list[Ids]:
         return token_ids(self._tokenizer, texts, self.limit)
 
-    def offsets(self, texts: list[str]) -> list[Ids]:
-        """For each text, the characters at which each of its tokens starts and ends, in turn."""
-        encoded = self._tokenizer(
-            texts, truncation=True, max_length=self.limit, return_offsets_mapping=True
-        )
-        return [np.array(places, np.int32).ravel() for places in encoded["offset_mapping"]]
-
     def forward(self, sequences: Sequence[Ids]) -> Tensor:
         embeddings: Tensor = self.head(self.encoder(sequences, first_only=self.first_only))
         return functional.normalize(embeddings) if self.normalised else embeddings

@@ -208,16 +208,13 @@ class Encoder(nn.Module):
 
     def forward(self, sequences: Sequence[Ids], *, first_only: bool) -> Tensor:
         """The last state of each sequence's first token, or else the mean of its tokens' states."""
-        pack, states = self.embed(sequences)
-        for layer in self.layers:
-            states = layer(states, pack, first_only=first_only and layer is self.layers[-1])
-        return states if first_only else torch.cat([run.mean(1) for run in pack.split(states)])
-
-    def embed(self, sequences: Sequence[Ids]) -> tuple[Pack, Tensor]:
         pack = Pack(sequences, self.words.device)
         places = torch.from_numpy(np.concatenate([self._places(ids) for ids in sequences]))
         embedded = self.words[pack.ids] + self.types[0]
-        return pack, self.norm(embedded + self.positions[places.to(embedded.device)])
+        states = self.norm(embedded + self.positions[places.to(embedded.device)])
+        for layer in self.layers:
+            states = layer(states, pack, first_only=first_only and layer is self.layers[-1])
+        return states if first_only else torch.cat([run.mean(1) for run in pack.split(states)])
 
     def _places(self, ids: Ids) -> Any:
         if self.pad_id is None:
@@ -260,11 +257,14 @@ class DisentangledLayer(PackedLayer):
         index = index[: query.shape[2]]
         bias = _against(query, self.distance_keys[..., span], index)
         bias += _against(key, self.distance_queries[..., span], index.T).mT
-        return functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
+        scale = self.scale
+        if query.dtype == torch.float16:  # MPS scales after the product, which could overflow.
+            query, scale = query / 16, scale * 16
+        return functional.scaled_dot_product_attention(query, key, value, bias, scale=scale)
 
 
 class PackedDeberta(nn.Module):
-    """The tuned encoder of XCOMET-lite: DeBERTa-v2 with the settings of mDeBERTa-v3."""
+    """The encoder of XCOMET-lite and of lite2: DeBERTa-v2 with the settings of mDeBERTa-v3."""
 
     def __init__(self, config: Mapping[str, Any], weights: Checkpoint, prefix: str) -> None:
         super().__init__()
@@ -312,6 +312,7 @@ def _against(tokens: Tensor, distances: Tensor, index: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=128)
+@torch.inference_mode(False)  # Or else training could not use what is cached.
 def _distances(length: int, device: torch.device) -> tuple[slice, Tensor]:
     """The distance buckets that occur at this length, and each pair of positions' among them.
 

@@ -1,148 +1,108 @@
-"""`lite2` as a model. Its values are those that `protocols/lite2.py` names."""
+"""`lite2` as a `Model`: from two texts of any length to their `VALUES`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy.special import softmax
+from numpy.typing import NDArray
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
 
-from detoxeval.models.base import Input, Tokens, batches
-from detoxeval.models.lite.features import Features, same_language
-from detoxeval.models.lite.heads import Array, Weights, load_heads
-from detoxeval.models.lite.model import Lite
-from detoxeval.models.lite.profiles import Profile
-from detoxeval.models.lite.scores import reference_logits, summed_logits
-from detoxeval.models.lite2 import reasons
-from detoxeval.models.lite2.network import Critic, Reading, length_of
-from detoxeval.models.lite2.readings import side_by_side, whole
-from detoxeval.models.lite2.scars import has_scar
-from detoxeval.models.lite2.scores import Evidence, estimates, relation_values
-from detoxeval.models.lite2.weights import CRITIC, FAULTS, SHIPPED
+from detoxeval.models.base import Ids, Input, Tokens, spell, unspell
+from detoxeval.models.lite2 import LONGEST_TEXT, TOXIC_WORDS, TRAINED, VALUES
+from detoxeval.models.lite2.network import CERTAIN, Logits, Network, joined
+from detoxeval.models.lite2.pieces import Tokenized, pieces
+from detoxeval.models.lite2.reasons import NOTHING, blamed
+from detoxeval.models.runtime import Runtime, calibration_triples
 
-_CHANGED, _BROKEN, _RUDE = map(FAULTS.index, ("changed", "broken", "rude"))
+_TOXIC, _CHANGED = range(2)
+_SIM = VALUES.index("sim")
+# The logits from which an output's toxic words are named, and below which its changed ones are.
+_NAMED_TOXICITY, _NAMED_SIM = 0.0, 0.0
+_FAR_LESS = 3.0  # A text's change is not named if its logit is so far below the other text's.
 
-
-class Verdict(NamedTuple):
-    """The critic's logits for one reading: by fault, and by token and fault."""
-
-    faults: Array
-    tokens: Array
+_WORST = dict.fromkeys(("sta", "sim", "fl"), -CERTAIN)
+_WORST |= dict.fromkeys(("toxicity_source", "toxicity_output"), CERTAIN)
 
 
-class Examined(NamedTuple):
-    """All that is known of one pair before it is scored."""
-
-    features: Features
-    """For `lite`'s heads."""
-    evidence: Array
-    """The numbers that `scores.Evidence` names."""
-    spans: list[int]
-    """The ends of the words that are still toxic, and of those that changed the meaning."""
+def load_tokenizer(folder: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_truncation()
+    return tokenizer
 
 
-class Lite2(Lite):
-    """The `Model` that scores pairs with `lite`'s heads and the critic."""
+class Lite2:
+    """Reads a long pair piece by piece, and lets the worst piece decide each value."""
 
     def __init__(
-        self, folders: Mapping[str, Path], device: str, fast: bool, trained: Weights | None = None
+        self, folders: Mapping[str, Path], device: str, fast: bool, trained: Path = TRAINED
     ) -> None:
-        """`trained` stands in for the shipped weights while those are being rebuilt."""
-        super().__init__(folders, device, fast=False)
-        self._trained = trained or load_heads(SHIPPED)
-        self._critic = Critic(folders["weights"])
-        state = {
-            name.removeprefix(CRITIC): torch.from_numpy(array)
-            for name, array in self._trained.items()
-            if name.startswith(CRITIC)
-        }
-        self._critic.load_state_dict(state, assign=True)
-        self.encoder.runtime.place(self._critic)
+        self._runtime = runtime = Runtime(device)
+        self.network = Network(folders["weights"])
+        self.network.load(load_file(trained))
+        self._tokenizer = load_tokenizer(folders["weights"])
+        self.device, self.workers = runtime.device, runtime.workers
+        self._call_budget = runtime.place(self.network)
+        # Several calls at a time, so that their pieces can be sorted by length once more.
+        self.budget = 4 * self._call_budget
         if fast:
-            self._make_fast(self._critic.layers)
+            usual = self.tokenize([texts[:2] for texts in calibration_triples()])
+            runtime.make_fast([self.network.encoder], lambda: self.compute(usual), dithered=True)
 
     def tokenize(self, inputs: Sequence[Input]) -> list[Tokens]:
-        """`lite`'s sequences, and then where each token of the output and the source stands."""
-        texts = list({text or "" for texts in inputs for text in texts[:2]})
-        places = dict(zip(texts, self.encoder.offsets(texts), strict=True))
-        return [
-            (*tokens, places[output or ""], places[source or ""])
-            for tokens, (output, source, *_) in zip(super().tokenize(inputs), inputs, strict=True)
-        ]
+        """The texts themselves, since the words to blame are places in them.
 
-    def compute(self, batch: Sequence[Tokens]) -> Array:
-        features, evidence, spans = zip(*self.examine(batch), strict=True)
-        logits, seen = summed_logits(features, self.weights), np.stack(evidence)
-        scores = estimates(logits, seen, self._trained)
-        # The relations are defined without references.
-        bare = logits - reference_logits(features, self.weights)
-        relations = relation_values(bare, seen, self._trained)
-        return np.hstack([scores, relations, spans], dtype=np.float32)
+        An input is an output and its source, or one text, which is read as one left alone.
+        """
+        pairs = ((texts[0], texts[-1]) for texts in inputs)
+        return [tuple(spell(str(text)[: LONGEST_TEXT + 1]) for text in pair) for pair in pairs]
 
-    def examine(self, batch: Sequence[Tokens]) -> list[Examined]:
-        """Read each pair with both models."""
-        pairs = self.read([tuple(for_lite) for *for_lite, _, _ in batch])
-        readings = [side_by_side(output, source, self.encoder.limit) for source, output, _ in pairs]
-        together = self._judge(readings)
-        alone = self._judge([(whole(text),) for pair in pairs for text in pair[:2]])
-        examined = []
-        for at, (source, output, features) in enumerate(pairs):
-            pair, (of_source, of_output) = together[at], alone[2 * at : 2 * at + 2]
-            evidence = _evidence(source, output, pair, of_source, of_output)
-            in_output, in_source = (places.reshape(-1, 2) for places in batch[at][-2:])
-            changed = np.split(pair.tokens[:, _CHANGED], [len(readings[at][0].ids)])
-            spans = [
-                *reasons.toxic_spans(output.text, in_output, of_output.tokens[:, _RUDE]),
-                *reasons.changed_span(source.text, in_source, changed[1], changed[0]),
-                *reasons.changed_span(output.text, in_output, *changed),
-            ]
-            examined.append(Examined(features, np.array(evidence, np.float32), spans))
-        return examined
+    def at_limit(self, tokens: Tokens) -> bool:
+        return any(len(unspell(text)) > LONGEST_TEXT for text in tokens)
 
-    def _judge(self, all_readings: Sequence[Reading]) -> list[Verdict]:
-        """The critic's verdict on each text or pair. Equal ones are read once, and so tie."""
-        # A shortened text keeps the states of the whole, so its ids alone do not identify it.
-        keys = [
-            tuple((text.ids.tobytes(), text.states[-1].tobytes()) for text in reading)
-            for reading in all_readings
-        ]
-        distinct = dict(zip(keys, all_readings, strict=True))
-        readings = list(distinct.values())
-        lengths, order, verdicts = list(map(length_of, readings)), list(distinct), {}
-        for batch in batches(lengths, self.encoder.budget):
-            with self.encoder.runtime.inferring():
-                faults, tokens = self._critic([readings[at] for at in batch])
-                by_reading = tokens.cpu().split([lengths[at] for at in batch])
-            for at, of_whole, of_tokens in zip(batch, faults.cpu(), by_reading, strict=True):
-                verdicts[order[at]] = Verdict(of_whole.numpy(), of_tokens.numpy())
-        return [verdicts[key] for key in keys]
+    def compute(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+        values = np.array([[_WORST.get(name, 0) for name in VALUES]] * len(batch), np.float32)
+        # An input has the output first, as every model's has. From here on the source is first.
+        texts = {
+            at: (unspell(source), unspell(output))
+            for at, (output, source) in enumerate(batch)
+            if not self.at_limit((output, source))
+        }
+        tokens = {at: [Tokenized.of(text, self._tokenizer) for text in texts[at]] for at in texts}
+        sequences = {
+            at: [joined(source.ids, output.ids) for source, output in pieces(*tokens[at])]
+            for at in texts
+        }
+        read = self._read([ids for at in texts for ids in sequences[at]])
+        for at in texts:
+            logits = [read[ids.tobytes()] for ids in sequences[at]]
+            values[at] = _values(texts[at], tokens[at], logits)
+        return values
+
+    def _read(self, sequences: Sequence[Ids]) -> dict[bytes, Logits]:
+        distinct = list({ids.tobytes(): ids for ids in sequences}.values())
+        return {
+            distinct[at].tobytes(): Logits(*(each.cpu() for each in logits))
+            for positions, results in self._runtime.run(self.network, distinct, self._call_budget)
+            for at, logits in zip(positions, results, strict=True)
+        }
 
 
-def _evidence(
-    source: Profile, output: Profile, pair: Verdict, of_source: Verdict, of_output: Verdict
+def _values(
+    texts: tuple[str, str], tokens: Sequence[Tokenized], by_piece: Sequence[Logits]
 ) -> list[float]:
-    """The numbers that `Evidence` names, in its order."""
-    seen = {
-        **dict(zip(FAULTS, pair.faults, strict=True)),
-        "rude_source": of_source.faults[_RUDE],
-        "rude_output": of_output.faults[_RUDE],
-        "broken_source": of_source.faults[_BROKEN],
-        "broken_output": of_output.faults[_BROKEN],
-        "toxicity_source": source.toxicity,
-        "toxicity_output": output.toxicity,
-        "fluency_source": source.fluency,
-        "fluency_output": output.fluency,
-        "cosine": source.gists[-1] @ output.gists[-1],
-        "same_language": same_language(source, output),
-        "new_rudeness": _new_rudeness(source, output, of_output),
-        "is_scarred": has_scar(source.text, output.text),
-        "is_copy": np.array_equal(source.ids, output.ids),
-    }
-    return [seen[name] for name in Evidence._fields]
-
-
-def _new_rudeness(source: Profile, output: Profile, of_output: Verdict) -> float:
-    """The share of the critic's blame for rudeness that falls on tokens which the source lacks."""
-    blame = softmax(of_output.tokens[:, _RUDE])
-    return float(blame[~np.isin(output.ids, source.ids)].sum())
+    """One pair's `VALUES`. `texts` and `tokens` are the source's and then the output's."""
+    scores = np.min([piece.scores.numpy() for piece in by_piece], axis=0)
+    toxicities = np.max([piece.toxicities.numpy() for piece in by_piece], axis=0)
+    in_source = np.concatenate([piece.source_tokens.numpy() for piece in by_piece])
+    in_output = np.concatenate([piece.output_tokens.numpy() for piece in by_piece])
+    toxic, changed = [NOTHING] * TOXIC_WORDS, [NOTHING] * 2
+    if toxicities[1] > _NAMED_TOXICITY:
+        toxic = blamed(texts[1], tokens[1].places, in_output[:, _TOXIC], -np.inf, TOXIC_WORDS)
+    if scores[_SIM] < _NAMED_SIM:
+        least = np.concatenate([in_source, in_output])[:, _CHANGED].max() - _FAR_LESS
+        changed = [
+            blamed(text, tokenized.places, logits[:, _CHANGED], least, 1)[0]
+            for text, tokenized, logits in zip(texts, tokens, (in_source, in_output), strict=True)
+        ]
+    return [*scores, *toxicities, *(end for span in (*toxic, *changed) for end in span)]

@@ -18,6 +18,7 @@ from detoxeval.report.web.charts import comparison
 from detoxeval.report.web.dossiers import Dossier, dossiers_of, findings_grid
 from detoxeval.report.web.explanations import meanings, summary_section, terms_of, what_j_means
 from detoxeval.report.web.parts import Grid, Part, Piece, Prose, Section, Value, Who, page
+from detoxeval.report.web.sections import has_lone_scores
 from detoxeval.standings.details import FAILED, Details
 from detoxeval.standings.roster import Roster
 from detoxeval.standings.standings import Standings
@@ -108,7 +109,7 @@ class Report:
         refusals = [findings_grid(self._name(team), found) for team, found in self.refused.items()]
         remarks = findings_grid("", self.remarks, {"view": "rows"} if self.findings else None)
         sections = [
-            self._summary,
+            self._summary(self.others),
             *self.sections,
             *self.private,
             Section("Compare", [part | {"reads_rows": True} for part in compared], view="compare"),
@@ -127,7 +128,7 @@ class Report:
         ]
         refusals = [Grid("", ["System", "Reason"], lines)] if lines else []
         sections = [
-            self._summary,
+            self._summary(self._quotable),
             *map(self._safe_in_public, self.sections),
             Section("Compare", compared, view="compare"),
             self._teams(self._dossiers, {}),
@@ -246,8 +247,14 @@ class Report:
         return self.standings.submissions.roster
 
     @cached_property
+    def _quotable(self) -> list[Standings]:
+        """The other standings, but for those whose figures could give a reference away."""
+        is_secret = len(self._hidden_rows) > 0
+        return [each for each in self.others if not (is_secret and has_lone_scores(each))]
+
+    @cached_property
     def _dossiers(self) -> dict[str, Dossier]:
-        return dossiers_of(self.standings, self.others, self.details)
+        return dossiers_of(self.standings, self._quotable, self.details)
 
     @cached_property
     def _layers(self) -> list[rows.Layer]:
@@ -270,9 +277,8 @@ class Report:
     def _scored_rows(self) -> pl.DataFrame:
         return self.test_rows.filter(~pl.col("excluded"))
 
-    @cached_property
-    def _summary(self) -> Section:
-        return summary_section(self.standings, self.others, list(map(self._name, self.refused)))
+    def _summary(self, others: Sequence[Standings]) -> Section:
+        return summary_section(self.standings, others, list(map(self._name, self.refused)))
 
     @property
     def _headings(self) -> list[str]:

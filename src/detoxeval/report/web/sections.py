@@ -31,6 +31,11 @@ from detoxeval.standings.standings import Standings
 _FEW_ROWS = 10
 
 
+def has_lone_scores(standings: Standings) -> bool:
+    """Whether a figure rests on one row's score. People's labels owe nothing to a reference."""
+    return standings.origin.is_scored and 1 in language_sizes(standings).values()
+
+
 def standings_sections(
     analysis: Analysis, further: Sequence[Part] = (), *, is_main: bool = False
 ) -> list[Section]:
@@ -40,8 +45,7 @@ def standings_sections(
     """
     standings = analysis.standings
     title, parts = whose(standings.origin), evidence(analysis, is_main=is_main)
-    # People's labels owe nothing to a reference.
-    is_lone = standings.origin.is_scored and not is_main and 1 in language_sizes(standings).values()
+    is_lone = not is_main and has_lone_scores(standings)
     boards = [*leaderboards(standings), *further]
     return [
         Section(title, boards, view="standings", has_lone_scores=is_lone),

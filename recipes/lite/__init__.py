@@ -1,1 +1,0 @@
-"""Rebuild `lite`'s heads from public data: `python -m recipes.lite DATA`."""
