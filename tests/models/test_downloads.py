@@ -92,6 +92,7 @@ def put(folder, names):
         ("xcomet-lite", "pytorch_model.bin", "README.md", ""),
         ("xcomet-lite", "final/pytorch_model.bin", "README.md", "final"),
         ("classifier", "config.json a[1].safetensors", "pytorch_model.bin old/a.safetensors", ""),
+        ("judge", "config.json model-1.safetensors", "consolidated.safetensors", ""),
         ("classifier", "best/config.json best/pytorch_model.bin", "best/training_args.bin", "best"),
         ("embedder", "modules.json 0_BERT/config.json 0_BERT/a.bin", "openvino/a.bin", ""),
         ("comet", "hparams.yaml checkpoints/model.ckpt", "checkpoints/other.ckpt", ""),

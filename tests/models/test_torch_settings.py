@@ -10,10 +10,11 @@ from support import tiny_models
 from support.tiny_models import DEVICES, GPUS, NO_GPU, SINGLES, TEXTS
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
-from transformers import AutoModel, AutoModelForCausalLM
+from transformers import AutoModel, AutoModelForCausalLM, Gemma3Config, LlamaConfig
 
 from detoxeval.core.errors import ModelError
 from detoxeval.models import kinds, loading
+from detoxeval.models.device_check import require_same_values
 from detoxeval.models.kinds import load_model
 from detoxeval.models.torch_settings import own_settings
 
@@ -167,6 +168,58 @@ def test_a_model_stops_if_its_device_differs_from_the_cpu(tmp_path, monkeypatch,
         load_model(kind, folders, "mps")
 
 
+class Spoiled:
+    """Gives a number and a place, of which `spoil` changes those of the inputs that it `hits`."""
+
+    device = "mps"
+
+    def __init__(self, hits=lambda _: False, spoil=(0, 0)):
+        self.hits, self.spoil = hits, np.array(spoil)
+
+    def tokenize(self, inputs):
+        return inputs
+
+    def compute(self, batch):
+        return np.array([0.3 + (self.spoil if self.hits(each) else np.zeros(2)) for each in batch])
+
+
+def has_a_long_text(texts):
+    return max(map(len, texts)) > 200
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(
+    ("model", "texts", "has_spans", "stops"),
+    [
+        (Spoiled(has_a_long_text, (0.6, 0)), 1, False, True),
+        (Spoiled(has_a_long_text, (0.6, 0)), 3, True, True),
+        (Spoiled(lambda texts: texts[0] == "No", (0.6, 0)), 2, False, True),
+        (Spoiled(lambda texts: texts[0] == "No", (0.1, 0)), 3, True, False),
+        (Spoiled(lambda texts: texts[0] == "No", (np.nan, 0)), 3, True, True),
+        (Spoiled(lambda _: True, (0, 7)), 2, False, False),
+    ],
+)
+def test_only_a_flipped_span_or_a_place_may_differ(model, texts, has_spans, stops, fast):
+    with pytest.raises(ModelError, match="differ") if stops else nullcontext():
+        require_same_values(
+            model, Spoiled(), texts=texts, numbers=1, fast=fast, has_spans=has_spans
+        )
+
+
+def test_a_language_models_attention_is_also_tried_with_a_mask(tmp_path):
+    network = loading.load_language_model(llama(tmp_path), "cpu").bfloat16()
+    attend = functional.scaled_dot_product_attention
+
+    class WrongWithAMask(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            result = func(*args, **kwargs or {})
+            is_masked = func is attend and kwargs.get("attn_mask") is not None
+            return result + 3 if is_masked and result.dtype == torch.bfloat16 else result
+
+    with WrongWithAMask(), pytest.raises(ModelError, match="values on cuda differ"):
+        loading.require_same_operations(network, "cuda")
+
+
 def test_a_language_model_stops_if_an_operation_differs_from_the_cpus(tmp_path):
     network = loading.load_language_model(llama(tmp_path), "cpu").bfloat16()
     loading.require_same_operations(network, "cuda")
@@ -196,8 +249,12 @@ def test_sound_models_pass_on_a_real_device(tmp_path, device, fast):
 @pytest.mark.parametrize(
     ("is_native", "expected"), [(True, torch.bfloat16), (False, torch.float16)]
 )
-def test_emulated_bfloat16_is_not_chosen(tmp_path, monkeypatch, is_native, expected):
-    folder, asked = llama(tmp_path, dtype="bfloat16"), {}
+@pytest.mark.parametrize(
+    "config", [LlamaConfig(dtype="bfloat16"), Gemma3Config(text_config={"dtype": "bfloat16"})]
+)
+def test_emulated_bfloat16_is_not_chosen(tmp_path, monkeypatch, config, is_native, expected):
+    config.save_pretrained(tmp_path)
+    asked = {}
 
     def load(*_, **settings):
         asked.update(settings)
@@ -211,5 +268,5 @@ def test_emulated_bfloat16_is_not_chosen(tmp_path, monkeypatch, is_native, expec
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
     monkeypatch.setattr(loading, "find_spec", bool)
     monkeypatch.setattr(loading, "require_same_operations", lambda *_: None)
-    loading.load_language_model(folder, "cuda", four_bit=True)
+    loading.load_language_model(tmp_path, "cuda", four_bit=True)
     assert asked["dtype"] == asked["quantization_config"].bnb_4bit_compute_dtype == expected

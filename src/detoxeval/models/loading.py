@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def load_language_model(folder: Path, device: str, *, four_bit: bool = False) ->
 
     config = AutoConfig.from_pretrained(folder, local_files_only=True)
     half = _half_type(device)
-    as_saved = half if config.dtype == torch.bfloat16 else "auto"
+    is_bfloat16 = torch.bfloat16 in (config.dtype, config.get_text_config().dtype)
+    as_saved = half if is_bfloat16 else "auto"
     settings: dict[str, Any] = {"dtype": torch.float32 if device == "cpu" else as_saved}
     if four_bit:
         if not device.startswith("cuda") or not find_spec("bitsandbytes"):
@@ -81,9 +83,12 @@ def require_same_operations(network: Any, device: str) -> None:
 
     The whole of it would not fit in the CPU's memory.
     """
-    for length in _TRIAL_LENGTHS:
+    for length, is_padded in product(_TRIAL_LENGTHS, (False, True)):
         ids = torch.arange(4, 4 + length, device=network.device)
         inputs = {"input_ids": torch.stack([ids, ids.flip(0)])}
+        if is_padded:  # Attention with a mask has other kernels.
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+            inputs["attention_mask"][0, -1] = 0
         if network.config.is_encoder_decoder:
             inputs["decoder_input_ids"] = inputs["input_ids"]
         with own_settings(device), torch.no_grad(), _RepeatOnTheCpu(device):
