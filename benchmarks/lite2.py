@@ -162,9 +162,8 @@ def ranking():
     files = [DATA / f"pan2025/submissions/{run}.zip" for run in official["run"]]
     rows, systems = scoring.read(str(DATA / "pan2025/test.tsv"), None, files)
     sample = rows.filter(pl.int_range(pl.len()).shuffle(0).over("lang") < RANKED_ROWS)
-    scored = scoring.segments(
-        sample, [(run.name, run.outputs.gather(sample["row"])) for run in systems]
-    )
+    outputs = (run.outputs.gather(sample["row"]) for run in systems)
+    scored = scoring.segments(sample, zip(official["run"], outputs, strict=True))
     for group, languages in GROUPS_2025.items():
         ours = [run.filter(pl.col("lang").is_in(languages))["j"].mean() for run in scored]
         lines.append((group, spearman(ours, official[group])))
