@@ -84,5 +84,5 @@ def test_doctor_says_what_is_within_reach(invoke, monkeypatch):
     monkeypatch.setattr("detoxeval.models.hub.resolve", refuse)
     monkeypatch.setenv("PATH", "")
     text = invoke("doctor").output
-    assert "models/toxicity: a local folder" in text and "L12-v2: NOT reachable (403" in text
+    assert "models/toxicity: a local folder" in text and "2mil7: NOT reachable (403" in text
     assert "not found (sbatch)" in text and "snakemake" in text

@@ -3,13 +3,15 @@
 import polars as pl
 import pytest
 
-from benchmarks.gate import SOUND, written
+from benchmarks.gate import SOUND
+from benchmarks.lite2 import written_rows
 from detoxeval.protocols import rules
+from recipes.lite2.written import read_groups
 
 
 @pytest.fixture(scope="module")
 def rows():
-    return written("training")
+    return written_rows(read_groups("training"))
 
 
 @pytest.mark.parametrize(

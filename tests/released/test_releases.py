@@ -96,7 +96,7 @@ def upgraded(release, tmp_path_factory):
         shutil.rmtree(folder / board / "scores/alpha")
     # The protocol `lite` is gone, and `lite2` has another model, which would need the hub.
     config = folder / "plural/config/config.yaml"
-    assert "write 'lite2' in its place" in command(folder / "plural", "run", "-n", code=2)
+    assert "write 'lite2' in its place" in command(folder / "plural", "run", "-n", code=1)
     config.write_text(re.sub(r"- lite2?\n", "", config.read_text()))
     for name in ("single", "plural"):
         command(folder / name, "run")
@@ -121,7 +121,8 @@ def test_the_results_and_the_frozen_copy_open_as_they_are(stored):
 
 @pytest.mark.workflow
 def test_nothing_is_lost_and_nothing_that_was_right_is_computed_again(release, stored, upgraded):
-    for pattern in ("*/cache/**/*", "*/config/*", "*/annotation/**/*", "*/frozen/**/*"):
+    settings = ("single/config/*", "*/config/*.lock")  # The other config took the upgrade step.
+    for pattern in ("*/cache/**/*", *settings, "*/annotation/**/*", "*/frozen/**/*"):
         assert contents(stored, pattern).items() <= contents(upgraded, pattern).items()
     (retired,) = upgraded.glob("*/retired/*")
     dropped = contents(stored / "plural/results", "final/lite*/**/*")

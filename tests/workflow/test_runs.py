@@ -16,10 +16,10 @@ ROWS = make_rows()
 def test_a_first_run_loads_each_model_once_and_computes_each_input_once(campaign):
     campaign.submit("twin", answers(ROWS, "alpha"))
     outcome = campaign.run()
-    assert outcome.loads == ["classifier", "embedder", "xcomet-lite2"]
+    assert outcome.loads == ["classifier", "embedder", "xcomet-lite"]
     assert "Warning: the following" not in outcome.text
     # Sources, references and two distinct teams. A triple needs an output, and references are one.
-    for kind, inputs in (("classifier", 48), ("embedder", 48), ("xcomet-lite2", 36)):
+    for kind, inputs in (("classifier", 48), ("embedder", 48), ("xcomet-lite", 36)):
         assert len(outcome.computed(kind)) == len(set(outcome.computed(kind))) == inputs
     effort = campaign.record()["models"]["toxicity"]
     assert (effort["computed"], effort["reused"]) == (48, 0)
