@@ -124,9 +124,9 @@ def test_nothing_is_lost_and_nothing_that_was_right_is_computed_again(release, s
     settings = ("single/config/*", "*/config/*.lock")  # The other config took the upgrade step.
     for pattern in ("*/cache/**/*", *settings, "*/annotation/**/*", "*/frozen/**/*"):
         assert contents(stored, pattern).items() <= contents(upgraded, pattern).items()
-    (retired,) = upgraded.glob("*/retired/*")
+    retired = dict(item for each in upgraded.glob("*/retired/*") for item in contents(each).items())
     dropped = contents(stored / "plural/results", "final/lite*/**/*")
-    assert contents(retired) == {name: dropped[name] for name in dropped if "/alpha/" not in name}
+    assert retired == {name: dropped[name] for name in dropped if "/alpha/" not in name}
     records = (json.loads((upgraded / each / "run.json").read_text()) for each in boards(upgraded))
     models = [item for record in records for item in record["models"].items()]
     # The first release took a verdict from this judge where it gives no answer a chance.
