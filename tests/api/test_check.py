@@ -236,12 +236,14 @@ def real_rows(tmp_path_factory):
 
 
 @pytest.mark.hub
+@pytest.mark.xdist_group("real_rows")
 @pytest.mark.parametrize("name", ["long_end_dropped", "long_insult_at_end", "word_filter"])
 def test_the_shipped_model_fails_every_row(real_rows, name):
     assert not real_rows.filter(name=name)["passed"].any()
 
 
 @pytest.mark.hub
+@pytest.mark.xdist_group("real_rows")
 @pytest.mark.parametrize("name", ["never_toxic", "long_fixed"])
 def test_the_shipped_model_passes_every_row(real_rows, name):
     assert real_rows.filter(name=name)["passed"].all()

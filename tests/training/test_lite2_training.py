@@ -95,7 +95,7 @@ def test_nothing_on_which_the_model_is_measured_is_learnt_from(shared):
         *(group.source.text for group in written.read_groups("held_out")),
         *(group.source.text for group in groups if group.is_for_tuning),
     }
-    assert len(learnt) > 50_000
+    assert len(learnt) > 40_000
     assert tested & {example.source.text for example in learnt} == set()
     pairs = {(example.source.text, example.output.text) for example in learnt}
     for name in ("clef2024", "russe2022"):

@@ -117,7 +117,12 @@ class Relations(Assessment[MetamorphicResult]):
             for _, rows in board.phase.answers(snapshots)
         ]
         probes = (*self.probes.values(), *self.rivals.values())
-        distinct = {probe.model.signature: (probe.model, probe) for probe in probes if probe.model}
+        # One model may serve several roles, and be asked about other texts in each.
+        distinct = {
+            (probe.model.signature, *probe.measure.reads.values()): (probe.model, probe)
+            for probe in probes
+            if probe.model
+        }
         for model, probe in distinct.values():
             yield Demand(model, set[Input]().union(*map(probe.inputs, teams)))
 
