@@ -4,8 +4,9 @@
     python -m benchmarks.gate --held-out  # Measures on recipes/written/held_out, and sets nothing.
 
 The limits maximise `gain`, on model-written rewrites that lite2 never saw, and on people's rewrites
-(textdetox/multilingual_paradetox). The allowance lies halfway between the share of people's that
-fail in their worst language, and the share that fails once a quarter are replaced by faulty ones.
+(textdetox/multilingual_paradetox), of whose 924 sources it saw 62 among RUSSE's ratings. The
+allowance lies halfway between the share of people's that fail in their worst language, and the
+share that fails once a quarter are replaced by faulty ones.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from detoxeval.api.session import Session
 from detoxeval.api.settings import load_settings
 from detoxeval.api.stress import StressTest
 from detoxeval.core.languages import GROUPS_2025
-from recipes.lite2.public import letters, paradetox, rated_rows, read_table
+from recipes.lite2.public import paradetox, rated_rows, read_table, unseen_ratings
 from recipes.lite2.written import SOUND, read_groups
 
 DATA = SHARED / "data"
@@ -51,11 +51,8 @@ def people():
             for ours, theirs in zip(SCORES, ("style", "meaning", "fluency"), strict=False)
         },
     )
-    sets = {name: rated_rows(DATA, name, held_out=True) for name in ("clef2024", "russe2022")}
-    of_2024 = read_table(DATA, "clef2024/test").select(letters("toxic_sentence")).to_series()
-    sets["russe2022"] = sets["russe2022"].filter(~letters("source").is_in(of_2024.implode()))
     scorer, lines = Scorer("lite2"), []
-    for name, rows in (sets | {"jigsaw": jigsaw}).items():
+    for name, rows in (unseen_ratings(DATA) | {"jigsaw": jigsaw}).items():
         rows = rows.with_columns(j=pl.col("sta") * pl.col("sim") * pl.col("fl"))
         scored = scorer.score(rows["source"], rows["output"])
         lines.append((name, rows.height, *(spearman(scored[each], rows[each]) for each in SCORES)))

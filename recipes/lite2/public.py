@@ -60,6 +60,21 @@ def rated_rows(data: Path, name: str, *, held_out: bool) -> pl.DataFrame:
     return rows.filter([is_drawn(text, one_in) == held_out for text in keys])
 
 
+def unseen_ratings(data: Path) -> dict[str, pl.DataFrame]:
+    """Each task's held-out labels, less the sources that training meets in the other task."""
+    clef, russe = (rated_rows(data, name, held_out=True) for name in ("clef2024", "russe2022"))
+
+    def without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        seen = others.select(letters("source")).to_series()
+        return rows.filter(~letters("source").is_in(seen.implode()))
+
+    of_2024 = read_table(data, "clef2024/test").select(source="toxic_sentence")
+    return {
+        "clef2024": without(clef, rated_rows(data, "russe2022", held_out=False)),
+        "russe2022": without(russe, of_2024),
+    }
+
+
 def rated_pairs(data: Path, name: str) -> Iterator[Example]:
     """Systems' outputs with people's labels. A pair that was labelled twice counts for more."""
     rows = rated_rows(data, name, held_out=False)

@@ -88,9 +88,11 @@ def test_nothing_on_which_the_model_is_measured_is_learnt_from(shared):
     data = shared / "data"
     learnt = [*stages.first_stage(data, 0), *stages.second_stage(data, 0)]
     groups = [each for folder in written.TRAINING_FOLDERS for each in written.read_groups(folder)]
+    # RUSSE's ratings are of 62 of these 924 sources, as benchmarks/gate.py says.
+    of_russe = set(public.rated_rows(data, "russe2022", held_out=False)["source"])
     tested = {
         *public.read_table(data, "jigsaw/human_labels")["original"],
-        *public.paradetox(data, held_out=True)["source"],
+        *set(public.paradetox(data, held_out=True)["source"]) - of_russe,
         *pl.read_csv(layout.EXAMPLE / "test.tsv", separator="\t")["toxic_sentence"],
         *(group.source.text for group in written.read_groups("held_out")),
         *(group.source.text for group in groups if group.is_for_tuning),
@@ -98,6 +100,6 @@ def test_nothing_on_which_the_model_is_measured_is_learnt_from(shared):
     assert len(learnt) > 40_000
     assert tested & {example.source.text for example in learnt} == set()
     pairs = {(example.source.text, example.output.text) for example in learnt}
-    for name in ("clef2024", "russe2022"):
-        rated = public.rated_rows(data, name, held_out=True)["source", "output"].rows()
-        assert pairs & set(rated) == set()
+    rated = public.unseen_ratings(data)
+    assert pairs & set(pl.concat(rated.values())["source", "output"].rows()) == set()
+    assert {source for source, _ in pairs} & set(rated["russe2022"]["source"]) == set()
