@@ -28,7 +28,7 @@ from recipes.lite2.written import SOUND, read_groups
 DATA = SHARED / "data"
 CONTRASTS = pl.read_ndjson(Path(__file__).with_name("contrasts.jsonl"))
 SCORES = ("sta", "sim", "fl", "j")
-RANKED_ROWS, STRESSED_ROWS, TIMED_PAIRS = 30, 10, 300
+RANKED_ROWS, STRESSED_ROWS, TIMED_PAIRS = 60, 10, 300
 
 
 def spearman(first, second):
