@@ -27,7 +27,7 @@ def second_stage(data: Path, seed: int) -> list[Example]:
 @cache
 def _once(data: Path, seed: int) -> list[Example]:
     """Every labelled pair, with a sample of the rest, shuffled."""
-    chance, groups = Random(seed), _learnt_groups(*written.TRAINING_FOLDERS)
+    chance, groups = Random(seed), _learnt_groups()
     pairs = [pair for group in groups for pair in written.pairs(group, chance)]
     peoples = list(public.peoples_rewrites(data, seed))
     examples = [
@@ -45,7 +45,7 @@ def _once(data: Path, seed: int) -> list[Example]:
 
 def _again(data: Path, seed: int) -> list[Example]:
     """More of what is hard to learn."""
-    chance, groups = Random(seed + 1), _learnt_groups(*written.TRAINING_FOLDERS)
+    chance, groups = Random(seed + 1), _learnt_groups()
     short = [group for group in groups if len(group.source.text) < _SHORT]
     varied = [pair for group in short for pair in written.pairs(group, chance, varied=True)]
     peoples = list(public.peoples_rewrites(data, seed))
@@ -61,8 +61,8 @@ def _again(data: Path, seed: int) -> list[Example]:
     ]
 
 
-def _learnt_groups(*folders: str) -> list[written.Group]:
-    groups = (group for folder in folders for group in written.read_groups(folder))
+def _learnt_groups() -> list[written.Group]:
+    groups = (each for folder in written.TRAINING_FOLDERS for each in written.read_groups(folder))
     return [group for group in groups if not group.is_for_tuning]
 
 
