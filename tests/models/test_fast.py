@@ -118,6 +118,19 @@ def test_the_gpus_arithmetic_on_a_cpu(case, monkeypatch):
     assert (torch.float16 in types) == is_tuned
 
 
+def test_batches_of_any_size_give_the_kernel_few_shapes(monkeypatch):
+    heights = set()
+
+    def kernel(weights, scales):
+        return lambda rows: heights.add(len(rows)) or linear.by_floats(weights, scales)(rows)
+
+    monkeypatch.setattr(linear, "best_kernel", lambda: kernel)
+    layer, rows = torch.nn.Linear(8, 8).requires_grad_(False), torch.randn(96, 8)
+    linear.convert_to_int8([layer], lambda: layer(rows))
+    assert all(len(layer(rows[:count])) == count for count in range(1, 97))
+    assert heights == {32, 64, 96}
+
+
 def test_a_few_huge_channels_cost_little_precision():
     torch.manual_seed(0)
     layer, rows = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(400, 256)

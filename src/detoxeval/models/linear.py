@@ -245,6 +245,8 @@ def _main_directions(rows: Tensor) -> Tensor:
 
 _BLOCK = 32  # Larger blocks spread a peak further, and cost more.
 _TINY = 1e-12
+# oneDNN compiles and keeps code for each number of rows, which came to over a gigabyte.
+_ROWS_A_STEP = 32
 
 ROUNDING = ContextVar("rounding", default=0)
 """Which rounding of the weights this thread multiplies by."""
@@ -270,15 +272,20 @@ class RotatedInt8Linear(nn.Linear):
         self.weight = nn.Parameter(torch.empty(0), requires_grad=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        rows = self._prepared(input.flatten(0, -2))
+        given = input.flatten(0, -2)
+        rows = self._prepared(given, padding=-len(given) % _ROWS_A_STEP)
         peaks = torch.maximum(rows.amax(1, keepdim=True), rows.amin(1, keepdim=True).neg_())
         steps = peaks.clamp_(min=_TINY).div_(LARGEST)
         sums = self._multiply[ROUNDING.get()](rows.mul_(steps.reciprocal()))
         torch.addcmul(self._offset, sums, steps, out=sums)
-        return torch.unflatten(sums, 0, input.shape[:-1])
+        return torch.unflatten(sums[: len(given)], 0, input.shape[:-1])
 
-    def _prepared(self, rows: Tensor) -> Tensor:
-        return self._rotated(torch.addcmul(self._shift, rows, self._gain))
+    def _prepared(self, rows: Tensor, padding: int = 0) -> Tensor:
+        """`rows` centred, scaled and rotated, and after them `padding` rows of zeros."""
+        scaled = rows.new_empty(len(rows) + padding, rows.shape[1])
+        torch.addcmul(self._shift, rows, self._gain, out=scaled[: len(rows)])
+        scaled[len(rows) :] = 0
+        return self._rotated(scaled)
 
     def _rotated(self, rows: Tensor) -> Tensor:
         return product(rows.reshape(-1, len(self._rotation)), self._rotation).view(rows.shape)
