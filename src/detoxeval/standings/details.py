@@ -1,7 +1,6 @@
 """What the pages show beyond the leaderboards: every pair's tests, and where a system loses."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -48,11 +47,8 @@ class Details:
 def details_of(standings: Standings, segments: pl.DataFrame, systems: Sequence[str]) -> Details:
     """The details of every line. `systems` are the teams that are not references."""
     protocol, written = standings.origin.protocol, segments.filter(pl.col("team").is_in(systems))
-    # The tests spend their time in NumPy, which leaves this thread to run.
-    with ThreadPoolExecutor(1) as beside:
-        tests = beside.submit(pair_tests, standings, segments)
-        by_factor, lengths = costs(segments, protocol), by_length(segments)
-        return Details(tests.result(), by_factor, lengths, failed_by_all(written))
+    tests = pair_tests(standings, segments)
+    return Details(tests, costs(segments, protocol), by_length(segments), failed_by_all(written))
 
 
 def pair_tests(standings: Standings, segments: pl.DataFrame) -> PairTests | None:

@@ -5,6 +5,8 @@ from the seed and its own name, so that a system's figures do not depend on who 
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,21 +83,20 @@ def permutation_p_by_column(
         c: np.abs(mean[:, :, None] - mean[:, None]) - _TIE for c, mean in observed.items()
     }
     extreme = {column: np.zeros(each.shape, np.int64) for column, each in thresholds.items()}
-    for size in batch_sizes(trials, max(rows.values())):
+
+    def swapped_sums(size: int, name: str) -> Matrix:
         # `tensordot` makes one product of all the scores, which is faster than one for each.
-        swapped = {
-            name: np.tensordot(whole[name], random_signs(chances[name], rows[name], size), 1)
-            for name in names
-        }
-        for column, least in thresholds.items():
-            mean = means(swapped, column)
-            for at in range(mean.shape[1]):
-                gaps = mean[:, at:] - mean[:, at, None]
-                is_extreme = np.abs(gaps, out=gaps) >= least[:, at, at:, None]
-                # Counted eight at a time, since this is the innermost loop.
-                extreme[column][:, at, at:] += np.bitwise_count(np.packbits(is_extreme, 2)).sum(
-                    axis=2, dtype=np.int64
-                )
+        return np.tensordot(whole[name], random_signs(chances[name], rows[name], size), 1)
+
+    def count(swapped: Mapping[str, Matrix], column: str) -> NDArray[np.int64]:
+        return _count_extreme(means(swapped, column), thresholds[column])
+
+    with ThreadPoolExecutor(2) as pool:
+        for size in batch_sizes(trials, max(rows.values())):
+            swapped = dict(zip(names, pool.map(partial(swapped_sums, size), names), strict=True))
+            counts = pool.map(partial(count, swapped), columns)
+            for column, counted in zip(columns, counts, strict=True):
+                extreme[column] += counted
     return [
         {
             column: (np.maximum(each[at], each[at].T) + 1.0) / (trials + 1)
@@ -103,6 +104,20 @@ def permutation_p_by_column(
         }
         for at in range(len(scores))
     ]
+
+
+def _count_extreme(means: Matrix, thresholds: Matrix) -> NDArray[np.int64]:
+    """In how many trials each two systems' means lie at least their threshold apart.
+
+    `means` is scores × systems × trials. Only the upper triangle of each score's result is filled.
+    """
+    counts = np.zeros(thresholds.shape, np.int64)
+    for at in range(means.shape[1]):
+        gaps = means[:, at:] - means[:, at, None]
+        is_extreme = np.abs(gaps, out=gaps) >= thresholds[:, at, at:, None]
+        # Counted eight at a time, since this is the innermost loop.
+        counts[:, at, at:] = np.bitwise_count(np.packbits(is_extreme, 2)).sum(2, np.int64)
+    return counts
 
 
 def random_signs(chance: np.random.Generator, rows: int, size: int) -> Matrix:
