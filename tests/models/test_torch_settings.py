@@ -82,6 +82,15 @@ def test_the_back_ends_still_follow_a_callers_general_setting():
     assert CUDA.fp32_precision == CPU.fp32_precision == "ieee"
 
 
+def test_convolutions_take_no_tf32_whether_by_default_or_by_choice():
+    cudnn = torch.backends.cudnn
+    for _ in ("by default", "by choice"):
+        with own_settings():
+            assert cudnn.conv.fp32_precision == "ieee"
+        assert cudnn.conv.fp32_precision == "tf32" and cudnn.allow_tf32
+        cudnn.allow_tf32 = True
+
+
 def test_the_settings_hold_until_the_last_thread_is_done():
     inside, done = threading.Event(), threading.Event()
 

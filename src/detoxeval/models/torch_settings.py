@@ -36,6 +36,7 @@ class _ProcessSettings:
         with self._lock:
             if not self._inside:
                 self._stack.enter_context(_full_precision())
+                self._stack.enter_context(_full_precision_in_convolutions())
                 self._stack.enter_context(sdpa_kernel(_ATTENTION))
             self._inside += 1
 
@@ -68,6 +69,19 @@ def _full_precision() -> Iterator[None]:
             backend.fp32_precision = "none"  # It may only have followed the general setting.
             if backend.fp32_precision != precision:
                 backend.fp32_precision = precision
+
+
+@contextmanager
+def _full_precision_in_convolutions() -> Iterator[None]:
+    """Some models have a few, and on CUDA those take TF32 by default."""
+    general: Any = torch.backends
+    with ExitStack() as stack:
+        # From the general to the particular, so that a setting that only follows is not touched.
+        for backend in (general, general.cudnn, general.cudnn.conv, general.mkldnn.conv):
+            if (chosen := backend.fp32_precision) != "ieee":
+                stack.callback(setattr, backend, "fp32_precision", chosen)
+                backend.fp32_precision = "ieee"
+        yield
 
 
 class _ContiguousAttention(TorchFunctionMode):
