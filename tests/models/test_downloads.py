@@ -112,7 +112,14 @@ def test_the_hubs_list_decides_what_is_fetched(repository, tmp_path, kind, neede
     assert hub.fetch("a/b", COMMIT, weights) == folder
 
 
-@pytest.mark.parametrize("files", ["model.gguf", "config.json onnx/model.onnx"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        "model.gguf",
+        "config.json onnx/model.onnx",
+        "2_Dense/config.json 2_Dense/model.safetensors modules.json",
+    ],
+)
 def test_a_repository_without_fitting_files_is_named_by_a_run_and_by_doctor(
     repository, tmp_path, files
 ):

@@ -98,7 +98,7 @@ def _choose(name: str, files: list[str], weights: Sequence[str]) -> tuple[PurePo
             if found := [str(path) for path in alike if fnmatch(path.name, wanted.name)]:
                 needed += found
                 break
-    if not needed:
+    if all("_Dense/" in file for file in needed):  # A last layer alone is no model.
         raise ModelError(
             f"The hub gives no {' or '.join(weights) or 'settings'} for the model '{name}'. Its "
             f"files are: {some(files) or 'none'}. Is it a model of this kind, for PyTorch?"
