@@ -104,6 +104,15 @@ def test_a_long_text_is_shown_whole_and_its_answer_is_read(tmp_path, long):
     assert read_round(files, Limits(), [])["sta"].drop_nulls().to_list() == [1]
 
 
+def test_a_row_is_twice_as_high_for_letters_that_are_twice_as_wide(tmp_path):
+    def height(text):
+        (folder := tmp_path / text[0]).mkdir()
+        sheet = hand_out(folder, "short", text).read("xl/worksheets/sheet2.xml").decode()
+        return max(map(int, re.findall(r' ht="(\d+)', sheet)))
+
+    assert [height(letter * 200) for letter in "aአ长"] == [99, 194, 194]
+
+
 @pytest.mark.parametrize(
     ("text", "is_mirrored"), [(ARABIC, True), ("Say שלום to all of them", False)]
 )

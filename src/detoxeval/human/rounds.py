@@ -129,9 +129,10 @@ INTERFACE = "label_studio/interface.xml"
 INSTRUCTIONS = "Instructions"
 """The name of a workbook's first tab."""
 
-_TEXT_WIDTH, _LINE_HEIGHT = 50, 15
-_MOST_LINES = 27  # Excel's rows are at most 409 points high.
-_MOST_CHARACTERS = 2_000  # Those of no width fill no line, and a cell has a limit too.
+_TEXT_WIDTH = 50
+_LINE_HEIGHT = 19  # Points. The fonts of Hindi and Japanese need more than the usual 15.
+_MOST_LINES = 21  # Excel's rows are at most 409 points high.
+_FIRST_WIDE = "\u1100"  # From here on come Korean, Amharic, Chinese, Japanese and emoji.
 _CLOSING = (
     "Answer on the tab Items. A long item takes several rows: answer in its last. Do not change "
     "the other cells. Send the file back as it is, finished or not."
@@ -203,18 +204,14 @@ def _add_items(book: Any, annotator: str, items: Mapping[str, Item]) -> None:
 
 def _pieces(text: str) -> list[str]:
     """A text in pieces that a row can show whole, cut between words where it has any."""
-    if _fits_a_row(text):
+    if _lines(text) <= _MOST_LINES:
         return [text]
     pieces = [""]
     for word in re.findall(r"\S{1,40}|\s", text):
-        if not _fits_a_row(pieces[-1] + word):
+        if _lines(pieces[-1] + word) > _MOST_LINES:
             pieces.append("")
         pieces[-1] += word
     return pieces
-
-
-def _fits_a_row(text: str) -> bool:
-    return len(text) <= _MOST_CHARACTERS and _lines(text) <= _MOST_LINES
 
 
 def _is_right_to_left(text: str) -> bool:
@@ -230,9 +227,8 @@ def _as_cell(text: str) -> str:
 
 def _lines(text: str) -> int:
     """At least as many lines as a text takes in its cell, so that none of it is hidden."""
-    from rich.cells import cell_len
-
-    return sum(max(1, math.ceil(1.2 * cell_len(line) / _TEXT_WIDTH)) for line in text.split("\n"))
+    widths = (len(line) + sum(each >= _FIRST_WIDE for each in line) for line in text.split("\n"))
+    return sum(max(1, math.ceil(1.2 * width / _TEXT_WIDTH)) for width in widths)
 
 
 _SMALL_PRINT = "font-size: 14px; font-weight: normal"
