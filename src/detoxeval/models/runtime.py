@@ -107,10 +107,10 @@ class Runtime:
     """
 
     def __init__(self, requested: str, *, most_workers: int = _MOST_WORKERS) -> None:
-        import transformers
-
-        transformers.logging.set_verbosity_error()  # Its load reports become errors of ours.
-        transformers.logging.disable_progress_bar()
+        # Each model that uses it has imported it by now. lite2 does not, and saves half a second.
+        if transformers := sys.modules.get("transformers"):
+            transformers.logging.set_verbosity_error()  # Its load reports become errors of ours.
+            transformers.logging.disable_progress_bar()
         self.device = find_device(requested)
         self.must_not_pad, self._roundings = False, 1
         self._cores = torch.get_num_threads()

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from tokenizers import Tokenizer
 
 from detoxeval.models.base import Ids
@@ -62,6 +61,8 @@ def _matching_cuts(longer: Tokenized, shorter: Tokenized) -> tuple[int, int]:
     Two places match if the tokens that the texts share lie on the same side of both. The other
     text's start and end are places too, so a short one can stay whole.
     """
+    from scipy.spatial.distance import cdist  # Slow to import, and most texts need no cut.
+
     start = len(longer.ids) // 3
     gaps = longer.gaps[start - 1 : 2 * start]
     cuts = _at_most(30, start + np.flatnonzero(gaps == gaps.max()))
