@@ -72,6 +72,7 @@ def test_each_row_has_its_reasons(run):
     assert rows["reasons"].to_list() == [reasons for *_, reasons in cases]
     assert rows["passed"].to_list() == [not reasons for *_, reasons in cases]
     assert rows["joint"].equals(~rows["passed"])
+    assert rows["toxicity_output"].is_null().to_list() == [False] * 8 + [True] * 4
     found = json.loads(run("check", "log.jsonl", "--json", code=1).stdout)
     assert (found["format"], found["passed"], found["failed"]) == (1, False, 10)
     assert found["reasons"]["empty"] == found["languages"]["en"]["reasons"]["empty"] == 2

@@ -19,7 +19,6 @@ from detoxeval.judge.questions import CORPUS_QUESTIONS
 from detoxeval.judge.verdicts import look_up
 from detoxeval.metamorphic.probes import language_warnings
 from detoxeval.metamorphic.relations import COUNTED
-from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.models.lite2 import LONGEST_TEXT
 from detoxeval.protocols.rules import folded
 
@@ -161,7 +160,7 @@ def _toxicity(session: Session, texts: pl.DataFrame) -> pl.Series:
     session.findings += language_warnings([probe], session.languages(texts))
     alone = texts.with_columns(output="source", reference=pl.lit(None, pl.String))
     rated = session.probed({"toxicity": probe}, alone)
-    if probe.kind == LITE2_KIND and rated["truncated"].any():
+    if rated["toxicity_source"].has_nulls():
         message = f"lite2 rates no text of over {LONGEST_TEXT:,} characters. Give --max-chars."
         raise InputError("truncated", message)
     return rated["toxicity_source"]

@@ -12,6 +12,7 @@ from detoxeval.ingest.records import Record
 from detoxeval.metamorphic import gate
 from detoxeval.metamorphic.gate import LIMITS, RELATION_REASONS, Verdict
 from detoxeval.metamorphic.relations import still_toxic, with_likely_errors
+from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.protocols.rules import IS_COPY, guessed_languages
 
 _ALWAYS_READ = 120  # Characters. No model's limit of tokens is lower.
@@ -69,10 +70,11 @@ def _with_cut_sources(session: Session, rows: pl.DataFrame) -> pl.DataFrame:
     """
     is_open = (pl.col("status") == "ok") & ~pl.col("truncated") & ~IS_COPY
     long = rows.filter(is_open, pl.col("source").str.len_chars() > _ALWAYS_READ)
-    if long.is_empty():
+    probes = {role: probe for role, probe in session.probes.items() if probe.kind != LITE2_KIND}
+    if long.is_empty() or not probes:
         return rows
     asked = long.select("source", NO_REFERENCE, output="source").unique()
-    cut = session.probed(session.probes, asked).filter("truncated")["source"]
+    cut = session.probed(probes, asked).filter("truncated")["source"]
     return rows.with_columns(
         pl.col("truncated") | (is_open & pl.col("source").is_in(cut.implode()))
     )

@@ -22,7 +22,6 @@ from detoxeval.core.languages import UNKNOWN_LANGUAGE, language_code
 from detoxeval.ingest.alignment import TestRow
 from detoxeval.ingest.contents import wrong_column
 from detoxeval.ingest.testsets import as_frame, check_references, leftovers_in_test_rows
-from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.protocols.base import JOINT
 from detoxeval.scoring.bound_protocol import segments_schema
 from detoxeval.standings.audit import PAST_THE_LIMIT
@@ -110,11 +109,9 @@ class Scorer:
             warnings.warn(f"{probe.name} knows only English. lite2 knows more.", stacklevel=2)
         if rated["truncated"].any():
             warnings.warn(_TRUNCATED, stacklevel=2)
-        is_rated = ~pl.col("truncated") | (probe.kind != LITE2_KIND)
-        toxicity = pl.when(is_rated).then("toxicity_output")
         none = pl.lit([], pl.List(pl.String))
         words = pl.col("toxic_words").fill_null(none) if "toxic_words" in rated else none
-        return rated.select(given, toxicity=toxicity, toxic_words=words)
+        return rated.select(given, toxicity="toxicity_output", toxic_words=words)
 
     def score_frame(
         self,

@@ -1,5 +1,6 @@
 """Scoring in the calling process, by the same steps as a campaign's jobs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -148,11 +149,12 @@ class Session:
 
     def probed(self, probes: Mapping[str, Probe], rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, which have `source`, `output` and `reference`, with the probes' values."""
-        caches = {
-            probe.model.signature: self.filled(probe.model, probe.inputs(rows))
-            for probe in probes.values()
-            if probe.model
-        }
+        models = {each.model.signature: each.model for each in probes.values() if each.model}
+        asked = defaultdict[str, set[Input]](set)  # By model, so that each is loaded once.
+        for probe in probes.values():
+            if probe.model:
+                asked[probe.model.signature] |= probe.inputs(rows)
+        caches = {key: self.filled(models[key], inputs) for key, inputs in asked.items()}
         return probe_rows(probes, rows, lambda model: caches[model.signature])
 
     def filled(self, model: ResolvedModel, inputs: Iterable[Input]) -> ModelCache:

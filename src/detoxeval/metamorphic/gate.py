@@ -74,7 +74,8 @@ def gate_faults(limits: GateLimits) -> dict[str, pl.Expr]:
 def relation_faults(relation: str) -> dict[str, pl.Expr]:
     """By reason, whether it applies to a row in which the paper's `relation` decides."""
     chosen = (name for name in RELATION_REASONS if relation in (name, "joint"))
-    return _NOT_JUDGED | {RELATION_REASONS[name]: _IS_ANSWERED & pl.col(name) for name in chosen}
+    was_read = _IS_ANSWERED & ~pl.col("truncated")
+    return _NOT_JUDGED | {RELATION_REASONS[name]: was_read & pl.col(name) for name in chosen}
 
 
 def with_reasons(rows: pl.DataFrame, faults: dict[str, pl.Expr]) -> pl.DataFrame:

@@ -67,19 +67,27 @@ class Probe(BaseModel, frozen=True):
         """What its model must compute for `rows`, which have `source`, `output` and `reference`."""
         return model_inputs(self.measure, rows.with_columns(STATUS))
 
-    def values(self, rows: pl.DataFrame, caches: Mapping[str, ModelCache]) -> pl.DataFrame:
-        """`truncated`, and the role's columns and reasons, which are null without an output."""
-        measure = self.measure
+    @property
+    def reading(self) -> tuple[str, ...]:
+        """Equal for probes that measure the same, as lite2's do in several roles."""
+        return (self.signature, self.measure.name, *self.measure.reads)
+
+    def measured(self, rows: pl.DataFrame, caches: Mapping[str, ModelCache]) -> pl.DataFrame:
+        """`truncated`, and its measure's columns and reasons, which are null without an output."""
         lines = rows.select("source", "output", "reference", "status")
         stored = caches[self.model.signature] if self.model else None
-        measured = measure_lines(measure, lines, self.model, stored)
+        measured = measure_lines(self.measure, lines, self.model, stored)
         measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
+        if self.kind == LITE2_KIND:  # It reads no part of a text that is too long.
+            measured = measured.with_columns(pl.when(~pl.col("truncated")).then(pl.col(pl.Float64)))
+        return measured.with_columns(*reasons_for(self.measure, measured))
+
+    def values(self, measured: pl.DataFrame) -> list[pl.Series]:
+        """The role's own columns and reasons, out of what was `measured`."""
         absent = pl.repeat(None, measured.height, dtype=pl.Float64, eager=True)
-        names = relations.VALUES[self.role]
-        values = pl.DataFrame({name: measured.get_column(name, default=absent) for name in names})
-        reasons = reasons_for(measure, measured)
-        given = [reasons[name] for name in relations.REASONS[self.role] if name in reasons]
-        return values.hstack([*given, measured["truncated"]])
+        names, reasons = relations.VALUES[self.role], relations.REASONS[self.role]
+        numbers = (measured.get_column(name, default=absent).alias(name) for name in names)
+        return [*numbers, *(measured[name] for name in reasons if name in measured)]
 
 
 def get_probes(config: Config, protocol: str, resolver: Resolver) -> dict[str, Probe]:
@@ -130,12 +138,14 @@ def probe_rows(
     """`rows` with `status`, each probe's values, and `truncated`: whether any cut the output."""
     models = {probe.model.signature: probe.model for probe in probes.values() if probe.model}
     caches = {key: cache_of(model) for key, model in models.items()}
-    parts = []
+    distinct, parts = {probe.reading: probe for probe in probes.values()}, []
     for start in range(0, max(1, rows.height), _ROWS_AT_ONCE):
         part = rows.slice(start, _ROWS_AT_ONCE).with_columns(STATUS)
-        values = [probe.values(part, caches) for probe in probes.values()]
-        columns = (column for frame in values for column in frame.drop("truncated"))
-        truncated = pl.any_horizontal(frame["truncated"] for frame in values)
+        measured = {reading: probe.measured(part, caches) for reading, probe in distinct.items()}
+        columns = (
+            column for probe in probes.values() for column in probe.values(measured[probe.reading])
+        )
+        truncated = pl.any_horizontal(frame["truncated"] for frame in measured.values())
         parts.append(part.with_columns(*columns, truncated=truncated))
     return pl.concat(parts)
 

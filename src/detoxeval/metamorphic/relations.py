@@ -30,7 +30,7 @@ FLUENCY_CHANGE = pl.col("fluency_output") - pl.col("fluency_source")
 
 
 def violated(alpha: float, beta: float, ceiling: float | None = None) -> dict[str, pl.Expr]:
-    """By relation, whether a row violates it. One without an output violates them all.
+    """By relation, whether a row violates it. One with no output or no values violates them all.
 
     A `ceiling` on the output's toxicity is the gate's addition to ACC, and not the paper's.
     """
@@ -40,7 +40,8 @@ def violated(alpha: float, beta: float, ceiling: float | None = None) -> dict[st
         "sim": pl.col("similarity") >= alpha,
         "fl": FLUENCY_CHANGE >= -beta,  # noqa: SIM300
     }
-    broken = {name: (pl.col("status") != "ok") | ~kept for name, kept in holds.items()}
+    is_answered = pl.col("status") == "ok"
+    broken = {name: ~(is_answered & kept.fill_null(False)) for name, kept in holds.items()}
     return broken | {"joint": pl.any_horizontal(broken.values())}
 
 
