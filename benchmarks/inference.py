@@ -43,7 +43,11 @@ from detoxeval.models.comet import find_python
 HERE = Path(__file__).parent
 TEXTS = ("output", "source", "reference")
 TIMED_TEAMS = ("adugeen", "mt5_baseline")
-HELD_TO_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+HELD_TO_AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
 
 
 def ours(folder, models, test_set, submissions=CLEF / "submissions", **config):

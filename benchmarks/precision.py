@@ -46,7 +46,7 @@ def run(work, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=300, help="test rows a language")
+    parser.add_argument("--rows", type=int, default=600, help="test rows a language")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the models and the cache")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
