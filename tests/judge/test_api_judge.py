@@ -103,7 +103,7 @@ def as_openai(request):
     if "max_tokens" in request:
         message = "'max_tokens' is not supported with this model. Use 'max_completion_tokens'."
         return failure(400, "unsupported_parameter", message)
-    if "temperature" in request:
+    if request.get("temperature", 1) != 1:
         return failure(400, "unsupported_value", "'temperature' does not support 0.")
     return completion("yes")
 
@@ -139,6 +139,20 @@ def test_the_default_request_is_fitted_to_the_model(model, calls, last, caplog):
     assert {key: sent[key] for key in sent.keys() - {"model", "messages", "key", "sent"}} == last
     assert len(server.requests) == calls
     assert caplog.text.count("verdicts are sampled") == ("temperature" not in last)
+
+
+@pytest.mark.parametrize("vendor", [as_openai, as_alibaba])
+def test_a_baselines_default_request_is_taken_too(campaign, vendor):
+    def reply(_):
+        status, body = vendor(server.requests[-1])
+        return completion("calm") if status == 200 else (status, body)
+
+    with chat_server(reply) as server:
+        llm = {"base_url": server.url, "name": "m", "concurrency": 1}
+        campaign.configure(baselines={"llm": llm})
+        campaign.update()
+    written = campaign.table("segments.parquet").filter(team="baseline_llm")["output"]
+    assert set(written) == {"calm"} and len(server.requests) <= len(written) + 1
 
 
 def test_a_small_context_stops_only_a_model_that_has_said_nothing():

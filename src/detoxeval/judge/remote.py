@@ -86,8 +86,6 @@ class RemoteJudge:
         elif "temperature" in request and "temperature" in str(error).lower():
             del changed["temperature"]
             _warn_of_sampling(self._chat.model)
-        elif "enable_thinking" in str(error):  # Alibaba's open models think only in a stream.
-            changed["enable_thinking"] = False
         return changed
 
 

@@ -51,6 +51,7 @@ class Chat:
     ) -> None:
         self.concurrency, self.model = concurrency, model
         self._key_variable = key_variable
+        self._demanded: dict[str, Any] = {}  # The parameters without which the server refuses.
         self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         # A server on one's own machine often wants no key, and the client insists on one.
         api_key = self._key or "none"
@@ -67,11 +68,12 @@ class Chat:
 
     def ask(self, prompt: str, request: Mapping[str, Any]) -> Completion:
         """`request` has the further parameters of the call."""
+        sent = {**self._demanded, **request}
         try:
             reply = self._client.chat.completions.create(
                 model=self.model,
                 messages=[{"role": "user", "content": prompt}],
-                extra_body=request,
+                extra_body=sent,
                 extra_headers=self._headers,
             )
         except openai.OpenAIError as error:
@@ -80,6 +82,10 @@ class Chat:
             is_rejected = isinstance(error, openai.BadRequestError)
             if is_rejected and _OUT_OF_TOKENS in str(error):
                 return Completion(cut_off=True)
+            if is_rejected and "enable_thinking" in str(error) and "enable_thinking" not in sent:
+                # Alibaba's open models think only in a stream, and must be told not to.
+                self._demanded = {"enable_thinking": False}
+                return self.ask(prompt, request)
             failure = RejectedRequestError if is_rejected else ModelError
             raise failure(self._explain(error)) from None  # The cause may quote the key.
         choice = next(iter(getattr(reply, "choices", None) or ()), None)
