@@ -86,9 +86,17 @@ def test_convolutions_take_no_tf32_whether_by_default_or_by_choice():
     cudnn = torch.backends.cudnn
     for _ in ("by default", "by choice"):
         with own_settings():
-            assert cudnn.conv.fp32_precision == "ieee"
+            assert cudnn.conv.fp32_precision == torch.backends.mkldnn.conv.fp32_precision == "ieee"
         assert cudnn.conv.fp32_precision == "tf32" and cudnn.allow_tf32
         cudnn.allow_tf32 = True
+
+
+def test_the_callers_precision_is_restored_if_ours_cannot_be_set(monkeypatch):
+    torch.set_float32_matmul_precision("high")
+    monkeypatch.setattr("detoxeval.models.torch_settings.sdpa_kernel", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError), own_settings():
+        pass
+    assert torch.get_float32_matmul_precision() == "high"
 
 
 def test_the_settings_hold_until_the_last_thread_is_done():
@@ -276,6 +284,7 @@ def test_emulated_bfloat16_is_not_chosen(tmp_path, monkeypatch, config, is_nativ
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", supports)
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
     monkeypatch.setattr(loading, "find_spec", bool)
-    monkeypatch.setattr(loading, "require_same_operations", lambda *_: None)
+    monkeypatch.setattr(loading, "require_same_operations", lambda _, at: asked.update(checked=at))
     loading.load_language_model(tmp_path, "cuda", four_bit=True)
+    assert asked["checked"] == "cuda"
     assert asked["dtype"] == asked["quantization_config"].bnb_4bit_compute_dtype == expected

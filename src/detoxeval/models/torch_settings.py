@@ -35,9 +35,11 @@ class _ProcessSettings:
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._stack.enter_context(_full_precision())
-                self._stack.enter_context(_full_precision_in_convolutions())
-                self._stack.enter_context(sdpa_kernel(_ATTENTION))
+                with ExitStack() as stack:  # If one fails, those before it are undone.
+                    stack.enter_context(_full_precision())
+                    stack.enter_context(_full_precision_in_convolutions())
+                    stack.enter_context(sdpa_kernel(_ATTENTION))
+                    self._stack = stack.pop_all()
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
