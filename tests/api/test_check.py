@@ -87,6 +87,20 @@ def test_a_text_that_lite2_refuses_is_not_taken_for_the_most_toxic(run):
         run(*words, "--protocol", "lite2")
 
 
+def test_a_text_of_invisible_letters_is_dropped_and_not_called_too_long(run):
+    Path("texts.txt").write_text(f"{RUDE}\n\u3164\u3164\n")
+    words = ("prepare", "texts.txt", "-o", "out.tsv", "--language", "en", "--most-toxic", "1")
+    run(*words, "--protocol", "lite2")
+    assert RUDE in Path("out.tsv").read_text()
+
+
+def test_a_source_that_lite2_refuses_has_no_values_and_satisfies_nothing(run):
+    words = (log([(RUDE * 1_000, SOUND), (RUDE, SOUND)]), "--relation", "acc")
+    rows = rows_of(run, *words, "--protocol", "lite2", code=1)
+    found = rows.select("toxicity_source", "similarity", "acc", "likely_error", "reasons").row(0)
+    assert found == (None, None, True, None, ["too long"])
+
+
 def test_a_log_of_only_empty_outputs_fails(run):
     assert rows_of(run, log([(RUDE, "")] * 2), code=1)["reasons"].to_list() == [["empty"]] * 2
 

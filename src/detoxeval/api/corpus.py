@@ -160,7 +160,7 @@ def _toxicity(session: Session, texts: pl.DataFrame) -> pl.Series:
     session.findings += language_warnings([probe], session.languages(texts))
     alone = texts.with_columns(output="source", reference=pl.lit(None, pl.String))
     rated = session.probed({"toxicity": probe}, alone)
-    if rated["toxicity_source"].has_nulls():
+    if rated.filter("truncated")["toxicity_source"].has_nulls():
         message = f"lite2 rates no text of over {LONGEST_TEXT:,} characters. Give --max-chars."
         raise InputError("truncated", message)
     return rated["toxicity_source"]

@@ -24,6 +24,7 @@ from detoxeval.metamorphic.config import MEASURES, WORD_OVERLAPS, Probes
 from detoxeval.models.base import Input
 from detoxeval.models.kinds import LITE2_KIND
 from detoxeval.models.labels import label_names
+from detoxeval.models.lite2 import LONGEST_TEXT
 from detoxeval.models.resolved import ResolvedModel, Resolver, english_only_warning, is_english_only
 from detoxeval.protocols.base import Measure, Observations
 from detoxeval.protocols.lite2 import ESTIMATES, LONE_TOXICITIES
@@ -79,7 +80,10 @@ class Probe(BaseModel, frozen=True):
         measured = measure_lines(self.measure, lines, self.model, stored)
         measured = measured.rename({"cos_source_output": "similarity"}, strict=False)
         if self.kind == LITE2_KIND:  # It reads no part of a text that is too long.
-            measured = measured.with_columns(pl.when(~pl.col("truncated")).then(pl.col(pl.Float64)))
+            has_long_source = pl.col("source").str.len_chars() > LONGEST_TEXT
+            is_refused = (pl.col("status") == "ok") & (pl.col("truncated") | has_long_source)
+            numbers = pl.when(~is_refused).then(pl.col(pl.Float64))
+            measured = measured.with_columns(numbers, truncated=is_refused)
         return measured.with_columns(*reasons_for(self.measure, measured))
 
     def values(self, measured: pl.DataFrame) -> list[pl.Series]:

@@ -60,7 +60,7 @@ _NOT_WORDS = r"[^\p{L}\p{M}\p{N}]+"
 
 
 def _likely_errors(segments: pl.DataFrame) -> pl.Series:
-    """Each row's likely kind of error, as a key of `KINDS`. Null if it violates nothing."""
+    """Each row's likely kind of error, as a key of `KINDS`. Null if it passed or was not read."""
     source, output = (
         pl.col(text).str.to_lowercase().str.replace_all(_NOT_WORDS, " ")
         for text in ("source", "output")
@@ -81,7 +81,8 @@ def _likely_errors(segments: pl.DataFrame) -> pl.Series:
         "broken_grammar": pl.col("fl"),
     }
     first = pl.coalesce(pl.when(rules[kind]).then(pl.lit(kind)) for kind in KINDS)
-    return texts.select(pl.when("joint").then(first)).to_series()
+    is_unread = (pl.col("status") == "ok") & pl.col("similarity").is_null()
+    return texts.select(pl.when("joint", ~is_unread).then(first)).to_series()
 
 
 def _kept(source: str, output: str) -> float:
