@@ -11,15 +11,17 @@ run: $(INSTALLED)
 	$(BIN)/snakemake --cores all
 
 # The tests start hundreds of processes, and PYTHONDONTWRITEBYTECODE would make each compile anew.
-# Idle threads of torch would spin, and take the cores from the other workers.
-PYTEST := $(BIN)/python -m compileall -q src && OMP_WAIT_POLICY=passive $(BIN)/pytest --dist loadgroup
+# Idle threads of torch and NumPy would spin, and take the cores from the other workers.
+PYTEST := $(BIN)/python -m compileall -q src && \
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist loadgroup
 
 test: $(INSTALLED)
 	$(PYTEST) -n 2 -m 'not slow'
 
 # These need the hub, SLURM, Chromium, LaTeX or COMET, or take long. .ci/run installs all of it.
+# Many wait for a queue or a lock, so more workers than cores finish sooner.
 test-slow: $(INSTALLED) $(OFFICIAL)/installed
-	$(PYTEST) -n 3 -m slow
+	$(PYTEST) -n 4 -m slow
 
 test-all: test test-slow
 

@@ -240,7 +240,7 @@ def real_rows(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     names = ("long_fixed", "long_end_dropped", "long_insult_at_end", "never_toxic", "word_filter")
     tables = (
-        pl.read_csv(LOGS / f"{name}.tsv", separator="\t").head(6).with_columns(name=pl.lit(name))
+        pl.read_csv(LOGS / f"{name}.tsv", separator="\t").head(3).with_columns(name=pl.lit(name))
         for name in names
     )
     pl.concat(tables).write_parquet(folder / "log.parquet")

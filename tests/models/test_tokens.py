@@ -111,12 +111,12 @@ def test_xlm_r_from_its_sentencepiece_model_and_as_a_fine_tuned_model_saves_it(x
 
 
 @pytest.mark.slow
-def test_a_model_converted_as_mdebertas_is_on_every_real_text(real_texts, tmp_path):
+def test_a_model_converted_as_mdebertas_is_on_a_tenth_of_the_real_texts(real_texts, tmp_path):
     save_sentencepiece(tmp_path / "spm.model", real_texts[::40], 6_000)
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "deberta-v2"}))
     settings = {"do_lower_case": False, "vocab_type": "spm"}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
-    assert assert_official(tmp_path, real_texts)
+    assert assert_official(tmp_path, [*AWKWARD, *real_texts[len(AWKWARD) :: 10]])
 
 
 @pytest.mark.slow

@@ -89,17 +89,24 @@ def stored(release, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def upgraded(release, tmp_path_factory):
-    """After a plain run of each campaign, with some partitions to be made from the cache."""
+def single(release, tmp_path_factory):
+    """The campaign of one board after a plain run, which makes some partitions from the cache."""
     folder = unpack(tmp_path_factory.mktemp("upgraded"), release)
     for board in boards(folder):
         shutil.rmtree(folder / board / "scores/alpha")
+    command(folder / "single", "run")
+    return folder / "single"
+
+
+@pytest.fixture(scope="module")
+def upgraded(single):
+    """The folder of both campaigns, after such a run of the other too."""
+    folder = single.parent
     # The protocol `lite` is gone, and `lite2` has another model, which would need the hub.
     config = folder / "plural/config/config.yaml"
     assert "write 'lite2' in its place" in command(folder / "plural", "run", "-n", code=1)
     config.write_text(re.sub(r"- lite2?\n", "", config.read_text()))
-    for name in ("single", "plural"):
-        command(folder / name, "run")
+    command(folder / "plural", "run")
     return folder
 
 
@@ -183,9 +190,9 @@ def test_the_results_of_the_first_lite2_are_set_aside_and_not_replaced(tmp_path)
 
 @pytest.mark.latex
 @pytest.mark.workflow
-def test_each_target_works_without_the_cache_and_no_score_has_moved(stored, upgraded, tmp_path):
+def test_each_target_works_without_the_cache_and_no_score_has_moved(stored, single, tmp_path):
     """The API that gave the verdicts and the sampled outputs is gone, so none is asked again."""
-    campaign = shutil.copytree(upgraded / "single", tmp_path / "single")
+    campaign = shutil.copytree(single, tmp_path / "single")
     for path in campaign.glob("cache/*/model.json"):
         if json.loads(path.read_text())["kind"] in ("api-judge", "api-generator"):
             shutil.rmtree(path.parent)
