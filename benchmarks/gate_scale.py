@@ -12,8 +12,8 @@ from contextlib import chdir
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.gate import peoples
-from benchmarks.running import measure
+from benchmarks.running import SHARED, measure
+from recipes.lite2.public import paradetox
 
 TESTS = Path(__file__).parents[1] / "tests"
 WITH_THE_FAKE = f"""
@@ -33,7 +33,7 @@ CHECK = (
 
 def write_log(size):
     """Distinct rows in nine languages, nested and with no language tags."""
-    pairs = cycle(peoples().select("source", "output").rows())
+    pairs = cycle(paradetox(SHARED / "data", held_out=True).select("source", "text").rows())
     with Path("log.jsonl").open("w") as file:
         for at, (source, output) in zip(range(size), pairs, strict=False):
             texts = {"request": {"text": f"{source} {at}"}, "response": {"text": f"{output} {at}"}}
