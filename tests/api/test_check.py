@@ -91,7 +91,8 @@ def test_a_text_of_invisible_letters_is_dropped_and_not_called_too_long(run):
     Path("texts.txt").write_text(f"{RUDE}\n\u3164\u3164\n")
     words = ("prepare", "texts.txt", "-o", "out.tsv", "--language", "en", "--most-toxic", "1")
     run(*words, "--protocol", "lite2")
-    assert RUDE in Path("out.tsv").read_text()
+    written = Path("out.tsv").read_text()
+    assert RUDE in written and "\u3164" not in written
 
 
 def test_a_source_that_lite2_refuses_has_no_values_and_satisfies_nothing(run):

@@ -1,6 +1,5 @@
 """Scoring in the calling process, by the same steps as a campaign's jobs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -17,6 +16,7 @@ from detoxeval.ingest.testsets import SCORED_COLUMNS
 from detoxeval.ingest.trees import Upload
 from detoxeval.metamorphic.probes import (
     Probe,
+    demands_of,
     get_probe,
     get_probes,
     language_warnings,
@@ -149,12 +149,10 @@ class Session:
 
     def probed(self, probes: Mapping[str, Probe], rows: pl.DataFrame) -> pl.DataFrame:
         """`rows`, which have `source`, `output` and `reference`, with the probes' values."""
-        models = {each.model.signature: each.model for each in probes.values() if each.model}
-        asked = defaultdict[str, set[Input]](set)  # By model, so that each is loaded once.
-        for probe in probes.values():
-            if probe.model:
-                asked[probe.model.signature] |= probe.inputs(rows)
-        caches = {key: self.filled(models[key], inputs) for key, inputs in asked.items()}
+        caches = {
+            demand.model.signature: self.filled(demand.model, demand.inputs)
+            for demand in demands_of(probes.values(), [rows])
+        }
         return probe_rows(probes, rows, lambda model: caches[model.signature])
 
     def filled(self, model: ResolvedModel, inputs: Iterable[Input]) -> ModelCache:

@@ -18,13 +18,13 @@ from detoxeval.human.assessment import Human
 from detoxeval.metamorphic import relations, tables
 from detoxeval.metamorphic.probes import (
     Probe,
+    demands_of,
     get_probe,
     get_probes,
     language_warnings,
     probe_rows,
     relations_signature,
 )
-from detoxeval.models.base import Input
 from detoxeval.models.resolved import Resolver
 from detoxeval.report import text
 from detoxeval.report.figures import figure_files
@@ -116,15 +116,7 @@ class Relations(Assessment[MetamorphicResult]):
             rows.with_columns(reference=first_reference)
             for _, rows in board.phase.answers(snapshots)
         ]
-        probes = (*self.probes.values(), *self.rivals.values())
-        # One model may serve several roles, and be asked about other texts in each.
-        distinct = {
-            (probe.model.signature, *probe.measure.reads.values()): (probe.model, probe)
-            for probe in probes
-            if probe.model
-        }
-        for model, probe in distinct.values():
-            yield Demand(model, set[Input]().union(*map(probe.inputs, teams)))
+        yield from demands_of((*self.probes.values(), *self.rivals.values()), teams)
 
     def predecessors(self, board: Board, earlier: Sequence[Board]) -> list[Board]:
         """The earlier test sets under this protocol, which its table has beside this one."""

@@ -4,7 +4,7 @@ The relations use a model as a protocol does: a `Measure` declares it, a `ModelC
 and the `Resolver` pins it. A probe is such a measure together with its pinned model.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -30,6 +30,7 @@ from detoxeval.protocols.base import Measure, Observations
 from detoxeval.protocols.lite2 import ESTIMATES, LONE_TOXICITIES
 from detoxeval.protocols.measures import Columns
 from detoxeval.protocols.registry import get_protocol
+from detoxeval.scoring.inference import Demand
 from detoxeval.scoring.measuring import STATUS, measure_lines, model_inputs, reasons_for
 
 _ROWS_AT_ONCE = 30_000  # Bounds the embeddings in memory.
@@ -134,6 +135,16 @@ def _require_label(role: str, model: ResolvedModel) -> None:
             f"'{model.name}' rates each of its labels alone, so the metamorphic {role} needs "
             f"`label`: one of {names}."
         )
+
+
+def demands_of(probes: Iterable[Probe], frames: Sequence[pl.DataFrame]) -> list[Demand]:
+    """What each model must compute for the rows of `frames`, in all the roles that it serves."""
+    demands: dict[str, Demand] = {}
+    for probe in {each.reading: each for each in probes}.values():
+        if probe.model:
+            demand = demands.setdefault(probe.model.signature, Demand(probe.model, set()))
+            demand.inputs.update(*map(probe.inputs, frames))
+    return list(demands.values())
 
 
 def probe_rows(

@@ -245,7 +245,7 @@ def _main_directions(rows: Tensor) -> Tensor:
 
 _BLOCK = 32  # Larger blocks spread a peak further, and cost more.
 _TINY = 1e-12
-# oneDNN compiles and keeps code for each number of rows, which came to over a gigabyte.
+# oneDNN compiles code for each number of rows, and keeps it all in memory.
 _ROWS_A_STEP = 32
 
 ROUNDING = ContextVar("rounding", default=0)
